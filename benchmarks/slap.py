@@ -15,11 +15,11 @@ import warnings
 import numpy as np
 from sklearn.linear_model import ElasticNet
 
+from hail_strat.data.options import Options
 from hail_strat.methods.laplacian import eigenfunctions
 from hail_strat.methods.panels.lasso import elastic_net
-from hail_strat.options import Options
-from hail_strat.workflows.gram import screened_matrix
-from hail_strat.workflows.opening import open_cohort
+from hail_strat.pipeline.gram import screened_matrix
+from hail_strat.pipeline.opening import open_cohort
 
 LAMBDA1, LAMBDA2 = 1.0, 1e-6
 

@@ -3,13 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hail_strat.version import __version__
+from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
 
 if TYPE_CHECKING:
     from hail_strat.api import aims, eigenstrat, gram, laplacian, pca, project
     from hail_strat.demonstration import demo
-    from hail_strat.results import Result
+    from hail_strat.result import Result
     from hail_strat.simulation import simulate
 
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
     "project",
     "simulate",
 ]
-_MODULES = {"Result": "results", "demo": "demonstration", "simulate": "simulation"}
+_MODULES = {"Result": "result", "demo": "demonstration", "simulate": "simulation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from hail_strat import limits, progress
-from hail_strat.options import Options
+from hail_strat.data import limits
+from hail_strat.data.options import Options
 from hail_strat.output.files import check_association_files, open_outputs, write_result
-from hail_strat.results import Result
-from hail_strat.version import __version__
-from hail_strat.workflows import gram as gram_workflow
-from hail_strat.workflows.commands import COMMANDS
-from hail_strat.workflows.opening import open_cohort
+from hail_strat.pipeline import gram as gram_workflow
+from hail_strat.pipeline.commands import COMMANDS
+from hail_strat.pipeline.opening import open_cohort
+from hail_strat.result import Result
+from hail_strat.support import progress
+from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Kind
 from plink_adapter.outputs import Outputs
@@ -88,7 +89,7 @@ def gram(data: Any, **options: Any) -> Any:
         if cohort.input.hail_keys is None:
             whole = matrix.gram()
         else:
-            from hail_strat.hail_io.block_matrix import gram_block_matrix
+            from hail_strat.output.hail.block_matrix import gram_block_matrix
 
             whole = gram_block_matrix(matrix)
         if settings.out is not None:

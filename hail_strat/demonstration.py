@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from hail_strat.api import run
-from hail_strat.results import Result
+from hail_strat.result import Result
 from hail_strat.simulation import simulate
 
 

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-from hail_strat import progress
 from hail_strat.cli import interrupts
+from hail_strat.support import progress
 from plink_adapter.errors import InputError
 
 
@@ -80,7 +80,7 @@ def _dispatch(command: str, given: dict[str, Any]) -> str:
     bfile, pfile, path = (given.pop(name, None) for name in ("bfile", "pfile", "mt"))
     if path is None:
         return repr(api.run(command, bfile or pfile, given, "bed" if bfile else "pgen"))
-    from hail_strat.hail_io.session import stored_matrix_table
+    from hail_strat.inputs.hail.session import stored_matrix_table
 
     with stored_matrix_table(path, given.get("spark")) as mt:
         return repr(api.run(command, mt, given))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import fields
 
-from hail_strat.option_rules import did_you_mean, flag_of
-from hail_strat.options import Options
+from hail_strat.data.options import Options
+from hail_strat.support.option_rules import did_you_mean, flag_of
 from plink_adapter.errors import InputError
 
 #: What users of PLINK and smartpca type for our flags.

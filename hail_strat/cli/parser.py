@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, NoReturn
 
 from hail_strat.cli.hints import check_flags
-from hail_strat.option_rules import did_you_mean, flag_of
-from hail_strat.options import Options
-from hail_strat.version import __version__
+from hail_strat.data.options import Options
+from hail_strat.support.option_rules import did_you_mean, flag_of
+from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
 
 COMMANDS = {

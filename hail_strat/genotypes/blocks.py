@@ -54,27 +54,37 @@ class DosageBlock:
 
 @dataclass(frozen=True)
 class BlockRecipe:
-    """``pieces`` holds, for each stored part used, its reader, its rows, and their places in the block."""
+    """The source's ``variants`` are these ``rows``, numbered through all ``parts``."""
 
     variants: slice
-    pieces: tuple[tuple[CallReader, np.ndarray, np.ndarray], ...]
+    parts: tuple[CallReader, ...]
+    rows: np.ndarray
     samples: np.ndarray | None
 
     def read(self) -> Block:
-        n_stored = self.pieces[0][0].n_samples
-        parts = [Calls(*reader.read(rows), n_stored) for reader, rows, _ in self.pieces]
+        n_stored = self.parts[0].n_samples
+        pieces, order = self._by_part()
+        parts = [Calls(*reader.read(rows), n_stored) for reader, rows in pieces]
         calls = parts[0]
         if len(parts) > 1:
-            calls = Calls(np.concatenate([part.compact().packed for part in parts]), self._order(), n_stored)
+            calls = Calls(np.concatenate([part.compact().packed for part in parts]), order, n_stored)
         return Block(self.variants, calls if self.samples is None else calls.of_samples(self.samples))
 
     def read_dosages(self) -> DosageBlock:
-        parts = [_dosages(reader, rows) for reader, rows, _ in self.pieces]
-        dosages = parts[0] if len(parts) == 1 else np.concatenate(parts)[self._order()]
+        pieces, order = self._by_part()
+        parts = [_dosages(reader, rows) for reader, rows in pieces]
+        dosages = parts[0] if len(parts) == 1 else np.concatenate(parts)[order]
         return DosageBlock(self.variants, dosages if self.samples is None else dosages[:, self.samples])
 
-    def _order(self) -> np.ndarray:
-        return np.argsort(np.concatenate([places for _, _, places in self.pieces]))
+    def _by_part(self) -> tuple[list[tuple[CallReader, np.ndarray]], np.ndarray]:
+        """Each part that is used, with its own rows; and where the block's rows are once those are joined."""
+        rows = self.rows.astype(np.int64)
+        if len(self.parts) == 1:
+            return [(self.parts[0], rows)], np.arange(len(rows))
+        firsts = np.cumsum([0] + [part.n_variants for part in self.parts])
+        part_of = np.searchsorted(firsts, rows, side="right") - 1
+        pieces = [(self.parts[part], rows[part_of == part] - firsts[part]) for part in np.unique(part_of)]
+        return pieces, np.argsort(np.argsort(part_of, kind="stable"))
 
 
 def _dosages(reader: CallReader, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What an engine must do. ``threads`` and ``spark`` implement it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -26,6 +26,11 @@ class Engine(Protocol):
 
     def scatter(self, items: Sequence[Any], load: Callable[[Any], Any] | None = None) -> Dataset:
         """A dataset of ``load(item)``, which runs on the workers, or of the items themselves."""
+
+    def stream(
+        self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int
+    ) -> Iterator[Any]:
+        """The result for each item, in order, without holding them all. Each takes up to ``result_bytes``."""
 
 
 def sum_in_order(arrays: Iterable[np.ndarray]) -> np.ndarray:

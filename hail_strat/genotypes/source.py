@@ -35,7 +35,7 @@ class Genotypes:
 
     @classmethod
     def of(cls, parts: Sequence[CallReader], engine: Engine) -> "Genotypes":
-        return cls(engine, tuple(parts), np.arange(sum(part.n_variants for part in parts)))
+        return cls(engine, tuple(parts), np.arange(sum(part.n_variants for part in parts), dtype=np.int32))
 
     @property
     def n_samples(self) -> int:
@@ -85,8 +85,18 @@ class Genotypes:
 
     def map_dosages(self, task: Callable[[DosageBlock], np.ndarray]) -> np.ndarray:
         """As ``map``, over imputed dosages."""
-        recipes = self._recipes(self._spans(max(1, DOSAGE_BLOCK_BYTES // (4 * self.parts[0].n_samples))))
+        recipes = self._recipes(self.dosage_spans)
         return np.concatenate(self.engine.scatter(recipes, BlockRecipe.read_dosages).map(task))
+
+    def stream(
+        self, task: Callable[[BlockRecipe], Any], spans: Sequence[slice], bytes_per_variant: int
+    ) -> Iterator[Any]:
+        """The result of ``task`` for each span in turn, of which few are held at a time.
+
+        The task reads the calls or the dosages itself. Its result takes up to ``bytes_per_variant``.
+        """
+        longest = max((span.stop - span.start for span in spans), default=0)
+        return self.engine.stream(task, self._recipes(spans), longest * bytes_per_variant)
 
     def map_spans(self, task: Callable[[Block], Any], spans: Sequence[slice]) -> list[Any]:
         """The result of ``task`` for blocks of the caller's choice, which may overlap."""
@@ -115,26 +125,20 @@ class Genotypes:
         n_bytes = min(max(VARIANTS_PER_BLOCK * row_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
         # At least two blocks for two cores, and none so long that its per-variant results are large.
         length = min(n_bytes // row_bytes, -(-self.n_variants // 2), 4 * VARIANTS_PER_BLOCK)
-        return self._spans(padded(max(length, 1), 256))
+        return self.spans_of(padded(max(length, 1), 256))
+
+    @property
+    def dosage_spans(self) -> list[slice]:
+        return self.spans_of(max(1, DOSAGE_BLOCK_BYTES // (4 * self.parts[0].n_samples)))
 
     @cached_property
     def _blocks(self) -> Dataset:
         return self.held or self.engine.scatter(self._recipes(self.spans), BlockRecipe.read)
 
-    def _spans(self, length: int) -> list[slice]:
+    def spans_of(self, length: int) -> list[slice]:
         return [
             slice(start, min(start + length, self.n_variants)) for start in range(0, self.n_variants, length)
         ]
 
     def _recipes(self, spans: Sequence[slice]) -> list[BlockRecipe]:
-        firsts = np.cumsum([0] + [part.n_variants for part in self.parts])
-        recipes = []
-        for span in spans:
-            variants = self.variants[span]
-            part_of = np.searchsorted(firsts, variants, side="right") - 1
-            pieces = []
-            for part in np.flatnonzero(np.bincount(part_of)):
-                places = np.flatnonzero(part_of == part)
-                pieces.append((self.parts[part], variants[places] - firsts[part], places))
-            recipes.append(BlockRecipe(span, tuple(pieces), self.samples))
-        return recipes
+        return [BlockRecipe(span, self.parts, self.variants[span], self.samples) for span in spans]

@@ -20,6 +20,8 @@ MAX_ITEMS_PER_TASK = 64
 FAN_IN = 8
 #: An array of this size is broadcast by itself, once for all the tasks and consecutive passes that use it.
 BROADCAST_BYTES = 1 << 20
+#: The results of one job of a stream.
+STREAMED_BYTES = 64 << 20
 #: How Spark says that it cannot run Python on a worker.
 _NO_PYTHON = ("Cannot run program", "PYTHON_VERSION_MISMATCH")
 
@@ -46,6 +48,14 @@ class SparkEngine:
         loader = partial(tasks.load_items, dict(self._of_items))
         loaded = self._context.parallelize(parcels, len(shares)).mapPartitions(loader)
         return SparkDataset(self, loaded, [len(share) for share in shares])
+
+    def stream(
+        self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int
+    ) -> Iterator[Any]:
+        """One job for as many items as the driver can take the results of, and at least one a core."""
+        step = max(self._context.defaultParallelism, STREAMED_BYTES // max(result_bytes, 1))
+        for start in range(0, len(items), step):
+            yield from self.scatter(items[start : start + step]).map(function)
 
     def opener(self, function: Callable[[Any], Any]) -> tasks.Opener:
         """``function`` ready to send. Broadcasts that it does not share with the last one are released."""

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hail_strat import progress
 from hail_strat.genotypes.engine import sum_in_order
+from hail_strat.support import progress
 
 
 class ThreadEngine:
@@ -30,7 +30,9 @@ class ThreadEngine:
     def scatter(self, items: Sequence[Any], load: Callable[[Any], Any] | None = None) -> "ThreadDataset":
         return ThreadDataset(self, items, load)
 
-    def results(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    def stream(
+        self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int = 0
+    ) -> Iterator[Any]:
         """Results in order. Few tasks are queued at a time, which bounds memory and the wait at Ctrl-C."""
         pending: deque[Future[Any]] = deque()
         try:
@@ -63,6 +65,4 @@ class ThreadDataset:
 
     def _results(self, function: Callable[[Any], Any]) -> Iterator[Any]:
         load = self.load
-        return self.engine.results(
-            function if load is None else lambda item: function(load(item)), self.items
-        )
+        return self.engine.stream(function if load is None else lambda item: function(load(item)), self.items)

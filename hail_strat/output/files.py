@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hail_strat.cohort import Cohort
-from hail_strat.limits import FILES_AT_ONCE
-from hail_strat.options import Options
+from hail_strat.data.cohort import Cohort
+from hail_strat.data.limits import FILES_AT_ONCE
+from hail_strat.data.options import Options
 from hail_strat.output.handoff import HEADERLESS, MERGED, covariate_tables, next_commands
 from hail_strat.output.text import describe
-from hail_strat.results import Result
-from hail_strat.workflows.gram import fitted_matrix, lower_bands
-from hail_strat.workflows.opening import thread_count
+from hail_strat.pipeline.gram import fitted_matrix, lower_bands
+from hail_strat.pipeline.opening import thread_count
+from hail_strat.result import Result
 from plink_adapter import storage
 from plink_adapter.outputs import Outputs
 from plink_adapter.writers import p_value_column, write_grm, write_table
@@ -111,7 +111,7 @@ def write_result(
     try:
         done = [pool.submit(job) for job in jobs]
         if report:
-            from hail_strat.report.page import render
+            from hail_strat.output.report.page import render
 
             text(".html", render(result, summary))
         for job in done:

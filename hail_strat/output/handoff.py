@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hail_strat.cohort import Cohort
-from hail_strat.fit import Status
-from hail_strat.results import Result
+from hail_strat.data.cohort import Cohort
+from hail_strat.data.fit import Status
+from hail_strat.result import Result
 from plink_adapter import storage
 from plink_adapter.chromosomes import Chromosome, recode
 from plink_adapter.covariates import safe_names

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from hail_strat.version import __version__
-from hail_strat.workflows.tally import Tally
+from hail_strat.pipeline.tally import Tally
+from hail_strat.support.version import __version__
 from plink_adapter.chromosomes import Chromosome
 
 if TYPE_CHECKING:
-    from hail_strat.results import Result
+    from hail_strat.result import Result
 
 #: An axis that shares this much variance with the call rate is an artefact of the assay.
 ARTEFACT_R2 = 0.5

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hail_strat.workflows.tally import listed
+from hail_strat.pipeline.tally import listed
 
 MAX_LISTED = 10
 MAX_COMMANDS = 2

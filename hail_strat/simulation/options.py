@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from hail_strat.option_rules import check_values, flag_of, option
+from hail_strat.support.option_rules import check_values, flag_of, option
 from plink_adapter.errors import InputError
 
 PAPER_DESIGNS = ("moderate", "extreme", "admixed")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hail_strat.option_rules import check_names
 from hail_strat.simulation.cohort import Cohort, draw_cohort
 from hail_strat.simulation.dosages import draw_dosages
 from hail_strat.simulation.genome import draw_genome
 from hail_strat.simulation.options import SimulationOptions
+from hail_strat.support.option_rules import check_names
 from plink_adapter import bed, writers
 from plink_adapter.outputs import Outputs
 

@@ -158,7 +158,7 @@ def test_a_missing_object_and_a_denied_write(hl, store, engine, monkeypatch):
     for suffix in ("bed", "bim", "fam"):
         store.client.copy_object(Bucket="input", Key=f"gone.{suffix}", CopySource=f"input/study.{suffix}")
     delete = lambda *_: store.client.delete_object(Bucket="input", Key="gone.bed")  # noqa: E731
-    monkeypatch.setattr("hail_strat.limits.Job.check_limits", delete)
+    monkeypatch.setattr("hail_strat.data.limits.Job.check_limits", delete)
     with pytest.raises(InputError, match=r"Cannot read s3://input/gone\.bed: it does not exist"):
         hail_strat.pca("s3://input/gone", out="s3://output/failed/study", **options)
     assert store.names("s3://output/failed") == store.names("s3://locked") == []

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import hail_strat
 from end_to_end.studies import draw, heights, naive_linear, write_columns, write_fileset
-from hail_strat import limits
+from hail_strat.data import limits
 
 
 def write_blank(prefix, n_samples, n_variants):

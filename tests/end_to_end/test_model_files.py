@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import hail_strat
 from end_to_end.studies import read, scores, write_fileset
-from hail_strat.model import Model
+from hail_strat.data.model import Model
 
 #: Two axes and the groups east and west, fitted by release 0.1.0 on simulated samples. Never rewrite it.
 FORMAT_1 = Path(__file__).with_name("data") / "format_1.model"

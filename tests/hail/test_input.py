@@ -15,9 +15,9 @@ import pytest
 import hail_strat
 from hail_sessions import assert_same_result, collected, temporary_files
 from hail_strat import InputError, cli
-from hail_strat.hail_io import export
-from hail_strat.options import Options
-from hail_strat.workflows.opening import open_cohort
+from hail_strat.data.options import Options
+from hail_strat.inputs.hail import export
+from hail_strat.pipeline.opening import open_cohort
 
 PAPER = {"preset": "paper", "outlier_rounds": 0, "k": 3}
 TEXT_FILES = ("eigenvec", "eigenval", "covar", "samples", "remove", "assoc", "kin0")

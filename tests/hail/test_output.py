@@ -10,8 +10,8 @@ import pytest
 import hail_strat
 from hail_sessions import assert_same_result, collected, imported
 from hail_strat import InputError
-from hail_strat.hail_io import block_matrix
-from hail_strat.workflows import gram
+from hail_strat.output.hail import block_matrix
+from hail_strat.pipeline import gram
 
 PAPER = {"preset": "paper", "outlier_rounds": 0}
 

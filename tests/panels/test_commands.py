@@ -12,7 +12,7 @@ import hail_strat
 import peers
 from hail_strat import InputError
 from hail_strat.cli import main
-from hail_strat.workflows import held_out
+from hail_strat.pipeline import held_out
 from panels.panel_helpers import common, explained, naive_laplacian, populations, read_dosages
 
 ROOT = Path(__file__).resolve().parents[2]

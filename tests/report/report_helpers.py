@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hail_strat.associations import Associations, TestedPhenotype
-from hail_strat.fit import Fit, Roles, Status
+from hail_strat.data.associations import Associations, TestedPhenotype
+from hail_strat.data.fit import Fit, Roles, Status
 from hail_strat.methods.association.statistics import Field
-from hail_strat.report.page import render
+from hail_strat.output.report.page import render
 from plink_adapter.chromosomes import Chromosome
 from plink_adapter.covariates import Covariates
 from plink_adapter.phenotypes import Phenotype

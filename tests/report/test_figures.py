@@ -12,12 +12,12 @@ from scipy import stats
 
 import hail_strat
 from cohorts import random_dosages, write_fileset
-from hail_strat.fit import Region, Status
+from hail_strat.data.fit import Region, Status
 from hail_strat.methods.association.statistics import Field
-from hail_strat.report import sample_figures, thinning
-from hail_strat.report.association_figures import null_band
-from hail_strat.report.genome_line import GenomeLine
-from hail_strat.report.style import p_text
+from hail_strat.output.report import sample_figures, thinning
+from hail_strat.output.report.association_figures import null_band
+from hail_strat.output.report.genome_line import GenomeLine
+from hail_strat.output.report.style import p_text
 from plink_adapter.errors import InputError
 from report.report_helpers import inflated, page_of
 

@@ -14,9 +14,9 @@ import pytest
 
 import hail_strat
 from cohorts import random_dosages, sample_table, write_fileset
-from hail_strat.report.answers import answers
-from hail_strat.report.methods_text import methods
-from hail_strat.report.sections import telling_phenotypes
+from hail_strat.output.report.answers import answers
+from hail_strat.output.report.methods_text import methods
+from hail_strat.output.report.sections import telling_phenotypes
 from plink_adapter.bed import BedReader
 from report.report_helpers import data_of, inflated, markup_of, page_of
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hail_strat.data.limits import PHENOTYPES_PER_PASS
 from hail_strat.genotypes.blocks import Block, DosageBlock
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.limits import PHENOTYPES_PER_PASS
 from hail_strat.methods.association.null_model import NullModel, linear_model, logistic_model
 from hail_strat.methods.association.statistics import Note, untested, variant_statistics
 from hail_strat.methods.association.variants import Dosages, HardCalls

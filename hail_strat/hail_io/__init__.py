@@ -1,1 +1,0 @@
-"""MatrixTable in, Tables and annotations out: the only place that imports Hail."""

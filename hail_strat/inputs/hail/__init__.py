@@ -1,0 +1,1 @@
+"""A MatrixTable as input, and the Hail session that it lives in."""

@@ -1,0 +1,112 @@
+"""Hail's session: its temporary directory, its Spark, and starting one for the command line."""
+
+import atexit
+import contextlib
+import tempfile
+import uuid
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from hail_strat.data.options import Options
+from hail_strat.genotypes.engine import Engine
+from hail_strat.genotypes.spark import spark_engine
+from hail_strat.genotypes.spark_context import cannot_start, is_local, require
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+
+
+@contextlib.contextmanager
+def temporary_folder() -> Iterator[str]:
+    """A folder in Hail's ``tmp_dir``, under a name that means the same to Hail and to Python."""
+    folder = _new_folder()
+    try:
+        yield folder
+    finally:
+        _remove(folder)
+
+
+def lasting_folder() -> str:
+    """As `temporary_folder`, but kept until exit: Hail's Tables read their files at each use."""
+    folder = _new_folder()
+    atexit.register(_remove, folder)
+    return folder
+
+
+def _new_folder() -> str:
+    import hail as hl
+
+    parent = hl.tmp_dir()
+    if (context := _spark_context()) is not None:
+        # On a cluster a bare path is on HDFS.
+        path = context._jvm.org.apache.hadoop.fs.Path(parent)
+        parent = path.getFileSystem(context._jsc.hadoopConfiguration()).makeQualified(path).toString()
+    parent = storage.absolute(storage.normalize(parent).removeprefix("file:"))
+    folder = f"{parent.rstrip('/')}/hail-strat-{uuid.uuid4().hex}"
+    with storage.explained("write to Hail's tmp_dir,", parent):
+        storage.make_folder(folder)
+    return folder
+
+
+def _remove(folder: str) -> None:
+    # A store that has gone away must not hide the error that ended the run.
+    with contextlib.suppress(InputError), storage.explained("remove", folder):
+        storage.remove_folder(folder)
+
+
+def for_hail(location: str) -> str:
+    return location if storage.is_url(location) else f"file://{location}"
+
+
+def _spark_context() -> Any:
+    """None on the local and Batch backends."""
+    import hail as hl
+    from hail.backend.spark_backend import SparkBackend
+
+    return hl.spark_context() if isinstance(hl.current_backend(), SparkBackend) else None
+
+
+def chosen_engine(options: Options) -> contextlib.AbstractContextManager[Engine | None]:
+    """Hail's own Spark where it is asked for or is a cluster; else None, for this machine's threads."""
+    context, is_asked = _spark_context(), options.engine == "spark" or options.spark is not None
+    if context is None and is_asked:
+        raise InputError(
+            "The Spark engine needs Hail's Spark backend, and this session has another. Start it with "
+            "hl.init(backend='spark'), or leave engine= and spark= out."
+        )
+    if options.engine == "threads" or context is None or (is_local(context.master) and not is_asked):
+        return contextlib.nullcontext()
+    return spark_engine(options.spark)
+
+
+@contextlib.contextmanager
+def stored_matrix_table(path: str, spark_master: str | None) -> Iterator[Any]:
+    """The MatrixTable at ``path``, in a quiet session of its own unless one is running."""
+    require("hail", "--mt")
+    import hail as hl
+    from hail.utils.java import Env
+    from py4j.protocol import Py4JError
+
+    # It is left to end with the process: hl.stop() waits ten seconds.
+    if Env._hc is None:
+        # Hail would leave its log in the working folder.
+        log_folder = tempfile.mkdtemp(prefix="hail-strat-")
+        atexit.register(_remove, log_folder)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                hl.init(master=spark_master, log=f"{log_folder}/hail.log", quiet=True, show_progress=False)
+        except (hl.utils.FatalError, Py4JError, RuntimeError) as error:
+            raise cannot_start(spark_master, error) from None
+    try:
+        yield hl.read_matrix_table(storage.normalize(path))
+    except (hl.utils.FatalError, Py4JError) as error:
+        raise InputError(
+            f"Hail cannot read {storage.redact(path)}: {_summary_of(error)}. Give --mt the folder that "
+            "mt.write() made."
+        ) from None
+
+
+def _summary_of(error: Exception) -> str:
+    """The line of a Hail error that gives its cause."""
+    return storage.redact(str(error).rpartition("Error summary: ")[2]).strip().split("\n")[0].rstrip(".")

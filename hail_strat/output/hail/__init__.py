@@ -1,0 +1,1 @@
+"""Results as Hail Tables, annotations and a BlockMatrix."""

@@ -1,0 +1,204 @@
+"""How well a marker panel stands in for the whole genome."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hail_strat.data.panel import MarkerPanel
+from hail_strat.output.report import style
+from hail_strat.output.report.genome_line import GenomeLine
+from hail_strat.output.report.sample_figures import MAX_GROUPS, Grouping, SampleCloud
+from hail_strat.output.report.style import BLUE, Figure, figure, literals, named_ticks, points, titled
+from hail_strat.result import Result
+
+#: About a pixel each.
+HEAT_MAP_SAMPLES = 1000
+MAX_SCORES = 2000
+_METHOD_NAMES = {
+    "in": "I<sub>n</sub> (uses labels)",
+    "pca": "PCA",
+    "slap": "SLAP",
+    "lap": "LAP",
+    "fst": "FST",
+}
+_METHOD_COLOURS = (BLUE, style.ORANGE, style.GREY, style.GREEN)
+
+
+def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Figure:
+    """The first two axes from all variants, and from the panel alone, on the same scales."""
+    is_flat = panel.scores.shape[1] == 1
+    full = cloud.at(colouring, 0, -1 if is_flat else 1)
+    x, y = panel.scores[cloud.shown, 0], cloud.coordinates[-1] if is_flat else panel.scores[cloud.shown, 1]
+    traces = []
+    for number, (trace, source) in enumerate(zip(full["data"], colouring["data"], strict=True)):
+        rows = source["rows"]
+        # The names are in the figure above; thrice over, they would crowd the page's size.
+        left = {key: value for key, value in trace.items() if key not in ("text", "hovertemplate")}
+        left |= {"legendgroup": str(number), "hoverinfo": "skip"}
+        place = {"x": x[rows].astype(np.float32), "y": y[rows].astype(np.float32), "xaxis": "x2"}
+        traces += [left, left | place | {"showlegend": False}]
+    heading = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "xanchor": "left"}
+    name, size = cloud.names[0], style.counted(len(panel.variants), "variant")
+    layout = full["layout"] | {
+        "xaxis": titled(name, domain=[0, 0.49]),
+        "xaxis2": titled(name, domain=[0.51, 1], matches="x", anchor="y"),
+        "yaxis": titled(cloud.names[-1 if is_flat else 1]),
+        "legend": full["layout"].get("legend", {}) | {"tracegroupgap": 0},
+        "annotations": [
+            {**heading, "x": start, "text": f"<b>{text}</b>", "showarrow": False}
+            for start, text in ((0, "All variants"), (0.51, f"The panel of {size}"))
+        ],
+    }
+    return {"data": traces, "layout": layout}
+
+
+def accuracy(table: pl.DataFrame) -> Figure:
+    traces = []
+    for ((method,), rows), colour, symbol in zip(
+        table.group_by("METHOD", maintain_order=True), _METHOD_COLOURS, style.SYMBOLS, strict=False
+    ):
+        spread = {"array": rows["SD"].fill_nan(0).to_numpy(), "color": colour, "thickness": 1, "width": 0}
+        trace = points(
+            rows["SIZE"].to_list(),
+            rows["ACCURACY"].to_numpy(),
+            {"color": colour, "symbol": symbol, "size": 8},
+            name=_METHOD_NAMES.get(method, method),
+            error_y=spread,
+            hovertemplate="%{y:.1%} with %{x} variants<extra></extra>",
+        )
+        traces.append(trace | {"mode": "lines+markers"})
+    *smaller, size = table["SIZE"].unique().sort().to_list()
+    sizes = [*(tick for tick in smaller if tick < 0.75 * size), size]
+    return figure(
+        traces,
+        440,
+        showlegend=True,
+        legend={"x": 1, "y": 0.02, "xanchor": "right"},
+        xaxis=titled("Variants in the panel", type="log", tickvals=sizes),
+        yaxis=titled("Held-out samples given the right label", tickformat=".0%"),
+    )
+
+
+def errors(table: pl.DataFrame) -> Figure:
+    """At the full size; of very many groups, those that the panel's own method gets wrong most."""
+    table = table.filter(pl.col("SIZE") == pl.col("SIZE").max(), pl.col("N_TESTED") > 0)
+    own = table.filter(pl.col("METHOD") == pl.col("METHOD").first())
+    groups = own.sort("ERROR", descending=True, maintain_order=True).head(MAX_GROUPS).select("GROUP")
+    traces: list[dict[str, Any]] = []
+    for ((method,), rows), colour, symbol in zip(
+        table.group_by("METHOD", maintain_order=True), _METHOD_COLOURS, style.SYMBOLS, strict=False
+    ):
+        shares = groups.join(rows, "GROUP", maintain_order="left")["ERROR"].to_numpy()
+        look = {"name": _METHOD_NAMES.get(method, method), "hovertemplate": "%{y:.1%}<extra></extra>"}
+        if traces:
+            traces.append(
+                points(np.arange(len(shares)), shares, {"color": colour, "symbol": symbol, "size": 7}, **look)
+            )
+        else:
+            traces.append({"type": "bar", "y": shares, "marker": {"color": colour}, **look})
+    return figure(
+        traces,
+        320,
+        showlegend=True,
+        legend=style.LEGEND_ON_TOP,
+        xaxis=named_ticks(literals(groups["GROUP"])),
+        yaxis=titled("Given a wrong label", tickformat=".0%", rangemode="tozero"),
+    )
+
+
+def redundancy(panel: MarkerPanel) -> Figure:
+    counts = panel.r2_counts
+    bars = {
+        "type": "bar",
+        "x": (np.arange(len(counts)) + 0.5) / len(counts),
+        "y": counts,
+        "text": [f"{count:,}" if count else "" for count in counts],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "marker": {"color": BLUE},
+        "hoverinfo": "skip",
+    }
+    axes = {
+        "xaxis": titled("r² of two variants of the panel", dtick=0.1, showgrid=False),
+        "yaxis": titled("Pairs", tickformat=","),
+    }
+    return figure([bars], 320, bargap=0.08, **axes)
+
+
+def scores(panel: MarkerPanel, line: GenomeLine) -> Figure:
+    variants, values = panel.variants[:MAX_SCORES], panel.table["SCORE"].to_numpy()[:MAX_SCORES]
+    text, traces = np.array(line.names(variants), object), []
+    is_scored, is_odd = np.isfinite(values), line.is_odd[variants]
+    for rows, marker in (
+        (is_scored & ~is_odd, {"color": BLUE}),
+        (is_scored & is_odd, {"color": style.SKY}),
+        (~is_scored, {"color": style.ORANGE, "symbol": "triangle-up"}),
+    ):
+        y, hover = np.where(is_scored, values, 0)[rows], "%{text}<br>score %{y:.3g}<extra></extra>"
+        traces.append(
+            points(
+                line.x[variants[rows]],
+                y,
+                marker | {"size": 7},
+                cliponaxis=False,
+                text=text[rows],
+                hovertemplate=hover,
+            )
+        )
+    return figure(traces, 250, xaxis=line.axis(), yaxis=titled("Score", rangemode="tozero"))
+
+
+def genotypes(result: Result, panel: MarkerPanel, grouping: Grouping | None) -> Figure:
+    """Samples run by group and along the first axis; variants, by the axis that they follow most."""
+    first_axis = result.fit.scores[:, 0]
+    samples = np.flatnonzero(~np.isnan(first_axis))
+    places = np.zeros(len(first_axis), int) if grouping is None else grouping.places[grouping.codes]
+    samples = samples[np.lexsort((first_axis[samples], places[samples]))]
+    samples = samples[np.linspace(0, len(samples) - 1, min(len(samples), HEAT_MAP_SAMPLES)).astype(int)]
+    variants = panel.variants[: len(panel.calls)]
+    dosages = panel.calls.of_samples(samples).dosages()
+
+    scores = result.fit.scores[samples] - result.fit.scores[samples].mean(axis=0)
+    slopes = np.nan_to_num(dosages - 1) @ scores
+    leading = np.abs(slopes).argmax(axis=1)
+    order = np.lexsort((slopes[np.arange(len(variants)), leading], leading))
+    shades = ("#d9dde2", "#ffffff", style.SKY, "#08306b")
+    heat_map = {
+        "type": "heatmap",
+        "z": np.nan_to_num(dosages[order], nan=-1).astype(np.int8),
+        "zmin": -1.5,
+        "zmax": 2.5,
+        "colorscale": [[(step + side) / 4, shade] for step, shade in enumerate(shades) for side in (0, 1)],
+        "colorbar": {"tickvals": [-1, 0, 1, 2], "ticktext": ["no call", "0", "1", "2"], "thickness": 12}
+        | {"title": {"text": "A1 count"}, "lenmode": "pixels", "len": 130, "outlinewidth": 0.5},
+        "hoverinfo": "skip",
+    }
+    along, lines = (
+        titled(f"Samples, in order of {result.fit.axis_names[0]}", showticklabels=False, ticks=""),
+        [],
+    )
+    if grouping is not None:
+        starts = np.flatnonzero(np.diff(places[samples], prepend=-1))
+        names = [[*grouping.names, grouping.rest][code] for code in grouping.codes[samples[starts]]]
+        along = {
+            "tickvals": (starts + np.r_[starts[1:], len(samples)] - 1) / 2,
+            "ticktext": names,
+            "ticks": "",
+        }
+        upright = {
+            "type": "line",
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+            "line": {"color": style.ORANGE, "width": 1},
+        }
+        lines = [upright | {"x0": start - 0.5, "x1": start - 0.5} for start in starts[1:].tolist()]
+    down = named_ticks(literals(panel.names.gather(order))) | {"ticks": "", "tickfont": {"size": 8}}
+    return figure(
+        [heat_map],
+        100 + max(140, 9 * len(variants)),
+        xaxis=along | {"showgrid": False},
+        yaxis=down | {"autorange": "reversed"},
+        shapes=lines,
+    )

@@ -1,0 +1,35 @@
+"""The Gram matrix of a cohort, in bands of rows so that it need never be held whole."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hail_strat.data.cohort import Cohort
+from hail_strat.data.fit import Fit
+from hail_strat.data.options import Options
+from hail_strat.methods.standardized import Standardized
+from hail_strat.pipeline.screening import screen
+
+TILE_SAMPLES = 2048
+
+
+def screened_matrix(cohort: Cohort, options: Options) -> Standardized:
+    screening = screen(cohort, options)
+    return Standardized.of(cohort.genotypes.select(variants=screening.variants.kept), screening.roles.fitted)
+
+
+def fitted_matrix(cohort: Cohort, fit: Fit) -> Standardized:
+    return Standardized.of(cohort.genotypes.select(variants=fit.variants), fit.roles.fitted)
+
+
+def lower_bands(matrix: Standardized) -> Iterator[tuple[int, np.ndarray]]:
+    """The first row of each band, and the band as far as its diagonal."""
+    n = matrix.n_samples
+    tiles = [np.arange(start, min(start + TILE_SAMPLES, n)) for start in range(0, n, TILE_SAMPLES)]
+    for index, rows in enumerate(tiles):
+        parts = [*(matrix.gram(rows, columns) for columns in tiles[:index]), matrix.gram(rows)]
+        yield int(rows[0]), np.hstack(parts)
+
+
+def bands_of(gram: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    return ((start, gram[start : start + TILE_SAMPLES]) for start in range(0, len(gram), TILE_SAMPLES))

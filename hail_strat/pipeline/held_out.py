@@ -1,0 +1,86 @@
+"""A panel's accuracy on held-out samples, beside the baselines', with the whole run redone on each half."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hail_strat.data.cohort import Cohort
+from hail_strat.data.options import Options
+from hail_strat.methods.noise import most_axes
+from hail_strat.methods.panels.chooser import Chooser
+from hail_strat.methods.panels.evaluation import held_out_accuracy
+from hail_strat.methods.standardized import Standardized
+from hail_strat.pipeline.candidates import Candidates, chooser_for
+from hail_strat.pipeline.laplacian import screened
+from hail_strat.support import progress
+from plink_adapter.errors import InputError
+
+BASELINES = ("pca", "random", "in")
+#: Leading parts of the panel that are scored, beside the whole.
+SIZES = (5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
+#: At least two groups need this many samples, half of them to train on.
+MIN_GROUP = 4
+
+
+def number_groups(labels: pl.Series) -> np.ndarray:
+    """From 0 in the order of their names; -1 for a sample without a label."""
+    return (labels.rank("dense").cast(pl.Int64) - 1).fill_null(-1).to_numpy()
+
+
+def evaluate(
+    cohort: Cohort, options: Options, candidates: Candidates, whole: Chooser
+) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
+    """``MarkerPanel.accuracy`` and ``errors``. Only fitted samples take part: relatives would flatter."""
+    if cohort.labels is None or not options.splits:
+        return None, None
+    assert options.size is not None
+    groups, is_fitted = whole.fitted_groups, np.isin(np.arange(cohort.n_samples), whole.fit.samples)
+    if (np.bincount(groups[groups >= 0]) >= MIN_GROUP).sum() < 2:
+        progress.warn(
+            f"Accuracy was not measured: that needs two groups of {MIN_GROUP} or more fitted samples."
+        )
+        return None, None
+    methods = list(dict.fromkeys([options.method, *BASELINES]))
+    sizes = [*(size for size in SIZES if size < options.size), options.size]
+    # Samples were screened on the whole; the variants and axes must come from the half alone.
+    settings = replace(options, kinship=False, related_pairs=None, fit_samples=None, min_call_rate=0.0)
+
+    def train(held_out: np.ndarray) -> Chooser:
+        progress.say("Evaluating on a held-out half.")
+        samples = np.flatnonzero(is_fitted & ~held_out)
+        k = options.k if isinstance(options.k, int) else most_axes(len(samples))
+        half = replace(
+            cohort,
+            samples=cohort.samples[samples],
+            stored=cohort.genotypes.select(samples=samples),
+            is_copied=False,
+        )
+        # In a journal of its own, which keeps ten repeats of each line out of the log.
+        with progress.journal(), screened(half, settings, k) as data:
+            fitted = np.isin(np.arange(cohort.n_samples), samples[data.matrix.samples])
+            matrix = Standardized.of(cohort.genotypes.select(variants=data.variants), fitted)
+            pool, _ = candidates.pool(cohort, options, fitted)
+            chooser = chooser_for(cohort, options, data, pool, groups)
+            return replace(
+                chooser,
+                fit=matrix.without(~data.matrix.used),
+                settings=replace(chooser.settings, call_rates=None),
+            )
+
+    try:
+        result = held_out_accuracy(train, groups, methods, sizes, n_splits=options.splits, seed=options.seed)
+    except InputError as error:
+        progress.warn(f"Accuracy was not measured, because half of the samples are too few. {error}")
+        return None, None
+    shares = result.accuracy.reshape(options.splits, -1)
+    spread = shares.std(axis=0, ddof=1) if options.splits > 1 else np.full(shares.shape[1], np.nan)
+    cells = pl.DataFrame({"METHOD": np.repeat(methods, len(sizes)), "SIZE": np.tile(sizes, len(methods))})
+    names = cohort.labels.drop_nulls().unique().sort().head(result.n_tested.shape[1])
+    by_group = pl.DataFrame({"GROUP": names, "N_TESTED": result.n_tested.sum(axis=0)})
+    return (
+        cells.with_columns(ACCURACY=shares.mean(axis=0), SD=spread),
+        cells.join(by_group, how="cross", maintain_order="left_right").with_columns(
+            ERROR=result.error.ravel()
+        ),
+    )
