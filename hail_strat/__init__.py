@@ -7,8 +7,7 @@ from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
 
 if TYPE_CHECKING:
-    from hail_strat.api import aims, eigenstrat, gram, laplacian, pca, project
-    from hail_strat.demonstration import demo
+    from hail_strat.api import aims, demo, eigenstrat, gram, laplacian, pca, project
     from hail_strat.result import Result
     from hail_strat.simulation import simulate
 
@@ -25,7 +24,7 @@ __all__ = [
     "project",
     "simulate",
 ]
-_MODULES = {"Result": "result", "demo": "demonstration", "simulate": "simulation"}
+_MODULES = {"Result": "result", "simulate": "simulation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -40,29 +40,25 @@ _SYNONYMS = {"M": "MT", "0M": "MT", "0X": "X", "0Y": "Y", "PAR1": "XY", "PAR2": 
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
-def classify(names: pl.Series, chr_set: int | None = None) -> tuple[NDArray[np.int8], str]:
-    """The `Chromosome` of each name, and a sentence that says how numbers were read.
+def kinds_of(names: pl.Series) -> NDArray[np.int8]:
+    """The `Chromosome` of each name that `recode` gave."""
+    return np.array([_KINDS.get(name, Chromosome.AUTOSOME) for name in names], np.int8)
 
-    Numbers 23-26 are X, Y, XY and MT, unless a higher number occurs. With ``chr_set`` autosomes,
-    the four numbers after that are, as in PLINK.
-    """
-    n_autosomes = count_autosomes(names, chr_set)
-    kinds = {name: int(_KINDS.get(code, 0)) for name, code in _codes(names, n_autosomes).items()}
+
+def describe_reading(n_autosomes: int | None, chr_set: int | None) -> str:
+    """A sentence that says how numbers were read, given what `count_autosomes` took and made."""
     if n_autosomes is None:
-        reading = "All numbered chromosomes were read as autosomes, since a number above 26 occurs."
-    else:
-        reason = "as in humans" if chr_set is None else f"following --chr-set {chr_set}"
-        reading = f"Chromosomes {n_autosomes + 1}-{n_autosomes + 4} were read as X, Y, XY and MT, {reason}."
-    return _mapped(names, kinds, pl.Int8()).to_numpy(writable=True), reading
-
-
-def canonical(names: pl.Series, chr_set: int | None = None) -> pl.Series:
-    """Names that can be compared between files: ``chr1``, ``Chr01`` and ``1`` all give ``1``."""
-    return recode(names, count_autosomes(names, chr_set))
+        return "All numbered chromosomes were read as autosomes, since a number above 26 occurs."
+    reason = "as in humans" if chr_set is None else f"following --chr-set {chr_set}"
+    return f"Chromosomes {n_autosomes + 1}-{n_autosomes + 4} were read as X, Y, XY and MT, {reason}."
 
 
 def count_autosomes(names: pl.Series, chr_set: int | None) -> int | None:
-    """The number after which PLINK's codes for X, Y, XY and MT start; None if no number is one."""
+    """The number after which PLINK's codes for X, Y, XY and MT start; None if no number is one.
+
+    Numbers 23-26 are those four, unless a higher number occurs. With ``chr_set`` autosomes, the four
+    numbers after that are, as in PLINK.
+    """
     if chr_set is not None:
         # PLINK marks a haploid genome by a negative count.
         return abs(chr_set)
@@ -71,8 +67,8 @@ def count_autosomes(names: pl.Series, chr_set: int | None) -> int | None:
 
 
 def recode(names: pl.Series, n_autosomes: int | None) -> pl.Series:
-    """`canonical` names under a reading that `count_autosomes` took, perhaps from another file."""
-    return _mapped(names, _codes(names, n_autosomes), pl.String())
+    """Names that can be compared between files: ``chr1``, ``Chr01`` and ``1`` all give ``1``."""
+    return names.replace(_codes(names, n_autosomes))
 
 
 def select(names: pl.Series, wanted: str, chr_set: int | None = None) -> NDArray[np.bool_]:
@@ -110,17 +106,7 @@ def _code(name: str, n_autosomes: int | None) -> str:
 
 
 def _codes(names: pl.Series, n_autosomes: int | None) -> dict[str, str]:
-    # Variants come in long runs of one chromosome, and finding the runs is quicker than hashing.
-    distinct = names.rle().struct.field("value").unique(maintain_order=True)
-    return {name: _code(name, n_autosomes) for name in distinct}
-
-
-def _mapped(names: pl.Series, mapping: dict[str, str] | dict[str, int], dtype: pl.DataType) -> pl.Series:
-    if not mapping:
-        return pl.Series(names.name, dtype=dtype)
-    runs = names.rle().struct.unnest()
-    values = runs["value"].replace_strict(mapping, return_dtype=dtype)
-    return values.gather(np.repeat(np.arange(len(runs)), runs["len"].to_numpy())).alias(names.name)
+    return {name: _code(name, n_autosomes) for name in names.unique(maintain_order=True)}
 
 
 def _numbers(codes: Iterable[str]) -> list[int]:

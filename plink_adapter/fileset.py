@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,8 +17,7 @@ from plink_adapter.pgen import open_pgen
 from plink_adapter.sample_files import read_samples
 from plink_adapter.text import shown
 from plink_adapter.variant_files import read_variants
-
-__all__ = ["CallReader", "Fileset", "open_filesets"]
+from plink_adapter.variant_table import VariantTable
 
 Kind = Literal["bed", "pgen"]
 
@@ -38,18 +37,19 @@ class Fileset:
     ----------
     samples : DataFrame
         FID, IID, SEX (1 male, 2 female, 0 unknown) and PHENOTYPE (as written, or null).
-    variants : DataFrame
-        CHR, SNP, BP, A1, A2 and BIALLELIC for every stored variant, part after part.
+    variants : VariantTable
+        Every stored variant, part after part.
     parts : tuple of CallReader
         One for each prefix.
-    paths : tuple of str
-        Every file, with any credentials: `storage.redact` them before they are shown.
+    files : list of dict
+        Each prefix's files by their format, such as ``"bim"``. They keep any credentials:
+        `storage.redact` them before they are shown.
     """
 
     samples: pl.DataFrame
-    variants: pl.DataFrame
+    variants: VariantTable
     parts: tuple[CallReader, ...]
-    paths: tuple[str, ...] = field(repr=False)
+    files: list[dict[str, str]] = field(repr=False)
 
 
 def open_filesets(
@@ -78,15 +78,25 @@ def open_filesets(
     cohort = read_samples(found[0][1][2])
     if check_count is not None:
         check_count(sum(_count_variants(paths, cohort.height) for _, paths in found))
-    variants: list[pl.DataFrame] = []
     parts: list[CallReader] = []
-    for part_kind, (calls_file, variant_file, sample_file) in found:
-        if parts:
-            _check_same_samples(cohort, found[0][1][2], read_samples(sample_file), sample_file)
-        variants.append(read_variants(variant_file))
-        open_calls = open_bed if part_kind == "bed" else open_pgen
-        parts.append(open_calls(calls_file, n_samples=cohort.height, n_variants=variants[-1].height))
-    return Fileset(cohort, pl.concat(variants), tuple(parts), tuple(p for _, paths in found for p in paths))
+
+    def read_in_turn() -> Iterator[pl.DataFrame]:
+        for part_kind, (calls_file, variant_file, sample_file) in found:
+            if parts:
+                _check_same_samples(cohort, found[0][1][2], read_samples(sample_file), sample_file)
+            n_variants = 0
+            for frame in read_variants(variant_file):
+                n_variants += frame.height
+                yield frame
+            open_calls = open_bed if part_kind == "bed" else open_pgen
+            parts.append(open_calls(calls_file, n_samples=cohort.height, n_variants=n_variants))
+
+    variants = VariantTable(read_in_turn())
+    files = [
+        {group[0][1:]: path for group, path in zip(_EXTENSIONS[part_kind], paths, strict=True)}
+        for part_kind, paths in found
+    ]
+    return Fileset(cohort, variants, tuple(parts), files)
 
 
 def _find(prefix: str, kind: Kind | None) -> tuple[Kind, list[str]]:

@@ -1,19 +1,15 @@
-"""Lists of samples, variants and pairs of relatives, and sample labels."""
+"""Lists of samples and of pairs of relatives, and sample labels."""
 
 from __future__ import annotations
-
-from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plink_adapter import limits, storage
 from plink_adapter.cells import Cells, guess_separator, split_cells
 from plink_adapter.columns import read_columns
 from plink_adapter.errors import InputError
 from plink_adapter.matching import joined, look_alike, match_samples, no_match
-from plink_adapter.regions import in_regions, read_regions
 from plink_adapter.tables import (
     Source,
     even_rows,
@@ -25,20 +21,8 @@ from plink_adapter.tables import (
     simplified,
     without_comments,
 )
-from plink_adapter.text import read_chunks, split_lines
 from plink_adapter.values import Column, as_categories, as_numbers
 
-__all__ = [
-    "in_regions",
-    "read_labels",
-    "read_regions",
-    "read_sample_list",
-    "read_sample_pairs",
-    "read_variant_list",
-    "variant_ids",
-]
-
-_VARIANT_TITLES = ("snp", "rsid", "snpid", "variantid", "markername", "variant", "marker", "id")
 _PAIR_TITLES = (("iid1", "iid2"), ("id1", "id2"), ("sample1", "sample2"), ("i", "j"), ("is", "js"))
 # The kinship coefficient is this share of each column's value.
 _KINSHIP_TITLES = {"kinship": 1.0, "kin": 1.0, "phi": 1.0, "pihat": 0.5}
@@ -86,65 +70,6 @@ def _is_one_line_of_iids(cells: Cells, samples: pl.DataFrame) -> bool:
         return False
     is_pair = (joined(samples["FID"], samples["IID"]) == "\t".join(row[:2])).any()
     return not is_pair and samples["IID"].is_in(row).sum() > 1
-
-
-def read_variant_list(
-    source: Source, variants: pl.DataFrame, *, must_match: bool = True
-) -> NDArray[np.bool_]:
-    """Which variants a file, a frame or a sequence names by ID; ``must_match`` as for samples.
-
-    As in PLINK every word of a file is an ID, unless a header marks their column. An ID names every
-    variant that has it, except ``.``, which names none.
-    """
-    known = variants["SNP"]
-    origin = storage.redact(source) if is_location(source) else "the list of variants"
-    ids = pl.concat([pl.Series(dtype=pl.String), *variant_ids(source, known, origin)])
-    ids = ids.filter(~ids.is_in(["", "."]))
-    is_named = known.is_in(ids.implode()).to_numpy(writable=True)
-    if not is_named.any() and (must_match or not look_alike(ids, known)):
-        raise no_match(origin, "variant", ids, known)
-    return is_named
-
-
-def variant_ids(source: Source, known: pl.Series, origin: str) -> Iterator[pl.Series]:
-    """The IDs of a list of variants, in chunks, whether or not they are ``known``."""
-    if is_frame(source):
-        cells = read_cells(source, known)[0]
-        yield cells.column(_variant_column(cells, known)[1] or 0).slice(1)
-        return
-    if not is_location(source):
-        yield pl.Series([str(item) for item in source], dtype=pl.String)
-        return
-    column, separator = None, ""
-    for chunk in read_chunks(source):
-        if not separator:
-            separator = guess_separator(chunk, known)
-            head = "\n".join(chunk.split("\n", 50)[:-1])[: limits.MAX_COLUMNS - 1]
-            line, column = _variant_column(split_cells(head.replace('"', ""), separator, origin), known)
-            chunk = chunk.split("\n", line)[-1]
-        if column is not None:
-            yield split_cells(chunk, separator, origin).column(column).drop_nulls()
-            continue
-        lines = split_lines(chunk)
-        is_bare = ~lines.str.contains(r"""[\s,;|"'#]""")
-        yield lines.filter(is_bare)
-        lines = lines.filter(~is_bare & ~lines.str.starts_with("#"))
-        words = lines.str.extract_all(r'[^\s"]+').explode().drop_nulls()
-        # An ID may itself hold a comma or semicolon, so only the unknown words are cut at those.
-        is_known = words.is_in(known.implode()) if len(words) else pl.Series(dtype=pl.Boolean)
-        yield words.filter(is_known)
-        yield words.filter(~is_known).str.extract_all(r"[^,;|']+").explode().drop_nulls()
-
-
-def _variant_column(cells: Cells, known: pl.Series) -> tuple[int, int | None]:
-    """The line of the header, and the column that it marks as IDs; 0 and None without one."""
-    header = find_header(cells, _VARIANT_TITLES, known)
-    if header is None:
-        return 0, None
-    keys = [simplified(title) for title in cells.row(header)]
-    is_table = len(keys) > 1 and len(keys) == cells.usual_width()
-    column = next(keys.index(title) for title in _VARIANT_TITLES if title in keys)
-    return int(cells.lines[header]), column if is_table else None
 
 
 def read_sample_pairs(

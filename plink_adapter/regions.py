@@ -11,11 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter import storage
-from plink_adapter.chromosomes import count_autosomes, recode
+from plink_adapter.chromosomes import recode
 from plink_adapter.errors import InputError
 from plink_adapter.matching import look_alike
 from plink_adapter.tables import Source, is_frame, is_location, read_cells, simplified
 from plink_adapter.text import shown
+from plink_adapter.variant_table import VariantTable
 
 _POSITION = r"\d[\d,_]{0,20}(?:\.\d{1,20})?(?:e\+?\d{1,2})?"
 _SPAN = re.compile(
@@ -100,25 +101,29 @@ def _position(text: str, unit: str | None) -> int | None:
     return round(value) if abs(value - round(value)) < 1e-3 and value < 2**53 else None
 
 
-def in_regions(
-    variants: pl.DataFrame, regions: pl.DataFrame, chr_set: int | None = None
-) -> NDArray[np.bool_]:
+def in_regions(variants: VariantTable, regions: pl.DataFrame, n_autosomes: int | None) -> NDArray[np.bool_]:
     """Which variants lie in a region. Chromosome names match however either side spells them."""
-    n_autosomes = count_autosomes(variants["CHR"], chr_set)
     spans = regions.with_columns(recode(regions["CHR"], n_autosomes)).sort("START")
     # With the furthest end so far, the last region that starts before a variant decides.
     spans = spans.with_columns(pl.col("END").cum_max().over("CHR"))
-    places = pl.DataFrame([recode(variants["CHR"], n_autosomes), variants["BP"]]).with_row_index("row")
-    candidates = places.filter(pl.col("CHR").is_in(spans["CHR"].implode())).sort("BP")
-    if spans.height and not candidates.height and not _named_alike(spans["CHR"], places["CHR"]):
+    names, wanted = recode(variants.chromosome_names, n_autosomes), spans["CHR"].implode()
+    if spans.height and not names.is_in(wanted).any() and not _named_alike(spans["CHR"], names):
         raise InputError(
             f"The regions are on chromosomes such as {shown(regions['CHR'][0])}, but the genotypes name "
-            f"theirs like {shown(variants['CHR'][0])}. Use the same names."
+            f"theirs like {shown(variants.chromosome_names[0])}. Use the same names."
         )
-    nearest = candidates.join_asof(spans, left_on="BP", right_on="START", by="CHR", check_sortedness=False)
-    inside = np.zeros(variants.height, bool)
-    inside[nearest.filter(pl.col("BP") <= pl.col("END"))["row"].to_numpy()] = True
-    return inside
+
+    def is_inside(chunk: pl.DataFrame) -> NDArray[np.bool_]:
+        places = chunk.with_columns(recode(chunk["CHR"], n_autosomes)).with_row_index("row")
+        candidates = places.filter(pl.col("CHR").is_in(wanted)).sort("BP")
+        nearest = candidates.join_asof(
+            spans, left_on="BP", right_on="START", by="CHR", check_sortedness=False
+        )
+        inside = np.zeros(chunk.height, bool)
+        inside[nearest.filter(pl.col("BP") <= pl.col("END"))["row"].to_numpy()] = True
+        return inside
+
+    return variants.flags(is_inside, ["CHR", "BP"])
 
 
 def _named_alike(theirs: pl.Series, ours: pl.Series) -> bool:

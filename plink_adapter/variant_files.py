@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -19,17 +20,11 @@ _KEPT = _BIM_COLUMNS[5]
 _FIRST_RECORD = re.compile(r"^[ \t]*(#CHROM|[^#\s]).*\n", re.MULTILINE | re.IGNORECASE)
 
 
-def read_variants(location: str) -> pl.DataFrame:
-    """Read a .bim or .pvar file.
-
-    Returns
-    -------
-    DataFrame
-        CHR, SNP, BP, A1, A2 and BIALLELIC, a row for each stored variant. In a .pvar, A1 is ALT.
-    """
+def read_variants(location: str) -> Iterator[pl.DataFrame]:
+    """Successive variants of a .bim or .pvar file, as a `VariantTable` takes them. In a .pvar, A1 is ALT."""
     name = storage.redact(location)
     columns: list[str] = []
-    frames, first_line, is_pvar, by_tabs = [], 1, False, False
+    n_variants, first_line, is_pvar, by_tabs = 0, 1, False, False
     for chunk in read_chunks(location):
         chunk = chunk.replace('"', "")
         if not columns:
@@ -45,12 +40,12 @@ def read_variants(location: str) -> pl.DataFrame:
             # A .pvar has more columns than we read, so an empty field would shift the rest unnoticed.
             by_tabs = is_pvar and chunk[: chunk.find("\n")].count("\t") >= len(columns) - 1
         fields = _split(chunk, columns if is_pvar else [*columns, "SURPLUS"], by_tabs)
-        frames.append(_checked(fields, chunk, columns, name, first_line))
-        first_line += fields.height
-    if not any(frame.height for frame in frames):
+        variants = _checked(fields, chunk, columns, name, first_line)
+        biallelic = ~pl.col("A1").str.contains(",", literal=True) if is_pvar else pl.lit(True)
+        yield variants.with_columns(BIALLELIC=biallelic)
+        n_variants, first_line = n_variants + variants.height, first_line + fields.height
+    if not n_variants:
         raise InputError(f"{name} lists no variant. Copy or export the fileset again.")
-    biallelic = ~pl.col("A1").str.contains(",", literal=True) if is_pvar else pl.lit(True)
-    return pl.concat(frames).with_columns(BIALLELIC=biallelic)
 
 
 def _columns(line: str, place: str) -> list[str]:
@@ -108,7 +103,8 @@ def _checked(
     for column in columns:
         if fields[column].has_nulls():
             is_ragged = is_ragged | fields[column].is_null().to_numpy()
-    for row in np.flatnonzero(is_record & (is_ragged | ~is_whole))[:1].tolist():
+    if (is_damaged := is_record & (is_ragged | ~is_whole)).any():
+        row = int(is_damaged.argmax())
         cause = (
             f"it does not fill the {len(columns)} columns exactly"
             if is_ragged[row]

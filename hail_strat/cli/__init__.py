@@ -71,16 +71,16 @@ def _dispatch(command: str, given: dict[str, Any]) -> str:
 
         study = simulate(**given)
         return f"Wrote {study.prefix}.bed .bim .fam .pheno .truth.tsv .variants.tsv"
+    from hail_strat.api import demo
+    from hail_strat.api.running import run as run_command
+    from hail_strat.inputs.plink import Prefixes
+
     if command == "demo":
-        from hail_strat.demonstration import demo
-
         return repr(demo(**given))
-    from hail_strat import api
-
     bfile, pfile, path = (given.pop(name, None) for name in ("bfile", "pfile", "mt"))
     if path is None:
-        return repr(api.run(command, bfile or pfile, given, "bed" if bfile else "pgen"))
+        return repr(run_command(command, Prefixes(bfile or pfile, "bed" if bfile else "pgen"), given))
     from hail_strat.inputs.hail.session import stored_matrix_table
 
     with stored_matrix_table(path, given.get("spark")) as mt:
-        return repr(api.run(command, mt, given))
+        return repr(run_command(command, mt, given))

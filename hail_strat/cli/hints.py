@@ -1,9 +1,8 @@
 """What to tell someone who typed a flag that the command does not have."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 
-from hail_strat.data.options import Options
+from hail_strat.data.keywords import OPTIONS
 from hail_strat.support.option_rules import did_you_mean, flag_of
 from plink_adapter.errors import InputError
 
@@ -60,7 +59,7 @@ def _is_short_flag(word: str) -> bool:
 def _hint(flag: str, known: list[str], command: str) -> str:
     if flag in _ADVICE:
         return f" {_ADVICE[flag]}"
-    for option in fields(Options):
+    for option in OPTIONS.values():
         if flag == flag_of(option.name, option.metadata):
             takers = [name for name in option.metadata["commands"] if name != "gram"]
             return f" It is for {', '.join(takers)}."

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from hail_strat.cli.hints import check_flags
-from hail_strat.data.options import Options
-from hail_strat.support.option_rules import did_you_mean, flag_of
+from hail_strat.data.keywords import DEMO_OPTIONS, OPTIONS, options_of
+from hail_strat.support.option_rules import did_you_mean, flag_of, help_of
 from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
 
@@ -87,11 +87,11 @@ def _add_flags(parser: argparse.ArgumentParser, command: str) -> list[str]:
     if command == "simulate":
         from hail_strat.simulation.options import SimulationOptions
 
-        declared = fields(SimulationOptions)
+        declared = [*fields(SimulationOptions), OPTIONS["overwrite"]]
     elif command == "demo":
-        declared = [f for f in fields(Options) if f.name in ("seed", "threads", "no_report")]
+        declared = DEMO_OPTIONS
     else:
-        declared = [f for f in fields(Options) if command in f.metadata["commands"] and f.name != "out"]
+        declared = [option for option in options_of(command) if option.name != "out"]
         groups["input"] = parser.add_argument_group("input")
         data = groups["input"].add_mutually_exclusive_group(required=True)
         for flag, kind in (("--bfile", "PLINK 1"), ("--pfile", "PLINK 2")):
@@ -102,7 +102,7 @@ def _add_flags(parser: argparse.ArgumentParser, command: str) -> list[str]:
         title = option.metadata.get("group", "the study")
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
-        text = option.metadata["help"] + (f" (default: {option.default})" if option.default else "")
+        text = help_of(option)
         style = _style(option.metadata.get("kind", type(option.default)), option.metadata)
         style |= {"metavar": option.metadata["metavar"]} if "metavar" in option.metadata else {}
         flag = flag_of(option.name, option.metadata)

@@ -1,21 +1,110 @@
-"""The statistics of every variant and phenotype, and their tables."""
+"""The statistics of every variant and phenotype. They are spooled as they come, and read back in chunks."""
 
-import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Any
 
 import numpy as np
-import polars as pl
 
-from hail_strat.kernels.tails import log_p_of
-from hail_strat.methods.association.statistics import Field, Note
+from hail_strat.methods.association.statistics import Field
+from plink_adapter.spool import Spool
 
-P_COLUMNS = ("P", "P_GC", "P_RAW", "P_RAW_GC")
-COLUMNS = (
-    *("CHR", "SNP", "BP", "A1", "A2", "TEST", "NMISS", "A1_FREQ", "BETA", "SE"),
-    *("CHISQ", "P", "P_GC", "CHISQ_RAW", "P_RAW", "P_RAW_GC", "NOTE"),
-)
+#: More than this goes to a temporary file.
+MAX_HELD_BYTES = 32 << 20
+CHUNK_VARIANTS = 1 << 17
+_ROW_BYTES = 4 * len(Field)
+
+
+class Statistics:
+    """A float32 array (n_phenotypes, n_variants, ``Field``) that need not fit in memory."""
+
+    def __init__(self, n_phenotypes: int, n_variants: int) -> None:
+        self.n_variants = n_variants
+        self._spool = Spool(in_memory=n_phenotypes * n_variants * _ROW_BYTES <= MAX_HELD_BYTES)
+
+    def write(self, phenotypes: Sequence[int], rows: np.ndarray, values: np.ndarray) -> None:
+        """``values`` (len(rows), len(phenotypes), ``Field``), or what broadcasts to that. Rows ascend."""
+        values, start = np.broadcast_to(values, (len(rows), len(phenotypes), len(Field))), 0
+        while start < len(rows):
+            first = int(rows[start])
+            stop = start + int(np.searchsorted(rows[start : start + CHUNK_VARIANTS], first + CHUNK_VARIANTS))
+            span = slice(first, int(rows[stop - 1]) + 1)
+            for column, phenotype in enumerate(phenotypes):
+                if span.stop - first == stop - start:
+                    chunk = np.ascontiguousarray(values[start:stop, column], np.float32)
+                else:
+                    chunk = self.read(phenotype, span).copy()
+                    chunk[rows[start:stop] - first] = values[start:stop, column]
+                self._spool.write(self._offset(phenotype, first), chunk.data.cast("B"))
+            start = stop
+
+    def read(self, phenotype: int, span: slice) -> np.ndarray:
+        content = self._spool.read(self._offset(phenotype, span.start), (span.stop - span.start) * _ROW_BYTES)
+        return np.frombuffer(content, np.float32).reshape(-1, len(Field))
+
+    def chunks(self, phenotype: int) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, self.n_variants, CHUNK_VARIANTS):
+            span = slice(start, min(start + CHUNK_VARIANTS, self.n_variants))
+            yield span, self.read(phenotype, span)
+
+    def tested_values(self, phenotype: int, field: Field, flags: np.ndarray) -> np.ndarray:
+        """One field of the flagged variants, without NaN: four bytes a variant, for ranks and medians."""
+        values, count = np.empty(np.count_nonzero(flags), np.float32), 0
+        for span, chunk in self.chunks(phenotype):
+            found = chunk[flags[span] & ~np.isnan(chunk[:, field]), field]
+            values[count : count + len(found)], count = found, count + len(found)
+        return values[:count]
+
+    def _offset(self, phenotype: int, row: int) -> int:
+        return (phenotype * self.n_variants + row) * _ROW_BYTES
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """Why and how a phenotype was tested with a random effect.
+
+    Attributes
+    ----------
+    heritability, heritability_error
+        The kinship's share of the variance that the axes and covariates leave, on the observed scale.
+    family_share
+        What close relatives share beyond that; 0 where there was no sign of it.
+    leaves_out
+        Whether each chromosome was tested with the kinship of the others.
+    """
+
+    reason: str
+    heritability: float
+    heritability_error: float
+    family_share: float
+    is_exact: bool
+    leaves_out: bool
+    n_variants: int
+
+
+@dataclass(frozen=True)
+class Inflation:
+    """Lambda and the variants that it is of, and the hits, of the unadjusted or of the adjusted test."""
+
+    factor: float
+    n_variants: int
+    n_hits: int
+
+
+@dataclass(frozen=True)
+class ScanSummary:
+    """What the statistics of one phenotype add up to."""
+
+    n_tested: int
+    not_tested: dict[str, int]
+    bonferroni_p: float
+    #: What a variant needed to count for lambda.
+    min_allele_count: int
+    raw: Inflation
+    adjusted: Inflation
+
+    @property
+    def has_lambdas(self) -> bool:
+        return bool(self.raw.n_variants and self.adjusted.n_variants)
 
 
 @dataclass(frozen=True)
@@ -23,67 +112,25 @@ class TestedPhenotype:
     __test__ = False  # Not a test class, whatever pytest makes of the name.
 
     name: str
-    test: str
+    is_logistic: bool
     n_samples: int
     #: None for a quantitative phenotype.
     n_cases: int | None
-    lambda_raw: float
-    lambda_adjusted: float
+    samples_not_tested: dict[str, int]
+    scan: ScanSummary
+    mixed_model: MixedModel | None = None
+    has_weights: bool = False
+    has_heavy_tails: bool = False
+
+    @property
+    def test(self) -> str:
+        kind = "logistic" if self.is_logistic else "linear"
+        return kind if self.mixed_model is None else f"{kind} mixed"
 
 
 @dataclass(frozen=True)
 class Associations:
-    """``statistics`` is float32 (n_variants, n_phenotypes, ``Field``), in the order of ``variants``."""
+    """``statistics`` follow the order of the cohort's variants, and of ``phenotypes``."""
 
-    variants: pl.DataFrame
-    statistics: np.ndarray
+    statistics: Statistics
     phenotypes: list[TestedPhenotype]
-
-    def log_p(self, phenotype: int) -> dict[str, np.ndarray]:
-        """The natural logarithm of each of ``P_COLUMNS``."""
-        tested, logs = self.phenotypes[phenotype], []
-        for field, inflation in (
-            (Field.CHI_SQUARE, tested.lambda_adjusted),
-            (Field.RAW_CHI_SQUARE, tested.lambda_raw),
-        ):
-            chi_square = self.statistics[:, phenotype, field].astype(np.float64)
-            logs.append(log_p_of(chi_square))
-            logs.append(log_p_of(chi_square / inflation) if inflation > 1 else logs[-1])
-        return dict(zip(P_COLUMNS, logs, strict=True))
-
-    def table(self, phenotype: int, p_column: Any = None) -> pl.DataFrame:
-        """The ``COLUMNS`` of P.assoc. ``p_column(name, log_p)`` makes a P column; by default, of floats."""
-        values = np.ascontiguousarray(self.statistics[:, phenotype].T)
-        notes = pl.Series("NOTE", [".", *(note.name.lower() for note in Note if note)])
-        make = p_column or (lambda name, log_p: pl.Series(name, np.exp(log_p)))
-        return self.variants.with_columns(
-            *(make(name, log_p) for name, log_p in self.log_p(phenotype).items()),
-            notes.gather(values[Field.NOTE].astype(np.uint32)),
-            TEST=pl.lit("ADD"),
-            NMISS=values[Field.N].astype(np.int32),
-            A1_FREQ=values[Field.A1_FREQUENCY],
-            BETA=values[Field.BETA],
-            SE=values[Field.STANDARD_ERROR],
-            CHISQ=values[Field.CHI_SQUARE],
-            CHISQ_RAW=values[Field.RAW_CHI_SQUARE],
-        ).select(COLUMNS)
-
-    def summary(self, phenotype: int) -> dict[str, Any]:
-        tested, values = self.phenotypes[phenotype], self.statistics[:, phenotype]
-        notes = np.bincount(values[:, Field.NOTE].astype(np.int64), minlength=len(Note))
-        threshold = 0.05 / max(1, int(notes[Note.NONE]))
-        critical = math.pow(NormalDist().inv_cdf(threshold / 2), 2)
-        return {
-            "test": tested.test,
-            "n_samples": tested.n_samples,
-            "n_cases": tested.n_cases,
-            "variants_tested": int(notes[Note.NONE]),
-            "variants_not_tested": {
-                note.name.lower(): int(notes[note]) for note in Note if note and notes[note]
-            },
-            "lambda_raw": tested.lambda_raw,
-            "lambda_adjusted": tested.lambda_adjusted,
-            "bonferroni_p": threshold,
-            "hits_raw": int((values[:, Field.RAW_CHI_SQUARE] > critical).sum()),
-            "hits_adjusted": int((values[:, Field.CHI_SQUARE] > critical).sum()),
-        }

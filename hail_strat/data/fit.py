@@ -1,14 +1,15 @@
 """The axes of a cohort, and the part that each sample had in them."""
 
-from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Any
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from hail_strat.data.model import Model
 from hail_strat.methods.kinship import RelatedPairs
+from hail_strat.methods.tracy_widom import log_tail
 
 
 class Status(IntEnum):
@@ -62,6 +63,75 @@ class Region:
     share: float
 
 
+class AxesFrom(Enum):
+    PCA = auto()
+    LAPLACIAN = auto()
+    MODEL = auto()
+    EIGENVEC = auto()
+    #: With ``--k 0``.
+    NOWHERE = auto()
+
+
+@dataclass(frozen=True)
+class ScreeningRecord:
+    """What the screening found, and the reason for each step that it ``skipped``."""
+
+    skipped: dict[str, str]
+    relatives: RelatedPairs | None
+    #: Whether so many samples are related that none was set aside for it.
+    is_family_cohort: bool
+
+
+@dataclass(frozen=True)
+class FittedVariants:
+    """How many variants the axes were fitted on, and why the others were not."""
+
+    count: int
+    removed: dict[str, int]
+    regions: list[Region]
+
+
+@dataclass(frozen=True)
+class PcaRecord:
+    """How principal axes were found. Only the iterative solver has ``tracy_widom_errors``."""
+
+    n_significant: int
+    #: Whether ``--k auto`` found more significant axes than it keeps.
+    is_k_capped: bool
+    solver: str
+    converged: bool
+    n_passes: int
+    tracy_widom_errors: list[float] | None
+    n_outlier_rounds: int
+    n_in_small_populations: int
+    #: Whether all the projected samples were.
+    is_corrected_for_shrinkage: bool
+
+
+@dataclass(frozen=True)
+class GraphRecord:
+    """The graph of Laplacian axes. ``components`` is each sample's connected component; 0 is the largest."""
+
+    epsilon: float
+    t: float
+    edge_share: float
+    n_landmarks: int
+    components: np.ndarray
+    converged: bool
+
+    @property
+    def n_components(self) -> int:
+        return int(self.components.max()) + 1
+
+
+@dataclass(frozen=True)
+class PlacementRecord:
+    """How the variants of a saved model were matched."""
+
+    counts: dict[str, int]
+    is_corrected_for_shrinkage: bool
+
+
 @dataclass(frozen=True)
 class Fit:
     """Axes, wherever they came from. What their source does not give is NaN or None.
@@ -75,12 +145,11 @@ class Fit:
         The cohort's variants that the axes rest on, and their unit-length loadings (len(variants), k).
     groups
         GROUP, PROBABILITY and DISTANCE of each sample, null for a fitted one.
-    components
-        For Laplacian axes, each sample's connected component; 0 is the largest.
-    details
-        Counts and choices, for the summary.
+    screening, fitted_variants, pca, graph, placement
+        A record of each step that ran.
     """
 
+    axes_from: AxesFrom
     roles: Roles
     scores: np.ndarray
     n_fitted: int
@@ -91,12 +160,35 @@ class Fit:
     call_rate: np.ndarray | None = None
     variants: np.ndarray | None = None
     loadings: np.ndarray | None = None
-    regions: list[Region] = field(default_factory=list)
-    relatives: RelatedPairs | None = None
     model: Model | None = None
     groups: pl.DataFrame | None = None
-    components: np.ndarray | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    screening: ScreeningRecord | None = None
+    fitted_variants: FittedVariants | None = None
+    pca: PcaRecord | None = None
+    graph: GraphRecord | None = None
+    placement: PlacementRecord | None = None
+
+    @property
+    def regions(self) -> list[Region]:
+        return [] if self.fitted_variants is None else self.fitted_variants.regions
+
+    @property
+    def relatives(self) -> RelatedPairs | None:
+        return None if self.screening is None else self.screening.relatives
+
+    @property
+    def is_family_cohort(self) -> bool:
+        return self.screening is not None and self.screening.is_family_cohort
+
+    def group_sizes(self) -> dict[str, int]:
+        """How many projected samples went to each group, and to ``"none"``."""
+        if self.groups is None:
+            return {}
+        return dict(self.groups["GROUP"].drop_nulls().value_counts().sort("GROUP").iter_rows())
+
+    @cached_property
+    def tracy_widom_log_p(self) -> np.ndarray:
+        return np.array([log_tail(statistic) for statistic in self.tracy_widom])
 
     @property
     def k(self) -> int:
@@ -106,8 +198,8 @@ class Fit:
     def axis_names(self) -> list[str]:
         return [f"{self.axis_prefix}{axis}" for axis in range(1, self.k + 1)]
 
-    def left_out(self, keep_related: bool | None) -> np.ndarray:
-        """Flags the samples that the test leaves out."""
+    def left_out(self, keep_related: bool) -> np.ndarray:
+        """Flags the samples that a test of independent samples leaves out."""
         return self.roles.having(
             Status.OUTLIER, Status.LOW_CALL_RATE, *([] if keep_related else [Status.RELATED])
         )

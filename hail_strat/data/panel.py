@@ -35,8 +35,8 @@ class MarkerPanel:
         With labels: METHOD, SIZE, ACCURACY and its SD over the splits, on held-out samples.
     errors : DataFrame or None
         With labels: METHOD, SIZE, GROUP, N_TESTED (over all splits) and ERROR.
-    details
-        Counts and choices, for the summary.
+    n_candidates, not_candidates, n_included
+        How many variants could be chosen, why the others could not, and how many ``--include`` named.
     """
 
     method: str
@@ -51,13 +51,23 @@ class MarkerPanel:
     r2_counts: np.ndarray
     accuracy: pl.DataFrame | None
     errors: pl.DataFrame | None
-    details: dict[str, Any]
+    n_candidates: int
+    not_candidates: dict[str, int]
+    n_included: int
+
+    def accuracy_by_method(self) -> dict[str, float]:
+        """At the full size, the panel's own method first; empty if it was not measured."""
+        if self.accuracy is None:
+            return {}
+        return dict(self.accuracy.filter(SIZE=len(self.variants)).select("METHOD", "ACCURACY").iter_rows())
 
     def summary(self) -> dict[str, Any]:
         return {
             "method": self.method,
             "size": len(self.variants),
-            **self.details,
+            "candidates": self.n_candidates,
+            "not_candidates": self.not_candidates,
+            "included": self.n_included,
             "axis_correlations": self.correlations.tolist(),
             "mantel_r": self.mantel_r,
             "mantel_p": self.mantel_p,

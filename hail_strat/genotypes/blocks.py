@@ -7,6 +7,8 @@ import numpy as np
 from hail_strat.kernels.calls import Calls
 from plink_adapter.calls import CallReader
 
+MAX_BLOCK_BYTES = 32 << 20
+
 
 @dataclass(frozen=True)
 class ArrayReader:
@@ -62,23 +64,33 @@ class BlockRecipe:
     samples: np.ndarray | None
 
     def read(self) -> Block:
-        n_stored = self.parts[0].n_samples
-        pieces, order = self._by_part()
-        parts = [Calls(*reader.read(rows), n_stored) for reader, rows in pieces]
-        calls = parts[0]
-        if len(parts) > 1:
-            calls = Calls(np.concatenate([part.compact().packed for part in parts]), order, n_stored)
-        return Block(self.variants, calls if self.samples is None else calls.of_samples(self.samples))
+        if self.samples is None:
+            return Block(self.variants, self._stored_calls(self.rows))
+        # Whole stored rows are read, however few of their samples are kept.
+        step = max(256, 4 * MAX_BLOCK_BYTES // self.parts[0].n_samples)
+        pieces = [
+            self._stored_calls(self.rows[start : start + step]).of_samples(self.samples).packed
+            for start in range(0, len(self.rows), step)
+        ]
+        packed = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return Block(self.variants, Calls(packed, np.arange(len(packed)), len(self.samples)))
 
     def read_dosages(self) -> DosageBlock:
-        pieces, order = self._by_part()
+        pieces, order = self._by_part(self.rows)
         parts = [_dosages(reader, rows) for reader, rows in pieces]
         dosages = parts[0] if len(parts) == 1 else np.concatenate(parts)[order]
         return DosageBlock(self.variants, dosages if self.samples is None else dosages[:, self.samples])
 
-    def _by_part(self) -> tuple[list[tuple[CallReader, np.ndarray]], np.ndarray]:
-        """Each part that is used, with its own rows; and where the block's rows are once those are joined."""
-        rows = self.rows.astype(np.int64)
+    def _stored_calls(self, rows: np.ndarray) -> Calls:
+        (pieces, order), n_stored = self._by_part(rows), self.parts[0].n_samples
+        parts = [Calls(*reader.read(own_rows), n_stored) for reader, own_rows in pieces]
+        if len(parts) == 1:
+            return parts[0]
+        return Calls(np.concatenate([part.compact().packed for part in parts]), order, n_stored)
+
+    def _by_part(self, rows: np.ndarray) -> tuple[list[tuple[CallReader, np.ndarray]], np.ndarray]:
+        """Each part that is used, with its own rows; and where ``rows`` are once those are joined."""
+        rows = rows.astype(np.int64)
         if len(self.parts) == 1:
             return [(self.parts[0], rows)], np.arange(len(rows))
         firsts = np.cumsum([0] + [part.n_variants for part in self.parts])

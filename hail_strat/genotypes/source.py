@@ -8,15 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from hail_strat.genotypes.blocks import ArrayReader, Block, BlockRecipe, DosageBlock
+from hail_strat.genotypes.blocks import MAX_BLOCK_BYTES, ArrayReader, Block, BlockRecipe, DosageBlock
 from hail_strat.genotypes.engine import Dataset, Engine
 from hail_strat.kernels.calls import Calls, padded
 from plink_adapter.calls import CallReader
 
-#: Blocks depend on the shape alone, so that every engine and thread count rounds alike.
+#: Blocks depend on the shape alone, so that every engine, thread count and copy rounds alike.
 VARIANTS_PER_BLOCK = 2048
-MIN_BLOCK_BYTES, MAX_BLOCK_BYTES = 2 << 20, 32 << 20
+MIN_BLOCK_BYTES = 2 << 20
 DOSAGE_BLOCK_BYTES = 16 << 20
+
+
+def rows_of(flags: np.ndarray) -> np.ndarray:
+    """``np.flatnonzero`` in half the memory, for flags of all a cohort's variants."""
+    rows = np.arange(len(flags), dtype=np.int32)
+    return rows if flags.all() else rows[flags]
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,15 @@ class Genotypes:
         if samples is not None:
             chosen = (np.arange(n_stored) if chosen is None else chosen)[samples]
             chosen = None if np.array_equal(chosen, np.arange(n_stored)) else chosen
+        is_all = variants is None or (variants.dtype == bool and variants.all())
         return Genotypes(
-            self.engine, self.parts, self.variants if variants is None else self.variants[variants], chosen
+            self.engine, self.parts, self.variants if is_all else self.variants[variants], chosen
         )
+
+    def check_unchanged(self) -> None:
+        """Refuse files that have been rewritten since they were opened."""
+        for part in self.parts:
+            part.check_unchanged()
 
     @contextlib.contextmanager
     def cached(self) -> Iterator["Genotypes"]:
@@ -120,8 +132,7 @@ class Genotypes:
     @cached_property
     def spans(self) -> list[slice]:
         """The variants of each block."""
-        # Whole stored rows are read, however few of their samples are kept.
-        row_bytes = padded(self.parts[0].n_samples, 4) // 4
+        row_bytes = padded(self.n_samples, 4) // 4
         n_bytes = min(max(VARIANTS_PER_BLOCK * row_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
         # At least two blocks for two cores, and none so long that its per-variant results are large.
         length = min(n_bytes // row_bytes, -(-self.n_variants // 2), 4 * VARIANTS_PER_BLOCK)

@@ -1,7 +1,6 @@
 """Variants in genome order, for the steps that need a map."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -34,17 +33,12 @@ class GenomeMap:
         variants = np.flatnonzero(flags & self.is_placed)
         return variants[np.argsort(self.coordinate[variants], kind="stable")]
 
-    def is_dummy(self) -> bool:
-        """Whether the positions only number the variants: 1, 2, 3 and so on."""
-        return 10 * int((self._gaps <= 1).sum()) > 9 * len(self._gaps)
-
-    def why_unusable(self) -> str | None:
-        if len(self._gaps) == 0:
-            return "there is no map: no two variants have positions on one chromosome"
-        return "there is no map: the positions only number the variants" if self.is_dummy() else None
-
-    @cached_property
-    def _gaps(self) -> np.ndarray:
+    def count_gaps(self) -> np.ndarray:
+        """How many pairs of variants are neighbours on a contig, and how many of those are within 1 bp."""
         gaps = np.diff(np.sort(self.coordinate[self.is_placed]))
-        within_contigs: np.ndarray = gaps[gaps < CONTIG_STRIDE // 2]
-        return within_contigs
+        return np.array([np.count_nonzero(gaps < CONTIG_STRIDE // 2), np.count_nonzero(gaps <= 1)])
+
+
+def is_dummy_map(gap_counts: np.ndarray) -> bool:
+    """Whether the positions only number the variants (1, 2, 3 and so on), from `GenomeMap.count_gaps`."""
+    return bool(10 * gap_counts[1] > 9 * gap_counts[0])

@@ -25,6 +25,8 @@ MIN_HETEROZYGOSITY = 0.3
 #: More candidates than this per sample is one big family, and would take memory that grows as N x N.
 MAX_CANDIDATES_PER_SAMPLE = 500
 TILE_SAMPLES = 2048
+#: Halfway, on a log scale, between first-degree relatives and one genome typed twice.
+DUPLICATE_KINSHIP = 0.354
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,10 @@ def sketch_variants(maf: np.ndarray, seed: int) -> np.ndarray:
 
 
 def find_relatives(
-    genotypes: Genotypes, sketch: np.ndarray, samples: np.ndarray, min_kinship: float
+    genotypes: Genotypes, sketch: Genotypes, samples: np.ndarray, min_kinship: float
 ) -> RelatedPairs | None:
     """The pairs among ``samples`` (indices) above ``min_kinship``; None when there are too many to list."""
-    by_sample = genotypes.select(variants=sketch).collect().transposed()[samples]
+    by_sample = sketch.collect().transposed()[samples]
     screen = kernels.KinshipScreen.of(by_sample, min_kinship, SCREEN_ERRORS * NOISE)
     del by_sample
     bands = [

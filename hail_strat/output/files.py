@@ -1,9 +1,8 @@
-"""The files of a result."""
+"""The files of an analysis."""
 
-import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -11,65 +10,73 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.data.cohort import Cohort
+from hail_strat.data.keywords import input_files
 from hail_strat.data.limits import FILES_AT_ONCE
-from hail_strat.data.options import Options
+from hail_strat.data.model import Model
+from hail_strat.data.settings import Settings
+from hail_strat.genotypes.source import Genotypes
+from hail_strat.output import tables
 from hail_strat.output.handoff import HEADERLESS, MERGED, covariate_tables, next_commands
+from hail_strat.output.summary import summarize
 from hail_strat.output.text import describe
 from hail_strat.pipeline.gram import fitted_matrix, lower_bands
-from hail_strat.pipeline.opening import thread_count
-from hail_strat.result import Result
 from plink_adapter import storage
 from plink_adapter.outputs import Outputs
-from plink_adapter.writers import p_value_column, write_grm, write_table
+from plink_adapter.writers import GRM_SUFFIXES, p_value_column, write_grm, write_table
 
-_ALWAYS = (".eigenvec", ".covar", HEADERLESS, ".samples", ".remove", ".summary.json", ".log")
-_OWNED = (
-    *_ALWAYS,
-    MERGED,
-    ".eigenval",
-    ".axes",
-    ".model",
-    ".html",
-    ".kin0",
-    ".groups",
-    "*.assoc",
-    ".grm.*",
-    ".aims",
-    ".snplist",
-    ".accuracy",
-    ".errors",
-    ".components",
-)
+_Table = tuple[str, pl.DataFrame, dict[str, Any]]
 
 
-def open_outputs(prefix: storage.Location, command: str, options: Options) -> Outputs:
-    """Entering this checks that the place can be written, and that no input would be overwritten."""
-    is_fitting = options.model is None and options.eigenvec is None
-    # Those that can be foreseen; any other is checked when it is written.
-    is_written = dict.fromkeys(_ALWAYS, True) | {
-        ".model": is_fitting and command != "laplacian",
-        ".groups": is_fitting and options.labels is not None,
-        ".kin0": options.kinship and options.related_pairs is None and command != "project",
-        ".html": not options.no_report,
-        MERGED: options.pheno is not None,
-        ".aims": command == "aims",
-        ".snplist": command == "aims",
+def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
+    """Entering this checks that the place can be written, and that nothing there would be lost.
+
+    The files are those of ``owner``; by default, of the command.
+    """
+    command, projection, output = settings.command, settings.projection, settings.output
+    has_eigenvalues = settings.fits_axes or projection.model is not None
+    has_labels = settings.columns.labels is not None or settings.columns.label_name is not None
+    is_written = {
+        (".covar", HEADERLESS, MERGED, ".samples", ".remove", ".log"): True,
+        (".eigenvec",): settings.axes.k != 0,
+        (".eigenval", ".axes"): has_eigenvalues,
+        (".model",): settings.fits_axes and (command == "aims" or not settings.builds_graph),
+        (".groups",): has_labels or projection.model is not None,
+        (".kin0",): settings.screens
+        and (settings.screening.kinship or settings.screening.related_pairs is not None),
+        (".components",): settings.builds_graph,
+        (".aims", ".snplist"): command == "aims",
+        (".accuracy", ".errors"): command == "aims" and has_labels,
+        (".html",): not output.no_report,
+        GRM_SUFFIXES: output.grm,
     }
-    writes = [suffix for suffix, flag in is_written.items() if flag]
-    return Outputs(prefix, owned=_OWNED, inputs=options.input_files, writes=writes)
+    writes = [suffix for suffixes, flag in is_written.items() if flag for suffix in suffixes]
+    return Outputs(
+        output.prefix,
+        command=owner or command,
+        writes=writes,
+        inputs=input_files(settings),
+        overwrite=output.overwrite,
+    )
 
 
-def check_association_files(outputs: Outputs, cohort: Cohort) -> None:
-    """Their names follow from the phenotypes, so they are known only once those are read."""
-    for suffix in association_suffixes([phenotype.name for phenotype in cohort.phenotypes]):
-        outputs.check(suffix)
+def open_gram_outputs(settings: Settings) -> Outputs:
+    return Outputs(
+        settings.output.prefix,
+        command="gram",
+        writes=GRM_SUFFIXES,
+        inputs=input_files(settings),
+        overwrite=settings.output.overwrite,
+        record=".grm.json",
+    )
 
 
-def association_suffixes(names: list[str]) -> list[str]:
-    if len(names) == 1:
-        return [".assoc"]
-    safe = [re.sub(r"[^\w.+-]", "_", name)[:100] for name in names]
+def association_suffixes(cohort: Cohort) -> list[str]:
+    """They follow from the phenotypes, so they are known only once those are read."""
+    if not cohort.has_several_phenotypes:
+        return [".assoc" for _ in cohort.phenotypes]
+    safe = [re.sub(r"[^\w.+-]", "_", phenotype.name)[:100] for phenotype in cohort.phenotypes]
     # Some file systems ignore letter case.
     folded = [name.casefold() for name in safe]
     return [
@@ -77,89 +84,87 @@ def association_suffixes(names: list[str]) -> list[str]:
     ]
 
 
-def write_result(
-    result: Result, outputs: Outputs, prefix: storage.Location, *, report: bool
-) -> dict[str, Any]:
-    """Stage every file, and return the summary as written: with the files and the commands to run next."""
+def write_fitted_gram(analysis: Analysis, genotypes: Genotypes, outputs: Outputs) -> None:
+    matrix = fitted_matrix(genotypes, analysis.fit)
+    write_grm(outputs, analysis.cohort.samples[matrix.samples], lower_bands(matrix), matrix.n_used)
 
-    def table(suffix: str, make: Callable[[], pl.DataFrame], **style: Any) -> None:
-        with outputs.open(suffix) as file:
-            write_table(file, make(), **style)
 
-    def binary(suffix: str, write: Callable[[Any], Any]) -> None:
-        with outputs.open(suffix) as file:
-            write(file)
-
-    def text(suffix: str, content: str) -> None:
-        # A file name need not be valid Unicode.
-        binary(suffix, lambda file: file.write(content.encode(errors="backslashreplace")))
-
-    jobs: list[Callable[[], None]] = []
-    if result.associations is not None:
-        suffixes = association_suffixes([tested.name for tested in result.associations.phenotypes])
-        jobs += [
-            partial(table, s, partial(result.associations.table, i, p_value_column))
-            for i, s in enumerate(suffixes)
-        ]
-    if result.fit.model is not None:
-        jobs.append(partial(binary, ".model", result.fit.model.save))
-    jobs += [partial(table, suffix, frame.clone, **style) for suffix, frame, style in _small_tables(result)]
-
-    name = storage.redact(storage.normalize(prefix))
-    summary = result.summary | {"next": next_commands(result, name), "files": []}
-    pool = ThreadPoolExecutor(min(thread_count(result.options), FILES_AT_ONCE))
+def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
+    """Stage every file but a GRM. Returns the summary as written: with the files and the commands to run next."""
+    settings = analysis.settings
+    name = storage.redact(storage.normalize(settings.output.prefix))
+    summary = summarize(analysis) | {"next": next_commands(analysis, name)}
+    pool = ThreadPoolExecutor(min(settings.resources.n_threads, FILES_AT_ONCE))
     try:
-        done = [pool.submit(job) for job in jobs]
-        if report:
+        jobs = [pool.submit(job, outputs) for job in _jobs(analysis)]
+        if not settings.output.no_report:
             from hail_strat.output.report.page import render
 
-            text(".html", render(result, summary))
-        for job in done:
+            _write_text(".html", render(analysis, summary), outputs)
+        for job in jobs:
             job.result()
     finally:
         # After Ctrl-C, a file that is being written is not worth waiting for.
         pool.shutdown(wait=sys.exc_info()[0] is not KeyboardInterrupt, cancel_futures=True)
-    if result.options.grm and result.fit.model is not None:
-        matrix = fitted_matrix(result.cohort, result.fit)
-        write_grm(outputs, result.cohort.samples[matrix.samples], lower_bands(matrix), matrix.n_used)
-
     summary["files"] = [*sorted(outputs.written), f"{name}.log", f"{name}.summary.json"]
-    text(".log", "\n".join([*result.journal.lines, "", describe(summary), ""]))
-    text(".summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    _write_text(".log", "\n".join([*analysis.journal.lines, "", describe(analysis, summary), ""]), outputs)
+    outputs.finish(summary)
     return summary
 
 
-def _small_tables(result: Result) -> list[tuple[str, pl.DataFrame, dict[str, Any]]]:
-    fit, ids = result.fit, result.cohort.samples.select("FID", "IID")
-    tables: list[tuple[str, pl.DataFrame, dict[str, Any]]] = [
-        (".eigenvec", ids.rename({"FID": "#FID"}).hstack(result.score_columns()), {}),
-        *covariate_tables(result),
-        (".samples", result.status_frame(), {}),
-        (".remove", ids.filter(fit.left_out(result.options.keep_related)), {}),
-    ]
+def _jobs(analysis: Analysis) -> Iterator[Callable[[Outputs], None]]:
+    """The longest come first."""
+    if analysis.associations is not None:
+        for number, suffix in enumerate(association_suffixes(analysis.cohort)):
+            yield partial(_write_associations, suffix, analysis, number)
+    if analysis.fit.model is not None:
+        yield partial(_write_model, analysis.fit.model)
+    yield from (partial(_write_table, *table) for table in _small_tables(analysis))
+
+
+def _write_associations(suffix: str, analysis: Analysis, phenotype: int, outputs: Outputs) -> None:
+    with outputs.open(suffix) as file:
+        for number, chunk in enumerate(tables.association_chunks(analysis, phenotype, p_value_column)):
+            write_table(file, chunk, header=number == 0)
+
+
+def _write_model(model: Model, outputs: Outputs) -> None:
+    with outputs.open(".model") as file:
+        model.save(file)
+
+
+def _write_table(suffix: str, frame: pl.DataFrame, style: dict[str, Any], outputs: Outputs) -> None:
+    with outputs.open(suffix) as file:
+        write_table(file, frame, **style)
+
+
+def _write_text(suffix: str, content: str, outputs: Outputs) -> None:
+    with outputs.open(suffix) as file:
+        # A file name need not be valid Unicode.
+        file.write(content.encode(errors="backslashreplace"))
+
+
+def _small_tables(analysis: Analysis) -> Iterator[_Table]:
+    fit, ids = analysis.fit, analysis.cohort.samples.select("FID", "IID")
+    yield from covariate_tables(analysis)
+    yield ".samples", tables.statuses(analysis), {}
+    yield ".remove", ids.filter(fit.left_out(analysis.settings.association.keep_related)), {}
+    if fit.k:
+        yield ".eigenvec", ids.rename({"FID": "#FID"}).hstack(tables.scores(fit)), {}
     if not np.isnan(fit.eigenvalues).all():
-        tables.append((".eigenval", pl.DataFrame({"EIGENVALUE": fit.eigenvalues}), {"header": False}))
-        tables.append(
-            (".axes", result.axis_frame().with_columns(p_value_column("P", result.tracy_widom_log_p)), {})
-        )
-    if fit.components is not None:
-        tables.append((".components", ids.with_columns(COMPONENT=fit.components + 1), {}))
-    if (panel := result.panel) is not None:
-        tables += [(".aims", panel.table, {}), (".snplist", panel.names.to_frame(), {"header": False})]
+        yield ".eigenval", pl.DataFrame({"EIGENVALUE": fit.eigenvalues}), {"header": False}
+        yield ".axes", tables.axes(fit, p_value_column), {}
+    if fit.graph is not None:
+        yield ".components", ids.with_columns(COMPONENT=fit.graph.components + 1), {}
+    if (panel := analysis.panel) is not None:
+        yield from ((".aims", panel.table, {}), (".snplist", panel.names.to_frame(), {"header": False}))
         if panel.accuracy is not None and panel.errors is not None:
-            tables += [(".accuracy", panel.accuracy, {}), (".errors", panel.errors, {})]
+            yield from ((".accuracy", panel.accuracy, {}), (".errors", panel.errors, {}))
     if fit.groups is not None:
-        tables.append((".groups", ids.hstack(fit.groups).filter(~fit.roles.fitted), {}))
-    if (relatives := fit.relatives) is not None:
-        first, second = (ids[relatives.pairs[:, side]] for side in (0, 1))
+        yield ".groups", ids.hstack(fit.groups).filter(~fit.roles.fitted), {}
+    if (found := fit.relatives) is not None:
+        first, second = (ids[found.pairs[:, side]] for side in (0, 1))
         pairs = first.rename({"FID": "#FID1", "IID": "IID1"}).hstack(
             second.rename({"FID": "FID2", "IID": "IID2"})
         )
-        tables.append(
-            (
-                ".kin0",
-                pairs.with_columns(NSNP=relatives.n_variants, IBS0=relatives.ibs0, KINSHIP=relatives.kinship),
-                {},
-            )
-        )
-    return tables
+        yield ".kin0", pairs.with_columns(NSNP=found.n_variants, IBS0=found.ibs0, KINSHIP=found.kinship), {}

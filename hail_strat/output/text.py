@@ -1,88 +1,122 @@
 """The short summary that ends a run, and that a result prints as."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
-from hail_strat.pipeline.tally import listed
+from hail_strat.data.analysis import Analysis
+from hail_strat.data.associations import MixedModel, TestedPhenotype
+from hail_strat.data.filter_counts import listed
+from hail_strat.data.fit import Fit
+from hail_strat.data.panel import MarkerPanel
+from hail_strat.output.summary import has_assumed_human
 
 MAX_LISTED = 10
 MAX_COMMANDS = 2
+#: A title, which is empty where the last one goes on, and a text.
+Lines = Iterator[tuple[str, str]]
 
 
-def describe(summary: dict[str, Any]) -> str:
+def describe(analysis: Analysis, summary: dict[str, Any]) -> str:
+    """``summary`` gives the warnings, and after writing the files and the commands to run next."""
     warnings = [f"Warning: {warning}" for warning in summary["warnings"]]
-    return "\n".join([*warnings, *(f"{title:<11}{text}" for title, text in _lines(summary))])
+    lines = (
+        *_input_lines(analysis),
+        *_fit_lines(analysis.fit),
+        *_result_lines(analysis),
+        *_file_lines(summary),
+    )
+    return "\n".join([*warnings, *(f"{title:<11}{text}" for title, text in lines)])
 
 
-def _panel_lines(panel: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "Panel", f"{panel['size']:,} of {panel['candidates']:,} candidates, by {panel['method']}"
-    correlations = ", ".join(f"{r:.2f}" for r in panel["axis_correlations"][:MAX_LISTED])
-    yield "", f"r with the full axes {correlations}; Mantel r {panel['mantel_r']:.2f}"
-    if rows := [row for row in panel["accuracy"] or () if row["size"] == panel["size"]]:
-        yield "Held out", "right: " + ", ".join(f"{row['accuracy']:.1%} by {row['method']}" for row in rows)
+def describe_mixed_model(model: MixedModel) -> list[str]:
+    """Why, with which heritability, and how."""
+    heritability = f"heritability {model.heritability:.2f} (SE {model.heritability_error:.2f})"
+    if model.family_share:
+        heritability += f", shared family environment {model.family_share:.2f}"
+    kinship = f"{'exact, with' if model.is_exact else 'with'} the kinship of {model.n_variants:,} variants"
+    if model.leaves_out:
+        kinship += ", leaving each chromosome out of its own test"
+    else:
+        kinship += "; with one chromosome none can be left out, which makes the test conservative"
+    return [f"mixed, since {model.reason}", heritability, kinship]
 
 
-def _test_lines(name: str, test: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    cases = "" if test["n_cases"] is None else f" ({test['n_cases']:,} cases)"
-    sizes = f"{test['variants_tested']:,} variants on {test['n_samples']:,} samples{cases}"
-    yield "Tested", f"{name}: {test['test']} test of {sizes}"
-    for noun in ("samples", "variants"):
-        if counts := test[f"{noun}_not_tested"]:
+def _input_lines(analysis: Analysis) -> Lines:
+    cohort = analysis.cohort
+    yield "Read", f"{cohort.stored_samples.height:,} samples, {len(cohort.stored_variants):,} variants"
+    if has_assumed_human(analysis):
+        yield "", f"{cohort.genome.reading} For another species, give --chr-set."
+    for noun, filters in (("samples", cohort.sample_filters), ("variants", cohort.variant_filters)):
+        if filters.removed:
+            yield "Removed", f"{noun}: {listed(filters.removed)}"
+
+
+def _fit_lines(fit: Fit) -> Lines:
+    yield "Samples", _counted(fit.roles.counts())
+    if (variants := fit.fitted_variants) is not None:
+        left_out = f"; left out: {listed(variants.removed)}" if variants.removed else ""
+        yield "Fitted on", f"{variants.count:,} variants{left_out}"
+    if fit.placement is not None:
+        yield "Matched", _counted(fit.placement.counts)
+    for region in fit.regions[:MAX_LISTED]:
+        yield "Region", f"{region.chromosome}:{region.start}-{region.end} left out as long-range LD"
+    if fit.screening is not None:
+        for step, reason in fit.screening.skipped.items():
+            yield "Skipped", f"{step.replace('_', ' ')}: {reason}"
+    significant = "" if fit.pca is None else f", {fit.pca.n_significant} significant by Tracy-Widom"
+    yield "Axes", f"{fit.k}{significant}"
+    if (graph := fit.graph) is not None:
+        joined = f"joins {graph.edge_share:.0%} of the pairs of {graph.n_landmarks:,} samples"
+        yield "Graph", f"epsilon {graph.epsilon:g} {joined}; components: {graph.n_components:,}"
+
+
+def _result_lines(analysis: Analysis) -> Lines:
+    if analysis.panel is not None:
+        yield from _panel_lines(analysis.panel)
+    if groups := analysis.fit.group_sizes():
+        yield "Groups", ", ".join(f"{count:,} {name}" for name, count in groups.items())
+    if covariates := analysis.cohort.covariates.names:
+        yield "Covariates", ", ".join(_shortened(covariates))
+    tests = [] if analysis.associations is None else analysis.associations.phenotypes
+    for tested in tests[:MAX_LISTED]:
+        yield from _test_lines(tested)
+    if len(tests) > MAX_LISTED:
+        yield "", f"and {len(tests) - MAX_LISTED:,} more phenotypes"
+
+
+def _panel_lines(panel: MarkerPanel) -> Lines:
+    yield "Panel", f"{len(panel.variants):,} of {panel.n_candidates:,} candidates, by {panel.method}"
+    correlations = ", ".join(f"{r:.2f}" for r in panel.correlations[:MAX_LISTED])
+    yield "", f"r with the full axes {correlations}; Mantel r {panel.mantel_r:.2f}"
+    if shares := panel.accuracy_by_method():
+        yield (
+            "Held out",
+            "right: " + ", ".join(f"{share:.1%} by {method}" for method, share in shares.items()),
+        )
+
+
+def _test_lines(tested: TestedPhenotype) -> Lines:
+    scan, cases = tested.scan, "" if tested.n_cases is None else f" ({tested.n_cases:,} cases)"
+    sizes = f"{scan.n_tested:,} variants on {tested.n_samples:,} samples{cases}"
+    yield "Tested", f"{tested.name}: {tested.test} test of {sizes}"
+    if tested.mixed_model is not None:
+        yield from (("", text) for text in describe_mixed_model(tested.mixed_model))
+    if tested.has_weights:
+        yield "", "weighted, since the variance follows the axes or covariates"
+    if tested.has_heavy_tails:
+        yield "", "P from the residuals' own distribution, which is skewed or heavy-tailed"
+    for noun, counts in (("samples", tested.samples_not_tested), ("variants", scan.not_tested)):
+        if counts:
             yield "", f"{noun} left out: {listed(counts).replace('_', ' ')}"
-    before, after = ("NA" if test[k] is None else f"{test[k]:.3f}" for k in ("lambda_raw", "lambda_adjusted"))
-    hits = f"Bonferroni hits {test['hits_raw']:,} before, {test['hits_adjusted']:,} after"
+    before, after = (
+        "NA" if math.isnan(each.factor) else f"{each.factor:.3f}" for each in (scan.raw, scan.adjusted)
+    )
+    hits = f"Bonferroni hits {scan.raw.n_hits:,} before, {scan.adjusted.n_hits:,} after"
     yield "", f"lambda {before} before, {after} after; {hits}"
 
 
-def _shortened(items: list[str]) -> list[str]:
-    return items if len(items) <= 2 * MAX_LISTED else [*items[:MAX_LISTED], "...", *items[-MAX_LISTED:]]
-
-
-def _lines(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    samples, variants, fit = summary["samples"], summary["variants"], summary["fit"]
-    yield "Read", f"{samples['read']:,} samples, {variants['read']:,} variants"
-    if summary["chromosome_numbers_read_as_human"]:
-        yield "", f"{summary['chromosomes']} For another species, give --chr-set."
-    for noun, counts in (("samples", samples), ("variants", variants)):
-        if counts["removed"]:
-            yield "Removed", f"{noun}: {listed(counts['removed'])}"
-    statuses = ("fitted", "projected", "related", "outlier", "low_call_rate")
-    yield (
-        "Samples",
-        ", ".join(
-            f"{samples[status]:,} {status.replace('_', ' ')}" for status in statuses if samples[status]
-        ),
-    )
-    if "variants_fitted" in fit:
-        left_out = f"; left out: {listed(fit['variants_not_fitted'])}" if fit["variants_not_fitted"] else ""
-        yield "Fitted on", f"{fit['variants_fitted']:,} variants{left_out}"
-    if matching := fit.get("matching"):
-        yield (
-            "Matched",
-            ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in matching.items() if count),
-        )
-    for region in fit.get("long_range_ld_regions", [])[:MAX_LISTED]:
-        yield "Region", f"{region['chromosome']}:{region['start']}-{region['end']} left out as long-range LD"
-    for step, reason in fit.get("skipped", {}).items():
-        yield "Skipped", f"{step.replace('_', ' ')}: {reason}"
-    significant = (
-        f", {fit['significant_axes']} significant by Tracy-Widom" if "significant_axes" in fit else ""
-    )
-    yield "Axes", f"{len(fit['axes'])}{significant}"
-    if graph := fit.get("graph"):
-        joined = f"joins {graph['edge_share']:.0%} of the pairs of {graph['landmarks']:,} samples"
-        yield "Graph", f"epsilon {graph['epsilon']:g} {joined}; components: {graph['components']:,}"
-    if panel := summary.get("panel"):
-        yield from _panel_lines(panel)
-    if groups := summary.get("groups"):
-        yield "Groups", ", ".join(f"{count:,} {name}" for name, count in groups.items())
-    if covariates := summary["covariates"]:
-        yield "Covariates", ", ".join(_shortened(covariates))
-    tests = list(summary.get("phenotypes", {}).items())
-    for name, test in tests[:MAX_LISTED]:
-        yield from _test_lines(name, test)
-    if len(tests) > MAX_LISTED:
-        yield "", f"and {len(tests) - MAX_LISTED:,} more phenotypes"
+def _file_lines(summary: dict[str, Any]) -> Lines:
     if files := summary.get("files"):
         prefix = files[-1].removesuffix(".summary.json")
         yield "Wrote", prefix + " ".join(_shortened([file.removeprefix(prefix) for file in files]))
@@ -90,3 +124,11 @@ def _lines(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from (("Next", command) for command in commands[:MAX_COMMANDS])
     if len(commands) > MAX_COMMANDS:
         yield "", f"and {len(commands) - MAX_COMMANDS:,} more, one a fileset: see the .summary.json"
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
+
+
+def _shortened(items: list[str]) -> list[str]:
+    return items if len(items) <= 2 * MAX_LISTED else [*items[:MAX_LISTED], "...", *items[-MAX_LISTED:]]

@@ -1,176 +1,181 @@
-"""The association test of a cohort: its checks, and the rules of each kind of chromosome."""
+"""The association test of a cohort: which model each phenotype gets, and the scans."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hail_strat.data.associations import Associations, TestedPhenotype
-from hail_strat.data.cohort import Cohort
+from hail_strat.data.associations import Associations, MixedModel, Statistics, TestedPhenotype
 from hail_strat.data.fit import Fit
-from hail_strat.data.limits import MAX_SPREAD
-from hail_strat.data.options import Options
-from hail_strat.methods.association.null_model import COLLINEAR, orthonormal_basis
-from hail_strat.methods.association.scan import Outcome, inflation, scan
-from hail_strat.methods.association.statistics import Field, Note, untested
+from hail_strat.data.limits import PHENOTYPES_PER_PASS
+from hail_strat.data.settings import AssociationSettings
+from hail_strat.genotypes.source import Genotypes, rows_of
+from hail_strat.methods.association import mixed
+from hail_strat.methods.association.null_model import NullModel, fit_null_model
+from hail_strat.methods.association.scan import scan
+from hail_strat.methods.association.statistics import Note, untested
+from hail_strat.pipeline import findings, mixed_model
+from hail_strat.pipeline.design import is_logistic
+from hail_strat.pipeline.mixed_model import Segments
+from hail_strat.pipeline.screening import Screening
+from hail_strat.pipeline.strata import Stratum, strata
+from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
-from plink_adapter.chromosomes import Chromosome
-from plink_adapter.errors import InputError
-from plink_adapter.phenotypes import Phenotype
 
-MALE, UNKNOWN_SEX = 1, 0
+#: By the phenotype's number; a phenotype that is constant or absent in a stratum has none there.
+Models = dict[int, NullModel]
 
 
-@dataclass(frozen=True)
-class Stratum:
-    """Variants (indices) that are tested alike: on the flagged ``samples``, adjusted for ``predictors``."""
+def associate(
+    study: Study, fit: Fit, screening: Screening | None, settings: AssociationSettings
+) -> Associations:
+    """``screening`` is needed unless the mixed model is ruled out."""
+    progress.say(f"Testing {study.cohort.n_variants:,} variants.")
+    test, numbers = _Test(study, fit, screening, settings), range(len(study.cohort.phenotypes))
+    reason = mixed_model.BY_FLAG if settings.mixed else None
+    if settings.mixed is None:
+        reason = mixed_model.why_relatives_need_it(study.cohort, fit)
+    need_mixed = (
+        numbers if reason else [number for batch in _batches(numbers) for number in test.plain(batch)]
+    )
+    for batch in _batches(need_mixed):
+        test.mixed(batch, reason or mixed_model.BY_STRUCTURE)
+    return Associations(test.statistics, [test.tested[number] for number in numbers])
 
-    variants: np.ndarray
-    samples: np.ndarray
-    predictors: np.ndarray
-    #: The reason to give when it has no sample.
-    why_empty: Note = Note.TOO_FEW_SAMPLES
+
+def _batches(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (
+        numbers[start : start + PHENOTYPES_PER_PASS] for start in range(0, len(numbers), PHENOTYPES_PER_PASS)
+    )
 
 
-def _test_of(phenotype: Phenotype, options: Options) -> str:
-    default = "linear" if options.preset == "paper" else "logistic"
-    return (options.test or default) if phenotype.is_binary else "linear"
+class _Test:
+    """Fills ``statistics`` and ``tested``. The phenotypes of one call share each pass."""
 
+    def __init__(
+        self, study: Study, fit: Fit, screening: Screening | None, settings: AssociationSettings
+    ) -> None:
+        self._study, self._cohort, self._fit = study, study.cohort, fit
+        self._screening, self._settings = screening, settings
+        self.tested: dict[int, TestedPhenotype] = {}
+        n_phenotypes = len(self._cohort.phenotypes)
+        self.statistics = Statistics(n_phenotypes, self._cohort.n_variants)
+        self._skip(range(n_phenotypes), ~self._cohort.variants.is_biallelic, Note.MULTIALLELIC)
 
-def check_design(cohort: Cohort, options: Options) -> int:
-    """Refuse what cannot be tested, before any pass. Returns the most axes that the samples allow."""
-    covariates, most_axes = cohort.covariates, cohort.n_samples
-    checked: dict[bytes, np.ndarray] = {}
-    has_covariates = ~np.isnan(covariates.values).any(axis=1)
-    for name, values in zip(covariates.names, covariates.values.T, strict=True):
-        _check_scale(f"The covariate {name}", values[has_covariates])
-    for phenotype in cohort.phenotypes:
-        if options.test == "logistic" and not phenotype.is_binary:
-            raise InputError(
-                f"--test logistic needs case/control, but {phenotype.name} is quantitative. Leave --test out."
+    def plain(self, numbers: Sequence[int]) -> list[int]:
+        """Returns the phenotypes that were not tested, because they turn out to need the mixed model."""
+        left_out = {"being_set_aside_by_the_fit": self._fit.left_out(self._settings.keep_related)}
+        autosomes, *others = strata(self._cohort, self._fit, *left_out.values())
+        models = self._null_models(numbers, autosomes)
+        inflated = self._inflated(models, autosomes) if self._settings.mixed is None else []
+        numbers = [number for number in numbers if number not in inflated]
+        models = {number: model for number, model in models.items() if number not in inflated}
+        for stratum in (autosomes, *others):
+            variants = stratum.variants(self._cohort)
+            own = models if stratum is autosomes else self._null_models(numbers, stratum)
+            self._scan(own, rows_of(variants), self._study.tested_genotypes.select(variants=variants))
+        self._summarize(numbers, models, left_out, {})
+        return inflated
+
+    def mixed(self, numbers: Sequence[int], reason: str) -> None:
+        assert self._screening is not None
+        progress.say(f"Fitting the mixed model, since {reason}.")
+        study, cohort, fit = self._study, self._cohort, self._fit
+        left_out = {"being_set_aside_by_the_fit": fit.left_out(keep_related=True)}
+        if not self._settings.keep_related:
+            left_out["being_a_duplicate"] = mixed_model.duplicates(cohort, fit)
+        autosomes, *others = strata(cohort, fit, np.any(list(left_out.values()), axis=0))
+        if not (models := self._null_models(numbers, autosomes)):
+            self._summarize(numbers, models, left_out, {})
+            return
+        segments, fitted = Segments.for_test(cohort, self._screening), list(models)
+        groups, rows = [], []
+        for stratum in (autosomes, *others):
+            own = models if stratum is autosomes else self._null_models(numbers, stratum)
+            for variants, segment in segments.split(cohort, stratum.variants(cohort)):
+                if variants.any():
+                    genotypes = study.tested_genotypes.select(variants=variants)
+                    groups.append(
+                        mixed.VariantGroup(genotypes, segment, [own.get(number) for number in fitted])
+                    )
+                    rows.append(rows_of(variants))
+        with segments.kinship(study, self._phenotyped(autosomes), fit) as kinship:
+            variances = mixed.fit_variances(kinship, list(models.values()), study.seed)
+            for piece in mixed.with_random_effects(kinship, groups, variances, study.seed):
+                adjusted = {
+                    fitted[place]: model for place, model in zip(piece.phenotypes, piece.models, strict=True)
+                }
+                self._scan(adjusted, rows[piece.group], groups[piece.group].genotypes)
+        leaves_out, n_variants = any(group.left_out is not None for group in groups), len(segments.variants)
+        records = {
+            number: MixedModel(
+                reason, v.heritability, v.standard_error, v.family_share, v.is_exact, leaves_out, n_variants
             )
-        included = has_covariates & ~np.isnan(phenotype.values)
-        values, k = phenotype.values[included], options.k if isinstance(options.k, int) else 1
-        most_axes = min(most_axes, len(values) - len(covariates.names) - 3)
-        if most_axes < k:
-            raise InputError(
-                f"{len(values):,} samples have {phenotype.name} and all covariates, and a test with k={k} "
-                f"and {len(covariates.names)} covariates needs {k + len(covariates.names) + 3}. "
-                "Add samples, or use fewer axes (--k) or covariates."
+            for number, v in zip(fitted, variances, strict=True)
+        }
+        self._summarize(numbers, models, left_out, records)
+
+    def _phenotyped(self, stratum: Stratum) -> np.ndarray:
+        flags = np.zeros(self._cohort.n_samples, bool)
+        for phenotype in self._cohort.phenotypes:
+            flags |= ~np.isnan(phenotype.values)
+        return flags & stratum.samples
+
+    def _inflated(self, models: Models, stratum: Stratum) -> list[int]:
+        assert self._screening is not None
+        if not models:
+            return []
+        segments = Segments.of(self._cohort, self._screening.variants)
+        with segments.kinship(self._study, self._phenotyped(stratum), self._fit) as kinship:
+            verdicts = mixed.is_inflated_by_structure(kinship, list(models.values()), self._study.seed)
+        return [number for number, is_inflated in zip(models, verdicts, strict=True) if is_inflated]
+
+    def _null_models(self, numbers: Sequence[int], stratum: Stratum) -> Models:
+        """The variants of a phenotype that cannot have one get their reason."""
+        settings = self._settings
+
+        def fit(number: int) -> NullModel | Note:
+            phenotype = self._cohort.phenotypes[number]
+            values = np.where(stratum.samples, phenotype.values, np.nan)
+            if np.isnan(values).all():
+                return Note.TOO_FEW_SAMPLES if stratum.samples.any() else stratum.why_empty
+            if np.nanmin(values) == np.nanmax(values):
+                return Note.CONSTANT_PHENOTYPE
+            calibrate = settings.calibrate and settings.test != "linear"
+            return fit_null_model(
+                values, stratum.predictors, is_logistic=is_logistic(phenotype, settings), calibrate=calibrate
             )
-        if np.ptp(values) == 0:
-            what = (
-                ("all controls", "all cases")[int(values[0])] if phenotype.is_binary else f"all {values[0]:g}"
+
+        models = {}
+        for number, outcome in zip(numbers, self._study.threads.stream(fit, numbers, 0), strict=True):
+            if isinstance(outcome, Note):
+                self._skip([number], stratum.variants(self._cohort), outcome)
+            else:
+                models[number] = outcome
+        return models
+
+    def _skip(self, numbers: Sequence[int], variants: np.ndarray, note: Note) -> None:
+        if variants.any():
+            self.statistics.write(numbers, rows_of(variants), untested(1, 1, note))
+
+    def _scan(self, models: Models, rows: np.ndarray, genotypes: Genotypes) -> None:
+        for span, block in scan(genotypes, list(models.values())):
+            self.statistics.write(list(models), rows[span], block)
+
+    def _summarize(
+        self,
+        numbers: Sequence[int],
+        models: Models,
+        left_out: dict[str, np.ndarray],
+        records: dict[int, MixedModel],
+    ) -> None:
+        for number in numbers:
+            self.tested[number] = findings.summarize(
+                self._cohort,
+                number,
+                self.statistics,
+                self._settings,
+                left_out,
+                models.get(number),
+                records.get(number),
             )
-            raise InputError(
-                f"The phenotype {phenotype.name} is constant: its {len(values):,} samples are {what}. "
-                "Give another with --pheno, or run pca for the axes alone."
-            )
-        if _test_of(phenotype, options) == "logistic":
-            # With more, the axes alone would often tell every case from every control.
-            n_rarer = int(min(values.sum(), len(values) - values.sum()))
-            most_axes = min(most_axes, max(k, min(len(values) // 4, 2 * n_rarer) - len(covariates.names)))
-        _check_scale(f"The phenotype {phenotype.name}", values)
-        if (pattern := included.tobytes()) not in checked:
-            checked = {pattern: _covariate_basis(cohort, included, phenotype)}
-        centred = values - values.mean()
-        if np.linalg.norm(
-            centred - checked[pattern] @ (checked[pattern].T @ centred)
-        ) <= 10 * COLLINEAR * np.linalg.norm(centred):
-            closest = np.abs(centred @ _unit_columns(covariates.values[included])).argmax()
-            raise InputError(
-                f"The covariates determine the phenotype {phenotype.name}: is {covariates.names[closest]} a "
-                "copy of it? Leave that out with --covar-name."
-            )
-    return most_axes
-
-
-def _check_scale(title: str, values: np.ndarray) -> None:
-    spread = float(values.max()) - float(values.min()) if len(values) else 0
-    if spread and not 1 / MAX_SPREAD <= spread <= MAX_SPREAD:
-        raise InputError(
-            f"{title} has values that span {spread:.3g}, outside the limits of {1 / MAX_SPREAD:g} to "
-            f"{MAX_SPREAD:g}. Change its unit, or write NA for a code that means missing."
-        )
-
-
-def _unit_columns(values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean(axis=0)
-    scaled: np.ndarray = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    return scaled
-
-
-def _covariate_basis(cohort: Cohort, included: np.ndarray, phenotype: Phenotype) -> np.ndarray:
-    """A covariate may lose its variation among one phenotype's samples, and is then just not used for it."""
-    covariates = cohort.covariates
-    basis, redundant = orthonormal_basis(covariates.values[included])
-    if redundant:
-        complete = covariates.values[~np.isnan(covariates.values).any(axis=1)]
-        for index in orthonormal_basis(complete)[1][:1]:
-            cause = (
-                "constant" if np.ptp(complete[:, index]) == 0 else "collinear with the covariates before it"
-            )
-            raise InputError(
-                f"The covariate {covariates.names[index]} is {cause}. Leave it out with --covar-name."
-            )
-        names = ", ".join(covariates.names[index] for index in redundant)
-        progress.warn(
-            f"Among the samples with {phenotype.name}, these covariates add nothing and are not used: "
-            f"{names}."
-        )
-    return basis
-
-
-def strata(cohort: Cohort, fit: Fit, options: Options) -> Iterator[Stratum]:
-    """On X, sex is a covariate where known; on Y only males count. Calls count as stored, as in PLINK 2."""
-    predictors = np.hstack([fit.scores, cohort.covariates.values])
-    tested = ~fit.left_out(options.keep_related) & ~np.isnan(predictors).any(axis=1)
-    sex, biallelic = cohort.samples["SEX"].to_numpy(), cohort.variants["BIALLELIC"].to_numpy()
-    is_x, is_y, is_male = cohort.kinds == Chromosome.X, cohort.kinds == Chromosome.Y, sex == MALE
-    for stratum in (
-        Stratum(np.flatnonzero(biallelic & ~is_x & ~is_y), tested, predictors),
-        Stratum(
-            np.flatnonzero(biallelic & is_x),
-            tested,
-            np.column_stack([predictors, is_male, sex == UNKNOWN_SEX]),
-        ),
-        Stratum(np.flatnonzero(biallelic & is_y), tested & is_male, predictors, Note.NO_MALES),
-    ):
-        if len(stratum.variants):
-            yield stratum
-
-
-def associate(cohort: Cohort, fit: Fit, options: Options) -> Associations:
-    tests = [_test_of(phenotype, options) for phenotype in cohort.phenotypes]
-    progress.say(f"Testing {cohort.n_variants:,} variants.")
-    statistics = untested(cohort.n_variants, len(tests), Note.MULTIALLELIC)
-    for stratum in strata(cohort, fit, options):
-        outcomes = [
-            Outcome(np.where(stratum.samples, phenotype.values, np.nan), name == "logistic")
-            for phenotype, name in zip(cohort.phenotypes, tests, strict=True)
-        ]
-        if not stratum.samples.any():
-            statistics[stratum.variants] = untested(1, 1, stratum.why_empty)
-        else:
-            genotypes = cohort.tested_genotypes.select(variants=stratum.variants)
-            for columns, part in scan(genotypes, outcomes, stratum.predictors):
-                statistics[np.ix_(stratum.variants, np.array(columns))] = part
-
-    tested = ~fit.left_out(options.keep_related) & ~np.isnan(cohort.covariates.values).any(axis=1)
-    phenotypes = []
-    for index, phenotype in enumerate(cohort.phenotypes):
-        values = phenotype.values[tested & ~np.isnan(phenotype.values)]
-        raw, adjusted = (
-            inflation(statistics[cohort.autosomal, index, f])
-            for f in (Field.RAW_CHI_SQUARE, Field.CHI_SQUARE)
-        )
-        n_cases = int(values.sum()) if phenotype.is_binary else None
-        phenotypes.append(TestedPhenotype(phenotype.name, tests[index], len(values), n_cases, raw, adjusted))
-        if np.isnan(statistics[:, index, Field.CHI_SQUARE]).all():
-            counts = np.bincount(statistics[:, index, Field.NOTE].astype(int))
-            commonest = Note(int(counts.argmax())).name.lower()
-            progress.warn(
-                f"No variant could be tested for {phenotype.name}; the commonest reason is {commonest}."
-                + " With few cases or samples, lower --k." * ("explained" in commonest or "few" in commonest)
-            )
-    return Associations(cohort.variants, statistics, phenotypes)
+            findings.warn(self._cohort, self._fit, self.tested[number], models.get(number))

@@ -6,15 +6,17 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.options import Options
-from hail_strat.methods.panels.chooser import Chooser, Settings
+from hail_strat.data.filter_counts import FilterCounts, listed
+from hail_strat.data.settings import AxisSettings, GraphSettings, PanelSettings, ScreeningSettings
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.panels.pool import Pool
+from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
 from hail_strat.methods.standardized import Standardized
-from hail_strat.pipeline.laplacian import Screened, count_landmarks
-from hail_strat.pipeline.screening import keep_common_and_called
-from hail_strat.pipeline.tally import Tally, listed
-from plink_adapter import lists
+from hail_strat.pipeline.laplacian import AxesWithOutliers, count_landmarks
+from hail_strat.pipeline.screening import autosomal_variants, keep_well_called
+from hail_strat.pipeline.study import Study
 from plink_adapter.errors import InputError
+from plink_adapter.variant_lists import named_by, read_variant_ids, read_variant_list
 
 #: A variant as P.snplist names it; ``plink2 --set-missing-var-ids @:#`` gives the same.
 NAME = pl.when(pl.col("SNP") == ".").then(pl.format("{}:{}", "CHR", "BP")).otherwise("SNP").alias("SNP")
@@ -29,58 +31,74 @@ class Candidates:
     removed: dict[str, int]
 
     @classmethod
-    def of(cls, cohort: Cohort, options: Options, size: int) -> "Candidates":
+    def of(cls, cohort: Cohort, settings: PanelSettings, size: int) -> "Candidates":
         """All that can be decided, and checked, before a pass."""
-        tally = Tally(np.ones(cohort.n_variants, bool))
-        tally.keep(cohort.variants["BIALLELIC"].to_numpy(), "several ALT alleles")
-        tally.keep(cohort.autosomal, "not being autosomal")
-        if options.candidates is not None:
-            tally.keep(lists.read_variant_list(options.candidates, cohort.variants), "--candidates")
+        filters = autosomal_variants(cohort)
+        if settings.candidates is not None:
+            filters.keep(read_variant_list(settings.candidates, cohort.variants), "--candidates")
         # A list of IDs could not pick one of these out.
-        stored = cohort.input.fileset.variants
-        is_unique = stored.select(NAME.is_unique())["SNP"].to_numpy()[cohort.stored_variants]
-        if (is_unique & tally.kept).sum() >= size:
-            tally.keep(is_unique, "sharing an ID")
-        is_included = _included(cohort, options, size)
-        variants = np.flatnonzero(tally.kept | is_included)
-        require_enough(size, len(variants), tally.removed)
-        return cls(variants, np.flatnonzero(is_included[variants]), tally.removed)
+        stored = cohort.stored_variants.frame(["CHR", "SNP", "BP"])
+        is_unique = stored.select(NAME.is_unique())["SNP"].to_numpy()[cohort.variant_filters.kept]
+        if (is_unique & filters.kept).sum() >= size:
+            filters.keep(is_unique, "sharing an ID")
+        is_included = _included(cohort, settings, size)
+        variants = np.flatnonzero(filters.kept | is_included)
+        require_enough(size, len(variants), filters.removed)
+        return cls(variants, np.flatnonzero(is_included[variants]), filters.removed)
 
-    def pool(self, cohort: Cohort, options: Options, fitted: np.ndarray) -> tuple[Pool, dict[str, int]]:
+    def pool(
+        self, genotypes: Genotypes, settings: ScreeningSettings, fitted: np.ndarray
+    ) -> tuple[Pool, dict[str, int]]:
         """Filter by the ``fitted`` samples' calls. Also counts all that was left out, by reason."""
-        x = Standardized.of(cohort.genotypes.select(variants=self.variants), fitted)
-        tally = Tally(np.ones(len(self.variants), bool), dict(self.removed))
-        tally.kept[self.included] = False
-        tally.keep(x.counts.sum_of_squares > 0, "being monomorphic")
-        keep_common_and_called(tally, x.counts, options)
-        return Pool(x, tally.kept, self.included), tally.removed
+        x = Standardized.of(genotypes.select(variants=self.variants), fitted)
+        filters = FilterCounts.of(len(self.variants), self.removed)
+        filters.kept[self.included] = False
+        filters.keep(x.counts.sum_of_squares > 0, "being monomorphic")
+        filters.keep(x.counts.maf >= settings.min_maf, f"MAF under {settings.min_maf:g}")
+        keep_well_called(filters, x.counts, settings.max_missing)
+        return Pool(x, filters.kept, self.included), filters.removed
 
 
-def chooser_for(
-    cohort: Cohort, options: Options, data: Screened, pool: Pool, groups: np.ndarray | None
-) -> Chooser:
-    settings = Settings(
-        k=options.k if isinstance(options.k, int) else None,
-        epsilon=options.epsilon,
-        t=options.t,
-        n_landmarks=count_landmarks(cohort, options),
-        call_rates=data.relative_call_rates,
-        lambda1=options.lambda1,
-        lambda2=options.lambda2,
-        weigh_by_variance=options.weights == "variance",
-        group_size=options.group_size,
-        seed=options.seed,
-    )
-    return Chooser(data.matrix, data.axes, pool, groups, settings)
+@dataclass(frozen=True)
+class PanelRecipe:
+    """The settings of the steps that lead to a panel, which its evaluation repeats on half of the samples."""
+
+    screening: ScreeningSettings
+    axes: AxisSettings
+    graph: GraphSettings
+    panel: PanelSettings
+
+    @property
+    def size(self) -> int:
+        assert self.panel.size is not None
+        return self.panel.size
+
+    def selector(
+        self, study: Study, principal: AxesWithOutliers, pool: Pool, groups: np.ndarray | None
+    ) -> PanelSelector:
+        settings = SelectorSettings(
+            k=self.axes.fixed_k,
+            epsilon=self.graph.epsilon,
+            t=self.graph.t,
+            n_landmarks=count_landmarks(study.cohort.n_samples, self.graph),
+            call_rates=principal.relative_call_rates,
+            lambda1=self.panel.lambda1,
+            lambda2=self.panel.lambda2,
+            weigh_by_variance=self.panel.weights == "variance",
+            group_size=self.panel.group_size,
+            seed=study.seed,
+        )
+        return PanelSelector(principal.matrix, principal.axes, pool, groups, settings)
 
 
-def _included(cohort: Cohort, options: Options, size: int) -> np.ndarray:
-    if options.include is None:
+def _included(cohort: Cohort, settings: PanelSettings, size: int) -> np.ndarray:
+    if settings.include is None:
         return np.zeros(cohort.n_variants, bool)
-    known, biallelic = cohort.variants["SNP"], cohort.variants["BIALLELIC"]
-    wanted = pl.concat([known.clear(), *lists.variant_ids(options.include, known, "--include")])
-    wanted = wanted.filter(wanted != "").unique(maintain_order=True)
-    usable = known.filter(biallelic & (known != "."))
+    wanted = read_variant_ids(settings.include, cohort.variants, "--include").unique(maintain_order=True)
+    is_included: np.ndarray = (
+        named_by(wanted.filter(wanted != "."), cohort.variants) & cohort.variants.is_biallelic
+    )
+    usable = cohort.variants.take(np.flatnonzero(is_included), ["SNP"])["SNP"]
     if len(absent := wanted.filter(~wanted.is_in(usable.implode()))) or not len(wanted):
         problem = (
             f"{len(absent):,} IDs that are no biallelic variant of this run, such as {absent[0]!r}"
@@ -90,12 +108,11 @@ def _included(cohort: Cohort, options: Options, size: int) -> np.ndarray:
         raise InputError(
             f"--include has {problem}. Correct the list, or relax --chr, --extract and --exclude."
         )
-    is_included = known.is_in(wanted.implode()) & biallelic
     if is_included.sum() > size:
         raise InputError(
             f"--include names {is_included.sum():,} variants, but --size is {size:,}. Raise --size."
         )
-    return is_included.to_numpy()
+    return is_included
 
 
 def require_enough(size: int, available: int, removed: dict[str, int]) -> None:

@@ -1,66 +1,126 @@
-"""Each command, from an open cohort to its result."""
+"""Each command, from an open study to what it finds."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
+from hail_strat.data.associations import Associations
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.options import Options
-from hail_strat.pipeline.association import associate, check_design
+from hail_strat.data.fit import Fit, Status
+from hail_strat.data.model import Model
+from hail_strat.data.panel import MarkerPanel
+from hail_strat.data.settings import Settings
+from hail_strat.methods.noise import MAX_AUTO_K
+from hail_strat.pipeline import existing_axes as existing
+from hail_strat.pipeline.association import associate
+from hail_strat.pipeline.design import check_design
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
-from hail_strat.pipeline.pca import DEFAULT_K, fit_pca
-from hail_strat.pipeline.project import fit_from_eigenvec, fit_from_model, screened_for_test
-from hail_strat.result import Result
+from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
+from hail_strat.pipeline.screening import Screening, screen
+from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 
-
-def _pca(cohort: Cohort, options: Options) -> Result:
-    return Result("pca", options, cohort, fit_pca(cohort, options))
+MAX_LOGGED_CODINGS = 10
 
 
-def _project(cohort: Cohort, options: Options) -> Result:
-    return Result("project", options, cohort, fit_from_model(cohort, options))
+class Findings(NamedTuple):
+    """The cohort may have gained covariates, or lost phenotypes that cannot be tested."""
+
+    cohort: Cohort
+    fit: Fit
+    associations: Associations | None = None
+    panel: MarkerPanel | None = None
 
 
-def _laplacian(cohort: Cohort, options: Options) -> Result:
-    fit = fit_laplacian(cohort, options)
-    return Result("laplacian", options, with_components(cohort, fit), fit)
-
-
-def _aims(cohort: Cohort, options: Options) -> Result:
-    # Here, because it brings SciPy.
-    from hail_strat.pipeline.aims import choose_panel
-
-    fit, panel = choose_panel(cohort, options)
-    return Result("aims", options, with_components(cohort, fit), fit, panel=panel)
-
-
-def _eigenstrat(cohort: Cohort, options: Options) -> Result:
-    most_axes = check_design(cohort, options)
-    for phenotype in cohort.phenotypes[:10]:
-        progress.say(f"Phenotype {phenotype.name}: {phenotype.coding}.")
-    if options.model is not None:
-        fit = screened_for_test(fit_from_model(cohort, options), cohort, options)
-    elif options.eigenvec is not None:
-        fit = screened_for_test(fit_from_eigenvec(cohort, options), cohort, options)
-    elif options.axes == "laplacian":
-        # An axis too weak to count as real can still confound.
-        fit = fit_laplacian(cohort, options, least_k=1 if options.k else min(DEFAULT_K, most_axes))
-        cohort = with_components(cohort, fit)
+def analyse(study: Study, settings: Settings, given: existing.ExistingAxes) -> Findings:
+    if settings.command == "eigenstrat":
+        findings = _eigenstrat(study, settings, given)
+    elif settings.command == "aims":
+        findings = _aims(study, settings)
     else:
-        fit = fit_pca(cohort, options, most_axes)
-    if not cohort.phenotypes:
-        progress.warn(
-            "There is no phenotype, so nothing was tested. Add one with --pheno FILE, or in Python with "
-            "phenotype=mt.height."
-        )
-    return Result(
-        "eigenstrat", options, cohort, fit, associate(cohort, fit, options) if cohort.phenotypes else None
+        fit, _ = _axes(study, settings, given)
+        findings = Findings(with_components(study.cohort, fit), fit)
+    for name, reason in findings.cohort.skipped_phenotypes.items():
+        progress.warn(f"The phenotype {name} is skipped. {reason}")
+    if findings.fit.is_family_cohort:
+        _warn_of_families(settings, findings)
+    return findings
+
+
+def _axes(
+    study: Study, settings: Settings, given: existing.ExistingAxes, testable_axes: int | None = None
+) -> tuple[Fit, Screening | None]:
+    """``testable_axes`` is the most that a test of these samples allows; None if there is to be none."""
+    if not settings.fits_axes:
+        return _existing_axes(study, settings, given)
+    if settings.builds_graph:
+        # An axis too weak to count as real can still confound.
+        least_k = 1 if testable_axes is None or settings.axes.k else min(DEFAULT_K, testable_axes)
+        screening = screen(study, settings.screening)
+        return fit_laplacian(study, screening, settings.axes, settings.graph, least_k), screening
+    check_k(study.cohort, settings.axes)
+    screening = screen(study, settings.screening)
+    return fit_pca(
+        study, screening, settings.axes, _shrinking(settings), testable_axes or MAX_AUTO_K
+    ), screening
+
+
+def _shrinking(settings: Settings) -> tuple[Status, ...]:
+    """The samples whose projected scores are corrected. smartpca leaves its outliers as they are."""
+    if settings.projection.shrinkage is False:
+        return ()
+    spares_outliers = settings.projection.shrinkage is None and settings.general.preset == "paper"
+    return tuple(status for status in Status if not (spares_outliers and status == Status.OUTLIER))
+
+
+def _existing_axes(
+    study: Study, settings: Settings, given: existing.ExistingAxes
+) -> tuple[Fit, Screening | None]:
+    if isinstance(given, Model):
+        fit = existing.fit_from_model(study, given, settings.axes.fixed_k, settings.projection)
+    elif given is not None:
+        fit = existing.fit_from_eigenvec(given, settings.axes.fixed_k)
+    else:
+        fit = existing.fit_without_axes(study.cohort.n_samples)
+    if not settings.screens:
+        return fit, None
+    screening = screen(study, settings.screening)
+    return existing.with_screening(fit, screening), screening
+
+
+def _eigenstrat(study: Study, settings: Settings, given: existing.ExistingAxes) -> Findings:
+    cohort, testable_axes = check_design(study.cohort, settings.association, settings.axes.fixed_k)
+    for phenotype in cohort.phenotypes[:MAX_LOGGED_CODINGS]:
+        progress.say(f"Phenotype {phenotype.name}: {phenotype.coding}.")
+    study = replace(study, cohort=cohort)
+    fit, screening = _axes(study, settings, given, testable_axes)
+    study = study.with_cohort(with_components(cohort, fit))
+    if cohort.phenotypes:
+        return Findings(study.cohort, fit, associate(study, fit, screening, settings.association))
+    progress.warn(
+        "There is no phenotype, so nothing was tested. Add one with --pheno FILE, or in Python with "
+        "phenotype=mt.height."
     )
+    return Findings(study.cohort, fit)
 
 
-COMMANDS: dict[str, Callable[[Cohort, Options], Result]] = {
-    "pca": _pca,
-    "eigenstrat": _eigenstrat,
-    "project": _project,
-    "laplacian": _laplacian,
-    "aims": _aims,
-}
+def _aims(study: Study, settings: Settings) -> Findings:
+    # Here, because they bring SciPy.
+    from hail_strat.pipeline.aims import choose_panel
+    from hail_strat.pipeline.candidates import PanelRecipe
+
+    fit, panel = choose_panel(
+        study, PanelRecipe(settings.screening, settings.axes, settings.graph, settings.panel)
+    )
+    return Findings(with_components(study.cohort, fit), fit, panel=panel)
+
+
+def _warn_of_families(settings: Settings, findings: Findings) -> None:
+    fact = "Most samples have close relatives, so all were fitted"
+    if findings.associations is None:
+        progress.warn(f"{fact}. Test them with a mixed model, as eigenstrat does.", lead=True)
+    elif settings.association.mixed is False:
+        progress.warn(
+            f"{fact}, and the plain test does not model relatedness: its P-values are too small here. Use the "
+            "mixed model, with --mixed.",
+            lead=True,
+        )

@@ -4,22 +4,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
-from hail_strat.data.options import Options
+from hail_strat.data.settings import ScreeningSettings
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.screening import screen
+from hail_strat.pipeline.study import Study
 
 TILE_SAMPLES = 2048
 
 
-def screened_matrix(cohort: Cohort, options: Options) -> Standardized:
-    screening = screen(cohort, options)
-    return Standardized.of(cohort.genotypes.select(variants=screening.variants.kept), screening.roles.fitted)
+def screened_matrix(study: Study, settings: ScreeningSettings) -> Standardized:
+    screening = screen(study, settings)
+    return Standardized.of(study.genotypes.select(variants=screening.variants), screening.roles.fitted)
 
 
-def fitted_matrix(cohort: Cohort, fit: Fit) -> Standardized:
-    return Standardized.of(cohort.genotypes.select(variants=fit.variants), fit.roles.fitted)
+def fitted_matrix(genotypes: Genotypes, fit: Fit) -> Standardized:
+    return Standardized.of(genotypes.select(variants=fit.variants), fit.roles.fitted)
 
 
 def lower_bands(matrix: Standardized) -> Iterator[tuple[int, np.ndarray]]:

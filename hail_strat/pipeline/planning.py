@@ -1,75 +1,92 @@
-"""Whether a run is within the limits, and how many threads its memory allows."""
+"""Whether a run fits in memory, and on how many threads. Neither changes a result."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from hail_strat.data import limits
+from hail_strat.data.cohort import Cohort
 from hail_strat.data.model import Model
-from hail_strat.data.options import Options
+from hail_strat.data.settings import Settings
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.kernels.calls import padded
+from hail_strat.kernels.calls import Counts, padded
+from hail_strat.methods.axes import AFFORDABLE_GRAM_SAMPLES
 from hail_strat.methods.standardized import count_calls
+from hail_strat.pipeline.existing_axes import ExistingAxes
+from hail_strat.pipeline.laplacian import count_landmarks
+from hail_strat.pipeline.memory import Job, allowed_bytes, spare_bytes
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import Fileset
+from plink_adapter.variant_table import MAX_HELD_VARIANTS
 
-#: Variants spread over the input, whose calls show how much memory lists of missing ones take.
-SAMPLED_VARIANTS = 128
+#: Variants spread over the input, whose calls show how many are common and how many calls are missing.
+SAMPLED_VARIANTS = 512
 
 
 def plan(
-    command: str,
-    options: Options,
-    fileset: Fileset,
-    genotypes: Genotypes,
-    existing_axes: Model | np.ndarray | None,
-    *,
-    n_phenotypes: int,
-    n_covariates: int,
-    n_threads: int,
-) -> limits.Job:
-    """The job, on fewer threads if that makes it fit and the user named no number."""
-    k = options.k if isinstance(options.k, int) else 20 if options.k == "auto" else 10
-    width, n_variants = 96 if options.k == "auto" else padded(max(k, 10) + 2, 16), fileset.variants.height
-    if isinstance(existing_axes, Model):
-        width, k, n_variants = 0, len(existing_axes.eigenvalues), n_variants + 2 * len(existing_axes.mean)
-    elif existing_axes is not None:
-        width, k = 0, existing_axes.shape[1]
-    job = limits.Job(
-        n_tested=n_phenotypes if command == "eigenstrat" else 0,
-        builds_graph=command in ("laplacian", "aims") or options.axes == "laplacian",
-        n_samples=genotypes.n_samples,
-        n_variants=genotypes.n_variants,
-        k=k,
-        n_phenotypes=n_phenotypes,
-        n_covariates=n_covariates,
-        n_threads=n_threads,
-        n_stored_samples=fileset.samples.height,
-        n_stored_variants=n_variants,
-        text_bytes=int(fileset.variants.estimated_size() + fileset.samples.estimated_size()),
-        missing_rate=0.0,
-        is_streamed=len(fileset.parts) > 1 or not fileset.parts[0].is_mapped,
-        has_dosages=genotypes.has_dosages,
-        finds_relatives=bool(options.kinship) and command != "project",
-        solver_width=width,
-        forms_gram=options.solver == "exact",
-        writes_gram=options.grm,
-        panel_size=options.size or 0,
-    )
-    job.check_limits()
-    if job.forms_gram and job.n_samples > limits.MAX_EXACT_SAMPLES:
+    settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes: ExistingAxes
+) -> tuple[int, int]:
+    """The threads to use, fewer if that makes the job fit and no number was named; and the bytes to spare."""
+    job, resources = _job(settings, cohort, genotypes, existing_axes), settings.resources
+    if settings.axes.solver == "exact" and job.n_samples > limits.MAX_EXACT_SAMPLES:
         raise InputError(
             f"--solver exact takes at most {limits.MAX_EXACT_SAMPLES:,} samples, and there are "
             f"{job.n_samples:,}. Use --solver iterative."
         )
-    if options.memory is not None:
+    # Where the worst case plainly fits, no genotype need be read.
+    if resources.memory is not None or job.n_variants > MAX_HELD_VARIANTS:
         spread = np.unique(np.linspace(0, job.n_variants - 1, SAMPLED_VARIANTS).astype(np.int64))
-        n_missing = count_calls(genotypes.select(variants=spread)).n_missing
-        job = replace(job, missing_rate=float(n_missing.max()) / job.n_samples)
-    allowed = limits.allowed_bytes(options.memory)
-    while options.threads is None and job.n_threads > 1 and job.needed_bytes() > allowed:
+        job = _with_sampled_calls(job, count_calls(genotypes.select(variants=spread)), settings)
+    allowed = allowed_bytes(resources.memory)
+    while resources.threads is None and job.n_threads > 1 and job.needed_bytes() > allowed:
         job = replace(job, n_threads=job.n_threads - 1)
-    if job.n_threads < n_threads and job.needed_bytes() <= allowed:
-        progress.say(f"Using {job.n_threads} of {n_threads} cores, to stay within memory.")
-    return job
+    spare = spare_bytes(job.needed_bytes(), resources.memory)
+    if job.n_threads < resources.n_threads:
+        progress.say(f"Using {job.n_threads} of {resources.n_threads} cores, to stay within memory.")
+    return job.n_threads, spare
+
+
+def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes: ExistingAxes) -> Job:
+    axes, n_samples = settings.axes, cohort.n_samples
+    k = 20 if axes.k == "auto" else 10 if axes.k is None else axes.k
+    solver_width = 96 if axes.k == "auto" else padded(max(k, 10) + 2, 16)
+    n_modelled = 0
+    if isinstance(existing_axes, Model):
+        k, n_modelled = len(existing_axes.eigenvalues), len(existing_axes.mean)
+    elif existing_axes is not None:
+        k = existing_axes.shape[1]
+    may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.screening.fit_samples is not None
+    gram_side = min(n_samples, AFFORDABLE_GRAM_SAMPLES) if may_fit_few and axes.solver == "auto" else 0
+    return Job(
+        n_samples=n_samples,
+        n_variants=cohort.n_variants,
+        n_common=cohort.n_variants if settings.screens else 0,
+        n_modelled=n_modelled,
+        k=k,
+        n_phenotypes=len(cohort.phenotypes),
+        n_tested=len(cohort.phenotypes) if settings.command == "eigenstrat" else 0,
+        n_covariates=len(cohort.covariates.names),
+        n_threads=settings.resources.n_threads,
+        n_stored_samples=cohort.stored_samples.height,
+        n_stored_variants=len(cohort.stored_variants),
+        text_bytes=cohort.stored_variants.held_bytes + int(cohort.stored_samples.estimated_size()),
+        missing_rate=0.0,
+        is_streamed=len(genotypes.parts) > 1 or not genotypes.parts[0].is_mapped,
+        has_dosages=genotypes.has_dosages,
+        finds_relatives=settings.screening.kinship and settings.screens,
+        may_be_mixed=settings.association.mixed is not False,
+        solver_width=solver_width if settings.fits_axes else 0,
+        gram_side=(n_samples if axes.solver == "exact" else gram_side) if settings.fits_axes else 0,
+        writes_gram=settings.output.grm,
+        n_landmarks=count_landmarks(n_samples, settings.graph) if settings.builds_graph else 0,
+        panel_size=settings.panel.size or 0,
+    )
+
+
+def _with_sampled_calls(job: Job, counts: Counts, settings: Settings) -> Job:
+    share = float(np.mean((counts.maf > 0) & (counts.maf >= settings.screening.min_maf)))
+    # Three standard errors up; a panel counts the calls of every candidate.
+    share = 1.0 if job.panel_size else min(1.0, share + 3 * np.sqrt((share + 0.002) / SAMPLED_VARIANTS))
+    return replace(
+        job, n_common=int(share * job.n_common), missing_rate=float(counts.n_missing.max()) / job.n_samples
+    )

@@ -1,26 +1,58 @@
-"""How an option is declared, and checked. The command line is generated from the same declarations."""
+"""How an option is declared, and checked. Flags, keywords and their help all come from these declarations."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol
 
 from plink_adapter.errors import InputError
+
+
+class InMemory(Protocol):
+    """What stands for a file in Python: a DataFrame, Series, array, list of IDs or Hail expression."""
+
+
+File = str | os.PathLike[str] | InMemory
+Names = str | int | Sequence[str | int]
 
 
 def option(default: Any, text: str, **rules: Any) -> Any:
     """A dataclass field with its help text and its rules.
 
     The rules: ``kind`` (int, float, bool, str, or "file" or "words"; by default the default's type),
-    ``choices``, ``range`` (closed), ``commands`` (that take it), ``flag``, and for the help ``group``
-    and ``metavar``.
+    ``choices``, ``range`` (closed), ``commands`` (that take it), ``paper`` (its default under that preset),
+    ``flag``, and for the help ``group`` and ``metavar``. A bool that is ``negatable`` has a ``--no-`` flag.
     """
     return field(default=default, metadata={"help": text, "kind": type(default), **rules})
 
 
 def flag_of(name: str, rules: Mapping[str, Any] | None = None) -> str:
     return str((rules or {}).get("flag", "--" + name.replace("_", "-")))
+
+
+def help_of(declared: Any) -> str:
+    """The help text of a field, with its defaults."""
+    default, rules = declared.default, declared.metadata
+    if default is None or (default is False and "paper" not in rules):
+        return str(rules["help"])
+    on_paper = f"; {_shown(rules['paper'])} with --preset paper" if "paper" in rules else ""
+    return f"{rules['help']} (default: {_shown(default)}{on_paper})"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def words(value: Any) -> list[str] | None:
+    """A list of names, from a sequence or from text with commas, as PLINK takes them."""
+    if value is None:
+        return None
+    items = [value] if isinstance(value, str | int | float) else value
+    return [word.strip() for item in items for word in str(item).split(",") if word.strip()]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

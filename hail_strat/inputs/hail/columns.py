@@ -10,8 +10,7 @@ import hail as hl
 import numpy as np
 import polars as pl
 
-from hail_strat.data.options import words
-from hail_strat.support.option_rules import did_you_mean
+from hail_strat.support.option_rules import did_you_mean, words
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.tables import is_frame
@@ -37,8 +36,8 @@ def expressions_of(mt: Any, given: Any, names: Any, noun: str) -> dict[str, Any]
     for name, expression in _flattened(mt, given, None, noun):
         name = name or f"{noun[:5].upper()}{len(found) + 1}"
         found[f"{name}_{len(found) + 1}" if name in found else name] = _checked(mt, expression, name, noun)
-    for name in set(wanted or ()) - found.keys():
-        raise InputError(f"The {noun}s given have none named {name!r}.{did_you_mean(name, found)}")
+    if absent := [name for name in wanted or () if name not in found]:
+        raise InputError(f"The {noun}s given have none named {absent[0]!r}.{did_you_mean(absent[0], found)}")
     return found if wanted is None else {name: found[name] for name in wanted}
 
 

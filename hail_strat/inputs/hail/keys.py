@@ -1,6 +1,5 @@
 """A MatrixTable's keys, and the PLINK IDs that stand for them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import hail as hl
@@ -10,19 +9,6 @@ from plink_adapter import chromosomes
 from plink_adapter.errors import InputError
 
 _HUMAN_AUTOSOMES = 22
-
-
-@dataclass(frozen=True)
-class Keys:
-    """What turns results back into Tables. ``columns`` and ``rows`` cover all of ``source``, in its order."""
-
-    source: Any
-    call_field: str
-    dosage_field: str | None
-    #: The values of each field of the column key.
-    columns: dict[str, list[Any]]
-    #: As `Export.variants`.
-    rows: pl.DataFrame
 
 
 def check_keys(mt: Any) -> None:
@@ -65,14 +51,15 @@ def sample_frame(values: dict[str, list[Any]], keys: dict[str, list[Any]]) -> pl
         pl.col("FID", "IID").str.replace_all(r"[\t\r\n]", " "),
         pl.col("PHENOTYPE").cast(pl.String),
     )
-    for column in samples["IID"].is_null().arg_true().head(1):
+    if samples["IID"].has_nulls():
+        column = samples["IID"].is_null().arg_true()[0]
         raise InputError(
             f"Column {column} of the MatrixTable has a missing key. Fill it in, or filter it out."
         )
     ids = samples.select("FID", "IID") if "fam_id" in keys else samples.select("IID")
-    for column in ids.is_duplicated().arg_true().head(1):
+    if len(repeated := ids.is_duplicated().arg_true()):
         raise InputError(
-            f"Several columns of the MatrixTable have the key {samples['IID'][column]!r}, so results could "
+            f"Several columns of the MatrixTable have the key {samples['IID'][repeated[0]]!r}, so results could "
             "not be joined to them. Make it unique, for instance with mt.key_cols_by('fam_id', 's')."
         )
     return samples

@@ -2,61 +2,123 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import hail as hl
 import polars as pl
 
-from hail_strat.data.cohort import Input
-from hail_strat.data.options import Options
+from hail_strat.data.keywords import values_of
+from hail_strat.data.settings import ColumnSettings, EntrySettings, ResourceSettings, Settings
+from hail_strat.data.source import Readers
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.hail import keys
 from hail_strat.inputs.hail.columns import as_series, expressions_of
-from hail_strat.inputs.hail.export import Export
+from hail_strat.inputs.hail.export import Export, has_rsid
 from hail_strat.inputs.hail.session import chosen_engine, temporary_folder
-from hail_strat.pipeline.opening import is_hail_object, thread_count
+from hail_strat.inputs.interface import Input, OwnColumns
 from hail_strat.support import progress
-from hail_strat.support.option_rules import did_you_mean
-from plink_adapter.covariates import as_covariates
+from hail_strat.support.option_rules import did_you_mean, words
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import Fileset
-from plink_adapter.phenotypes import as_phenotype
-from plink_adapter.values import Column, as_categories
+from plink_adapter.variant_table import VariantTable
 
 _TAKE_EXPRESSIONS = ("pheno", "covar", "labels", "call_field", "dosage_field")
 
 
+@dataclass(frozen=True, eq=False)
+class MatrixTableSource:
+    """The keys that turn results back into Tables. A pickle keeps them, but not the MatrixTable."""
+
+    matrix_table: Any
+    entries: EntrySettings
+    #: The values of each field of the column key, and `Export.variants`, of all that is stored.
+    columns: dict[str, list[Any]]
+    rows: pl.DataFrame
+    #: The type of the locus and of each field of the column key, as ``hl.dtype`` reads it.
+    key_types: dict[str, str]
+    has_rsid: bool
+    view = "hail"
+
+    @property
+    def names(self) -> list[str]:
+        return ["a MatrixTable"]
+
+    @property
+    def files(self) -> list[dict[str, str]]:
+        return []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"matrix_table": None}
+
+    @contextlib.contextmanager
+    def reopen(self, resources: ResourceSettings) -> Iterator[Readers]:
+        if self.matrix_table is None:
+            raise InputError(
+                "This result was pickled, and so has lost its MatrixTable. Run the analysis again."
+            )
+        with _exported(self.matrix_table, self.entries, ColumnSettings(), resources) as (source, opened):
+            if not source.rows.equals(self.rows) or source.columns != self.columns:
+                raise InputError(
+                    "The MatrixTable of this result has other rows or columns than it had. Run the analysis "
+                    "again."
+                )
+            yield opened.readers
+
+    def key_type(self, name: str) -> Any:
+        return hl.dtype(self.key_types[name])
+
+    def or_given(self, mt: Any) -> "MatrixTableSource":
+        """After pickling, ``mt`` stands in for the MatrixTable that was analysed."""
+        return replace(self, matrix_table=mt) if self.matrix_table is None else self
+
+
 @contextlib.contextmanager
-def open_matrix_table(mt: Any, options: Options) -> Iterator[Input]:
-    """Evaluate ``mt`` once, into temporary files that are removed on leaving."""
+def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
     check_matrix_table(mt)
-    _check_plain_options(options)
-    call_field = entry_field(mt, "GT" if options.call_field is None else options.call_field, "call_field")
-    dosage_field = (
-        None if options.dosage_field is None else entry_field(mt, options.dosage_field, "dosage_field")
+    for option, value in values_of(settings):
+        is_hail_object = isinstance(value, hl.expr.Expression | hl.Table | hl.MatrixTable)
+        if is_hail_object and option.name not in _TAKE_EXPRESSIONS:
+            raise InputError(
+                f"{option.name}= takes a file, a DataFrame or a list of IDs, not a Hail object. Collect the "
+                "IDs, as in ht.s.collect()."
+            )
+    call_field, dosage_field = settings.entries.call_field, settings.entries.dosage_field
+    entries = EntrySettings(
+        entry_field(mt, "GT" if call_field is None else call_field, "call_field"),
+        None if dosage_field is None else entry_field(mt, dosage_field, "dosage_field"),
     )
+    with _exported(mt, entries, settings.columns, settings.resources) as (_, opened):
+        yield opened
+
+
+@contextlib.contextmanager
+def _exported(
+    mt: Any, entries: EntrySettings, columns: ColumnSettings, resources: ResourceSettings
+) -> Iterator[tuple[MatrixTableSource, Input]]:
+    """Evaluate ``mt`` once, into temporary files that are removed on leaving."""
     groups = {
         "key": dict(mt.col_key),
         "sample": keys.sample_expressions(mt),
-        "phenotype": expressions_of(mt, options.pheno, options.pheno_name, "phenotype"),
-        "covariate": expressions_of(mt, options.covar, options.covar_name, "covariate"),
-        "label": expressions_of(mt, options.labels, options.label_name, "label"),
+        "phenotype": expressions_of(mt, columns.pheno, columns.pheno_name, "phenotype"),
+        "covariate": expressions_of(mt, columns.covar, _covariate_names(columns), "covariate"),
+        "label": expressions_of(mt, columns.labels, columns.label_name, "label"),
     }
-    columns = {f"{group}.{name}": e for group, named in groups.items() for name, e in (named or {}).items()}
+    expressions = {
+        f"{group}.{name}": e for group, named in groups.items() for name, e in (named or {}).items()
+    }
 
-    with chosen_engine(options) as engine, temporary_folder() as folder:
+    with chosen_engine(resources) as cluster, temporary_folder() as folder:
         progress.say("Reading the MatrixTable.")
-        export = Export.of(mt, folder, columns, call_field, dosage_field)
+        export = Export.of(mt, folder, expressions, entries.call_field or "GT", entries.dosage_field)
         values, rows = export.columns(), export.variants()
 
         def evaluated(group: str) -> dict[str, list[Any]]:
             return {name: values[f"{group}.{name}"] for name in groups[group] or ()}
 
-        def series(group: str) -> list[pl.Series]:
-            return [
-                as_series(name, v, columns[f"{group}.{name}"].dtype) for name, v in evaluated(group).items()
-            ]
+        def series(group: str) -> list[pl.Series] | None:
+            if (named := groups[group]) is None:
+                return None
+            return [as_series(name, each, named[name].dtype) for name, each in evaluated(group).items()]
 
         samples = keys.sample_frame(evaluated("sample"), evaluated("key"))
         if not samples.height or not rows.height:
@@ -65,38 +127,22 @@ def open_matrix_table(mt: Any, options: Options) -> Iterator[Input]:
             )
         variants = keys.variant_frame(rows, mt.locus.dtype)
         _report_multiallelic(variants["BIALLELIC"])
-        phenotypes = [_phenotype(column, options) for column in series("phenotype")]
-        covariates = as_covariates(pl.DataFrame(series("covariate") or pl.DataFrame(height=samples.height)))
-        labels = [_labels(column) for column in series("label")[:1]]
-        parts = export.readers(samples.height, engine or ThreadEngine(thread_count(options)))
-        yield Input(
-            Fileset(samples, variants, parts, ()),
-            ["a MatrixTable"],
-            engine,
-            phenotypes=None if groups["phenotype"] is None else phenotypes,
-            covariates=None if groups["covariate"] is None else covariates,
-            labels=next(iter(labels), None),
-            hail_keys=keys.Keys(mt, call_field, dosage_field, evaluated("key"), rows),
-            n_autosomes=keys.count_autosomes(mt.locus.dtype),
-        )
+        own = OwnColumns(series("phenotype"), series("covariate"), series("label"))
+        with ThreadEngine(resources.n_threads) as threads:
+            readers = Readers(export.readers(samples.height, cluster or threads), cluster)
+        key_types = {name: str(mt[name].dtype) for name in ("locus", *mt.col_key)}
+        source = MatrixTableSource(mt, entries, evaluated("key"), rows, key_types, has_rsid(mt))
+        n_autosomes = keys.count_autosomes(mt.locus.dtype)
+        yield source, Input(source, samples, VariantTable([variants]), readers, own, n_autosomes)
 
 
-@contextlib.contextmanager
-def reopen_matrix_table(before: keys.Keys, given: Options) -> Iterator[Input]:
-    """Evaluate the genotypes of an earlier run again."""
-    options = Options(
-        call_field=before.call_field,
-        dosage_field=before.dosage_field,
-        engine=given.engine,
-        spark=given.spark,
-        threads=given.threads,
+def _covariate_names(columns: ColumnSettings) -> list[str] | None:
+    """As in a table, ``cat_covar`` adds to the columns that ``covar_name`` chooses."""
+    if columns.covar_name is None and columns.covar is not None:
+        return None
+    return (
+        list(dict.fromkeys([*(words(columns.covar_name) or ()), *(words(columns.cat_covar) or ())])) or None
     )
-    with open_matrix_table(before.source, options) as source:
-        if not source.hail_keys.rows.equals(before.rows) or source.hail_keys.columns != before.columns:
-            raise InputError(
-                "The MatrixTable of this result has changed on disk since. Run the analysis again."
-            )
-        yield source
 
 
 def check_matrix_table(mt: Any) -> None:
@@ -123,15 +169,6 @@ def entry_field(mt: Any, given: Any, option: str) -> str:
     )
 
 
-def _check_plain_options(options: Options) -> None:
-    for name in (declared.name for declared in fields(options)):
-        if name not in _TAKE_EXPRESSIONS and is_hail_object(getattr(options, name)):
-            raise InputError(
-                f"{name}= takes a file, a DataFrame or a list of IDs, not a Hail object. Collect the IDs, "
-                "as in ht.s.collect()."
-            )
-
-
 def _report_multiallelic(is_biallelic: pl.Series) -> None:
     if not is_biallelic.any():
         raise InputError(
@@ -141,18 +178,3 @@ def _report_multiallelic(is_biallelic: pl.Series) -> None:
         progress.warn(
             f"{count:,} rows have several ALT alleles and are left out. To use them, run hl.split_multi_hts."
         )
-
-
-def _phenotype(values: pl.Series, options: Options) -> Any:
-    if not values.count():
-        raise InputError(
-            f"The phenotype {values.name} is missing for every sample. Check the join that made it."
-        )
-    return as_phenotype(values.name, values, zero_one=bool(options.zero_one))
-
-
-def _labels(values: pl.Series) -> pl.Series:
-    labels = as_categories(Column(values.name, values))
-    if not labels.count():
-        raise InputError(f"The label {values.name} is missing for every sample. Check the join that made it.")
-    return labels

@@ -120,9 +120,9 @@ def _bed_rows(words: np.ndarray, n_samples: int) -> bytes:
 
 
 def _checked(dosages: np.ndarray) -> np.ndarray:
-    for value in dosages[np.abs(dosages - 1) > 1 + _DOSAGE_SLACK][:1]:
+    if len(wrong := dosages[np.abs(dosages - 1) > 1 + _DOSAGE_SLACK]):
         raise InputError(
-            f"The dosage field holds {value:g}, but a dosage counts ALT alleles, from 0 to 2. Give another "
+            f"The dosage field holds {wrong[0]:g}, but a dosage counts ALT alleles, from 0 to 2. Give another "
             "dosage_field, or make this value missing."
         )
     return dosages

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from hail_strat.data.options import Options
+from hail_strat.data.settings import ResourceSettings
 from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.spark import spark_engine
 from hail_strat.genotypes.spark_context import cannot_start, is_local, require
@@ -66,17 +66,17 @@ def _spark_context() -> Any:
     return hl.spark_context() if isinstance(hl.current_backend(), SparkBackend) else None
 
 
-def chosen_engine(options: Options) -> contextlib.AbstractContextManager[Engine | None]:
+def chosen_engine(resources: ResourceSettings) -> contextlib.AbstractContextManager[Engine | None]:
     """Hail's own Spark where it is asked for or is a cluster; else None, for this machine's threads."""
-    context, is_asked = _spark_context(), options.engine == "spark" or options.spark is not None
+    context, is_asked = _spark_context(), resources.asks_for_spark
     if context is None and is_asked:
         raise InputError(
             "The Spark engine needs Hail's Spark backend, and this session has another. Start it with "
             "hl.init(backend='spark'), or leave engine= and spark= out."
         )
-    if options.engine == "threads" or context is None or (is_local(context.master) and not is_asked):
+    if resources.engine == "threads" or context is None or (is_local(context.master) and not is_asked):
         return contextlib.nullcontext()
-    return spark_engine(options.spark)
+    return spark_engine(resources.spark)
 
 
 @contextlib.contextmanager

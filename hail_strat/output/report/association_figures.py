@@ -1,16 +1,17 @@
 """QQ and Manhattan plots, before and after the correction."""
 
 import math
-from statistics import NormalDist
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hail_strat.data.associations import Associations
+from hail_strat.data.associations import Inflation
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field
 from hail_strat.output.report import thinning
-from hail_strat.output.report.genome_line import GenomeLine
+from hail_strat.output.report.genome_line import GenomeLine, Places, visible
+from hail_strat.output.report.scans import Scan
 from hail_strat.output.report.style import (
     BLUE,
     FAINT,
@@ -26,6 +27,8 @@ from hail_strat.output.report.style import (
 
 #: In a Manhattan plot every hit is drawn, up to this many; and this many variants show their name.
 MAX_HITS, N_NAMED = 2000, 200
+#: About a marker's height each.
+N_ROWS = 36
 MINUS_LOG_P = "\N{MINUS SIGN}log<sub>10</sub> P"
 
 
@@ -33,39 +36,32 @@ class _Stage(NamedTuple):
     """Before stands above after, on its own scale: inflation would flatten the lower plot."""
 
     name: str
-    key: str
+    field: Field
     colours: tuple[str, str]
     suffix: str
     domain: list[float]
 
 
 _STAGES = (
-    _Stage("Before", "raw", (VERMILION, "#efa776"), "2", [0.55, 1]),
-    _Stage("After", "adjusted", (BLUE, SKY), "", [0, 0.45]),
+    _Stage("Before", Field.RAW_CHI_SQUARE, (VERMILION, "#efa776"), "2", [0.55, 1]),
+    _Stage("After", Field.CHI_SQUARE, (BLUE, SKY), "", [0, 0.45]),
 )
 
 
-class Scan:
-    """One phenotype's tests. ``raw`` and ``adjusted`` are chi-squares, NaN for an untested variant."""
-
-    def __init__(self, associations: Associations, phenotype: int, summary: dict[str, Any]) -> None:
-        self.name = associations.phenotypes[phenotype].name
-        self.summary = summary["phenotypes"][self.name]
-        self.variants, self.statistics = associations.variants, associations.statistics[:, phenotype]
-        self.raw = np.ascontiguousarray(self.statistics[:, Field.RAW_CHI_SQUARE])
-        self.adjusted = np.ascontiguousarray(self.statistics[:, Field.CHI_SQUARE])
-        self.critical = NormalDist().inv_cdf(self.summary["bonferroni_p"] / 2) ** 2
+def _stages(scan: Scan) -> Iterator[tuple[_Stage, Inflation]]:
+    return zip(_STAGES, (scan.tested.scan.raw, scan.tested.scan.adjusted), strict=True)
 
 
 def minus_log10_p(chi_square: np.ndarray) -> np.ndarray:
     return (log_p_of(chi_square) / -math.log(10)).astype(np.float32)
 
 
-def qq(scan: Scan, autosomal: np.ndarray) -> Figure:
-    """Of the autosomes, as lambda is."""
+def qq(scan: Scan) -> Figure:
+    """Of the autosomes."""
     traces, headings, axes = [], [], {}
-    for stage, chi_square in zip(_STAGES, (scan.raw, scan.adjusted), strict=True):
-        ordered = np.sort(chi_square[autosomal & np.isfinite(chi_square)])
+    for stage, inflation in _stages(scan):
+        ordered = scan.statistics.tested_values(scan.phenotype, stage.field, scan.cohort.genome.autosomal())
+        ordered.sort()
         n, ranks = max(1, len(ordered)), thinning.ranks_to_draw(len(ordered), 150, 250)
         observed = points(
             _expected(ranks, n),
@@ -75,8 +71,7 @@ def qq(scan: Scan, autosomal: np.ndarray) -> Figure:
             hovertemplate="expected %{x:.2f}<br>observed %{y:.2f}<extra></extra>",
         )
         traces += [trace | {"yaxis": f"y{stage.suffix}"} for trace in (*_chance(n), observed)]
-        inflation = scan.summary[f"lambda_{stage.key}"]
-        headings.append(_heading(stage, "no λ" if inflation is None else f"λ = {inflation:.3f}"))
+        headings.append(_heading(stage, f"λ = {inflation.factor:.3f}" if inflation.n_variants else "no λ"))
         axes[f"yaxis{stage.suffix}"] = titled("Observed", domain=stage.domain, rangemode="tozero", anchor="x")
     xaxis = titled(f"Expected {MINUS_LOG_P}", rangemode="tozero")
     return figure(traces, 440, xaxis=xaxis, annotations=headings, **axes)
@@ -117,17 +112,29 @@ def null_band(ranks: np.ndarray, n: int) -> np.ndarray:
     return band
 
 
+def _to_draw(scan: Scan, field: Field, line: GenomeLine) -> tuple[Places, np.ndarray]:
+    """Each chunk is thinned by itself, and so at least as finely as the whole will be."""
+    parts = []
+    for span, where in scan.cohort.genome.maps():
+        chi_square = scan.statistics.read(scan.phenotype, span)[:, field]
+        rows = np.flatnonzero(np.isfinite(chi_square))
+        places, y = line.places(span.start + rows, where[rows]), minus_log10_p(chi_square[rows])
+        kept = visible(places.x, y, N_ROWS, MAX_HITS) if len(rows) else rows
+        parts.append([column[kept] for column in (*places, y)])
+    variants, x, is_odd, y = map(np.concatenate, zip(*parts, strict=True))
+    return Places(variants, x, is_odd), y
+
+
 def manhattan(scan: Scan, line: GenomeLine) -> Figure:
-    threshold, traces, shapes, headings, axes = -math.log10(scan.summary["bonferroni_p"]), [], [], [], {}
-    for stage, chi_square in zip(_STAGES, (scan.raw, scan.adjusted), strict=True):
-        variants, n_hits = np.flatnonzero(np.isfinite(chi_square)), scan.summary[f"hits_{stage.key}"]
-        y, axis = minus_log10_p(chi_square[variants]), f"y{stage.suffix}"
+    threshold, traces, shapes, headings, axes = -math.log10(scan.tested.scan.bonferroni_p), [], [], [], {}
+    for stage, inflation in _stages(scan):
+        (places, y), n_hits, axis = _to_draw(scan, stage.field, line), inflation.n_hits, f"y{stage.suffix}"
         traces += line.traces(
-            variants,
+            places,
             y,
             colours=stage.colours,
             value=MINUS_LOG_P + " = %{y:.1f}",
-            n_rows=36,
+            n_rows=N_ROWS,
             n_named=N_NAMED,
             n_kept=min(n_hits, MAX_HITS),
             yaxis=axis,

@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from hail_strat.data.analysis import Analysis
+from hail_strat.methods.genome import GenomeMap
 from hail_strat.output.report import style
-from hail_strat.output.report.genome_line import GenomeLine
+from hail_strat.output.report.genome_line import GenomeLine, Places
 from hail_strat.output.report.sample_figures import Grouping
 from hail_strat.output.report.style import BLUE, Figure, figure, literals, named_ticks, p_text, points, titled
-from hail_strat.result import Result
 
 N_BINS = 10
 
 
-def scree(result: Result) -> Figure:
-    fit, traces = result.fit, []
-    n_significant, numbers = fit.details.get("significant_axes"), np.arange(1, fit.k + 1)
+def scree(analysis: Analysis) -> Figure:
+    fit, traces = analysis.fit, []
+    n_significant, numbers = None if fit.pca is None else fit.pca.n_significant, np.arange(1, fit.k + 1)
     text = [
         name if np.isnan(statistic) else f"{name}<br>Tracy-Widom {statistic:.1f}, P = {p_text(log_p)}"
         for name, statistic, log_p in zip(
-            fit.axis_names, fit.tracy_widom, result.tracy_widom_log_p, strict=True
+            fit.axis_names, fit.tracy_widom, analysis.fit.tracy_widom_log_p, strict=True
         )
     ]
     for name, axes, marker in (
@@ -48,11 +49,13 @@ def scree(result: Result) -> Figure:
     )
 
 
-def loadings(result: Result, line: GenomeLine, axis: int, regions: list[dict[str, Any]]) -> Figure:
-    fit = result.fit
-    assert fit.variants is not None and fit.loadings is not None
+def loadings(
+    analysis: Analysis, line: GenomeLine, places: Places, axis: int, regions: list[dict[str, Any]]
+) -> Figure:
+    fit = analysis.fit
+    assert fit.loadings is not None
     traces = line.traces(
-        fit.variants,
+        places,
         np.abs(np.nan_to_num(fit.loadings[:, axis])),
         colours=(BLUE, style.SKY),
         value="|loading| %{y:.3g}",
@@ -68,16 +71,16 @@ def loadings(result: Result, line: GenomeLine, axis: int, regions: list[dict[str
     )
 
 
-def region_bars(result: Result, line: GenomeLine) -> list[dict[str, Any]]:
+def region_bars(analysis: Analysis, line: GenomeLine) -> list[dict[str, Any]]:
     """The regions that were dropped from the fit, as bars of full height on the second y axis."""
-    regions, variants = result.fit.regions, result.cohort.variants
+    regions, genome = analysis.fit.regions, analysis.cohort.genome
     if not regions:
         return []
     spans = []
     for region in regions:
-        inside = (variants["CHR"] == region.chromosome) & variants["BP"].is_between(region.start, region.end)
-        x = line.x[inside.to_numpy()]
-        spans.append((x.min(), x.max()))
+        contig = genome.contig_numbers[genome.variants.chromosome_names.index_of(region.chromosome)]
+        ends = GenomeMap(np.full(2, contig), np.array([region.start, region.end]))
+        spans.append(line.places(np.zeros(2, np.intp), ends).x)
     first, last = np.array(spans).T
     names = literals([region.chromosome for region in regions])
     return [
@@ -94,8 +97,8 @@ def region_bars(result: Result, line: GenomeLine) -> list[dict[str, Any]]:
     ]
 
 
-def shared_variance(result: Result, n_axes: int) -> Figure:
-    shares, phenotypes = result.summary["axis_r2"], result.cohort.phenotypes
+def shared_variance(analysis: Analysis, shares: dict[str, list[float]], n_axes: int) -> Figure:
+    phenotypes = analysis.cohort.phenotypes
     titles = {
         "phenotype": phenotypes[0].name if phenotypes else "",
         "labels": "Labels",
@@ -120,7 +123,7 @@ def shared_variance(result: Result, n_axes: int) -> Figure:
         [heatmap],
         44 + 34 * len(keys),
         margin={"t": 24, "b": 12},
-        xaxis=named_ticks(result.fit.axis_names[:n_axes]) | bare | {"side": "top"},
+        xaxis=named_ticks(analysis.fit.axis_names[:n_axes]) | bare | {"side": "top"},
         yaxis=named_ticks(literals([titles[key] for key in keys])) | bare | {"autorange": "reversed"},
     )
 
@@ -128,9 +131,9 @@ def shared_variance(result: Result, n_axes: int) -> Figure:
 class SortedAxis:
     """One axis over all the samples that have covariates, in order of score."""
 
-    def __init__(self, result: Result, axis: int) -> None:
-        usable = np.flatnonzero(~result.fit.left_out(keep_related=True))
-        self.name, scores = result.fit.axis_names[axis], result.fit.scores[usable, axis]
+    def __init__(self, analysis: Analysis, axis: int) -> None:
+        usable = np.flatnonzero(~analysis.fit.left_out(keep_related=True))
+        self.name, scores = analysis.fit.axis_names[axis], analysis.fit.scores[usable, axis]
         order = np.argsort(scores)
         self.samples, self.scores = usable[order], scores[order]
 

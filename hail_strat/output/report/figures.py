@@ -1,4 +1,4 @@
-"""Every figure that a result has, for the page and the notebook alike."""
+"""Every figure that an analysis has, for the page and the notebook alike."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -6,31 +6,31 @@ from typing import Any
 
 import numpy as np
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import Status
 from hail_strat.output.report import axis_figures
-from hail_strat.output.report.association_figures import Scan
-from hail_strat.output.report.genome_line import GenomeLine
+from hail_strat.output.report.genome_line import GenomeLine, Places
 from hail_strat.output.report.sample_figures import Grouping, SampleCloud
 from hail_strat.output.report.style import Figure, literal
-from hail_strat.result import Result
+from hail_strat.output.summary import axis_r2
 from plink_adapter.phenotypes import Phenotype
 
 
 class Figures:
     """Holds what several figures share. Axes and phenotypes count from 0; ``n_axes`` can be shown."""
 
-    def __init__(self, result: Result, n_axes: int) -> None:
-        self.result, self.n_axes = result, min(n_axes, result.fit.k)
+    def __init__(self, analysis: Analysis, n_axes: int) -> None:
+        self.analysis, self.n_axes = analysis, min(n_axes, analysis.fit.k)
         self._sorted: dict[int, axis_figures.SortedAxis] = {}
 
     @cached_property
     def line(self) -> GenomeLine:
-        return GenomeLine(self.result.cohort)
+        return GenomeLine(self.analysis.cohort)
 
     @cached_property
     def groupings(self) -> dict[str, Grouping]:
-        fit = self.result.fit
-        sources = {"labels": self.result.cohort.labels}
+        fit = self.analysis.fit
+        sources = {"labels": self.analysis.cohort.labels}
         # The relatives and outliers of a fit are assigned too, but are too few for a colouring.
         if fit.groups is not None and fit.roles.having(Status.PROJECTED).any():
             sources["group"] = fit.groups["GROUP"].replace("none", None)
@@ -42,12 +42,12 @@ class Figures:
 
     @cached_property
     def cloud(self) -> SampleCloud:
-        return SampleCloud(self.result, self.n_axes, list(self.groupings.values()))
+        return SampleCloud(self.analysis, self.n_axes, list(self.groupings.values()))
 
     @cached_property
     def call_rate(self) -> np.ndarray | None:
         """None unless the samples differ in it."""
-        rates = self.result.fit.call_rate
+        rates = self.analysis.fit.call_rate
         return rates if rates is not None and np.ptp(rates) > 0 else None
 
     def colourings(self, phenotypes: list[Phenotype]) -> list[tuple[str, Callable[[], Figure]]]:
@@ -60,12 +60,15 @@ class Figures:
             makers.append(("call rate", partial(cloud.by_number, self.call_rate, "Call rate")))
         return list(makers)
 
-    def scan(self, phenotype: int) -> Scan:
-        assert self.result.associations is not None
-        return Scan(self.result.associations, phenotype, self.result.summary)
+    @cached_property
+    def axis_r2(self) -> dict[str, list[float]]:
+        return axis_r2(self.analysis)
+
+    def shared_variance(self) -> Figure:
+        return axis_figures.shared_variance(self.analysis, self.axis_r2, self.n_axes)
 
     def loadings(self, axis: int) -> Figure:
-        return axis_figures.loadings(self.result, self.line, axis, self._region_bars)
+        return axis_figures.loadings(self.analysis, self.line, self._fitted_places, axis, self._region_bars)
 
     def against_labels(self, axis: int) -> Figure:
         return self._sorted_axis(axis).boxes(self.groupings["labels"])
@@ -80,10 +83,15 @@ class Figures:
         return self._sorted_axis(axis).trend(phenotype.values, f"Mean {literal(phenotype.name)}", ".4g")
 
     @cached_property
+    def _fitted_places(self) -> Places:
+        assert self.analysis.fit.variants is not None
+        return self.line.places(self.analysis.fit.variants)
+
+    @cached_property
     def _region_bars(self) -> list[dict[str, Any]]:
-        return axis_figures.region_bars(self.result, self.line)
+        return axis_figures.region_bars(self.analysis, self.line)
 
     def _sorted_axis(self, axis: int) -> axis_figures.SortedAxis:
         if axis not in self._sorted:
-            self._sorted[axis] = axis_figures.SortedAxis(self.result, axis)
+            self._sorted[axis] = axis_figures.SortedAxis(self.analysis, axis)
         return self._sorted[axis]

@@ -1,11 +1,12 @@
 """The variants of a cohort along one line, and the traces that stand on it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from hail_strat.data.cohort import Cohort
+from hail_strat.data.genome import Genome
+from hail_strat.methods.genome import GenomeMap
 from hail_strat.output.report import thinning
 from hail_strat.output.report.style import literal, literals, points, titled
 
@@ -15,26 +16,29 @@ N_COLUMNS = 260
 MIN_NAMED_SHARE, GAP = 0.008, 0.002
 
 
+class Places(NamedTuple):
+    """Where these variants stand, and whether their contig has the second of two alternating colours."""
+
+    variants: np.ndarray
+    x: np.ndarray
+    is_odd: np.ndarray
+
+
 class GenomeLine:
-    """``x`` is each variant's place from 0 to 1. Those without a position come last, in file order."""
+    """Places variants from 0 to 1. Those without a position come last, in file order."""
 
-    def __init__(self, cohort: Cohort) -> None:
-        self.variants, genome = cohort.variants, cohort.genome
-        self.has_map = genome.why_unusable() is None
-        is_placed = genome.is_placed
-        codes = np.where(is_placed, genome.contig + 1, 0)
-        position = np.where(is_placed, genome.position, np.cumsum(~is_placed)).astype(np.int64)
-        members = thinning.one_of_each(codes)
-        members = members[_natural_order(cohort.contigs.gather(members), is_placed[members])]
-        order = codes[members]
-
-        first, last = np.full(order.max() + 1, position.max()), np.zeros(order.max() + 1, np.int64)
-        np.minimum.at(first, codes, position)
-        np.maximum.at(last, codes, position)
-        spans, n_unplaced = (last - first + 1)[order].astype(float), len(codes) - int(is_placed.sum())
+    def __init__(self, genome: Genome) -> None:
+        self.genome, self.has_map = genome, genome.why_no_map is None
+        # Contigs are numbered from 1 here, and 0 stands for no place.
+        first, last, sizes = _extents(genome)
+        name_of = np.zeros(len(sizes), np.intp)
+        name_of[np.maximum(genome.contig_numbers, 0)] = np.arange(len(genome.contig_numbers))
+        order = np.flatnonzero(sizes)
+        order = order[_natural_order(genome.contig_names.gather(name_of[order]), order > 0)]
+        spans, n_unplaced = (last - first + 1)[order].astype(float), int(sizes[0])
         shares = spans.copy()
-        if 0 < n_unplaced < len(codes):
-            shares[-1] = spans[:-1].sum() * n_unplaced / (len(codes) - n_unplaced)
+        if 0 < n_unplaced < sizes.sum():
+            shares[-1] = spans[:-1].sum() * n_unplaced / (sizes.sum() - n_unplaced)
         shares /= shares.sum()
         gap = min(GAP, 0.1 / len(order))
         widths = shares * (1 - gap * len(order))
@@ -42,15 +46,16 @@ class GenomeLine:
 
         rank = np.zeros(len(first), np.intp)
         rank[order] = np.arange(len(order))
-        scale = (widths / spans)[rank]
-        self.x = ((starts[rank] - (first - 0.5) * scale)[codes] + position * scale[codes]).astype(np.float32)
-        self.is_odd = (rank % 2 == 1)[codes]
+        self._scale, self._is_odd = (widths / spans)[rank], rank % 2 == 1
+        self._origin = starts[rank] - (first - 0.5) * self._scale
 
-        named = np.flatnonzero((shares >= MIN_NAMED_SHARE) & (is_placed.any()))
-        names = self.variants["CHR"].gather(members[named]).str.replace(r"(?i)^chr(.)", "$1")
+        named = np.flatnonzero((shares >= MIN_NAMED_SHARE) & (order > 0).any())
+        names = genome.variants.chromosome_names.gather(name_of[order[named]]).str.replace(
+            r"(?i)^chr(.)", "$1"
+        )
         self._ticks: dict[str, Any] = {
             "tickvals": (starts + widths / 2)[named].tolist(),
-            "ticktext": literals(names.set(pl.Series(~is_placed[members[named]]), "none")),
+            "ticktext": literals(names.set(pl.Series(order[named] == 0), "none")),
         }
         if all(len(name) <= 2 for name in self._ticks["ticktext"]):
             self._ticks["tickangle"] = 0
@@ -63,9 +68,15 @@ class GenomeLine:
             self._title, range=[-0.005, 1.005], showgrid=False, ticks="", tickfont={"size": 10}, **self._ticks
         )
 
+    def places(self, variants: np.ndarray, where: GenomeMap | None = None) -> Places:
+        """``where`` saves looking the variants up."""
+        contigs, positions = _on_line(variants, self.genome.map_of(variants) if where is None else where)
+        x = self._origin[contigs] + positions * self._scale[contigs]
+        return Places(variants, x.astype(np.float32), self._is_odd[contigs])
+
     def traces(
         self,
-        variants: np.ndarray,
+        places: Places,
         y: np.ndarray,
         *,
         colours: tuple[str, str],
@@ -80,14 +91,12 @@ class GenomeLine:
         The highest ``n_named`` show their name and ``value`` on hover; they and the highest ``n_kept`` are
         all drawn. Of the others, those that would hide each other are drawn once.
         """
-        if not len(variants):
+        if not len(y):
             return [points([], [], {}, **placement)]
-        x, is_odd, y = self.x[variants], self.is_odd[variants], y.astype(np.float32)
-        highest = thinning.largest(y, max(n_named, n_kept))
-        named, is_drawn = highest[:n_named], np.zeros(len(y), bool)
-        is_drawn[thinning.one_per_cell(x, y, N_COLUMNS, n_rows)] = is_drawn[highest] = True
-        is_drawn[named] = False
-        unnamed, names = np.flatnonzero(is_drawn), np.array(self.names(variants[named]), object)
+        (variants, x, is_odd), y = places, y.astype(np.float32)
+        named = thinning.largest(y, n_named)
+        unnamed = np.setdiff1d(visible(x, y, n_rows, n_kept), named)
+        names = np.array(self.names(variants[named]), object)
         traces = []
         for side, colour in enumerate(colours):
             marker = {"color": colour, "size": 5}
@@ -98,10 +107,31 @@ class GenomeLine:
         return traces
 
     def names(self, variants: np.ndarray) -> list[str]:
-        columns = (self.variants[name].gather(variants).to_list() for name in ("SNP", "CHR", "BP"))
-        return [
-            f"{literal(name)}<br>{literal(contig)}:{bp}" for name, contig, bp in zip(*columns, strict=True)
-        ]
+        rows = self.genome.variants.take(variants, ["SNP", "CHR", "BP"]).iter_rows()
+        return [f"{literal(name)}<br>{literal(contig)}:{bp}" for name, contig, bp in rows]
+
+
+def visible(x: np.ndarray, y: np.ndarray, n_rows: int, n_highest: int) -> np.ndarray:
+    """The highest points, and of the others one of those that would hide each other."""
+    highest = thinning.largest(y, n_highest) if n_highest else np.empty(0, np.intp)
+    return np.union1d(thinning.one_per_cell(x, y, N_COLUMNS, n_rows), highest)
+
+
+def _on_line(variants: np.ndarray, where: GenomeMap) -> tuple[np.ndarray, np.ndarray]:
+    is_placed = where.is_placed
+    return np.where(is_placed, where.contig, 0), np.where(is_placed, where.position, variants)
+
+
+def _extents(genome: Genome) -> np.ndarray:
+    """The first and the last position of each contig, and its number of variants."""
+    extents = np.zeros((3, max(genome.contig_numbers.max(), 0) + 1), np.int64)
+    extents[0] = 1 << 53
+    for span, where in genome.maps():
+        contigs, positions = _on_line(np.arange(span.start, span.stop), where)
+        np.minimum.at(extents[0], contigs, positions)
+        np.maximum.at(extents[1], contigs, positions)
+        extents[2] += np.bincount(contigs, minlength=extents.shape[1])
+    return extents
 
 
 def _natural_order(names: pl.Series, is_placed: np.ndarray) -> np.ndarray:

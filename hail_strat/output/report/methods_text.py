@@ -1,17 +1,21 @@
 """A methods paragraph for a paper. It names only the steps that ran."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any
 
+from hail_strat.data.analysis import Analysis
+from hail_strat.data.associations import TestedPhenotype
+from hail_strat.data.fit import AxesFrom, Fit, FittedVariants
+from hail_strat.data.panel import MarkerPanel
+from hail_strat.data.settings import ScreeningSettings, Settings
 from hail_strat.output.report.style import counted
-
-Summary = dict[str, Any]
+from hail_strat.support.version import __version__
 
 REFERENCES = {
     "Devlin and Roeder 1999": "Biometrics 55:997",
     "Dey et al. 2017": "Am J Hum Genet 101:37",
     "Lee et al. 2010": "Ann Stat 38:3605",
+    "Loh et al. 2015": "Nat Genet 47:284",
     "Manichaikul et al. 2010": "Bioinformatics 26:2867",
     "Paschou et al. 2007": "PLoS Genet 3(9)",
     "Patterson et al. 2006": "PLoS Genet 2:e190",
@@ -33,113 +37,129 @@ _PANEL_METHODS = {
 }
 
 
-def methods(summary: Summary, n_covariates: int) -> tuple[str, str]:
+def methods(analysis: Analysis) -> tuple[str, str]:
     """The paragraph, and the works that it cites."""
-    fit, version = summary["fit"], summary["versions"]["hail_strat"]
-    opening = (
-        f"We analysed {counted(summary['samples']['used'], 'sample')} and "
-        f"{counted(summary['variants']['used'], 'variant')} with hail-strat {version}."
-    )
-    steps = [_samples(summary), _fitted(summary) if "variants_fitted" in fit else _reused(fit)]
-    text = " ".join(chain([opening], *steps, _tests(summary, n_covariates), _panel(summary)))
+    cohort, fit, settings = analysis.cohort, analysis.fit, analysis.settings
+    sentences = [
+        f"We analysed {counted(cohort.n_samples, 'sample')} and {counted(cohort.n_variants, 'variant')} with "
+        f"hail-strat {__version__}.",
+        *_samples(fit, settings.screening),
+        *(_reused(fit) if fit.fitted_variants is None else _fitted(fit, fit.fitted_variants, settings)),
+    ]
+    if analysis.associations is not None:
+        sentences += _tests(analysis.associations.phenotypes, fit.k, len(cohort.covariates.names))
+    if analysis.panel is not None:
+        sentences += _panel(analysis.panel, settings.panel.splits)
+    text = " ".join(sentences)
     return text, " ".join(f"{name}, {place}." for name, place in REFERENCES.items() if name in text)
 
 
-def _samples(summary: Summary) -> Iterator[str]:
-    samples, settings, fit = summary["samples"], summary["settings"], summary["fit"]
-    if samples["low_call_rate"]:
-        yield f"We set aside {counted(samples['low_call_rate'], 'sample')} for a low call rate."
-    if fit.get("family_cohort"):
-        yield "Most samples had close relatives; all were kept, and relatedness was not modelled."
-    elif settings.get("related_pairs") is not None:
-        yield f"From a list of related pairs we set aside {counted(samples['related'], 'relative')}."
-    elif fit.get("related_pairs") is not None:
-        found = (
-            f"we set aside {counted(samples['related'], 'relative')}"
-            if samples["related"]
-            else "we found no relatives"
-        )
-        cutoff = settings["king_cutoff"]
-        yield f"At a KING-robust kinship above {cutoff:g} (Manichaikul et al. 2010), {found}."
+def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
+    counts = fit.roles.counts()
+    relatives = f"we set aside {counted(counts['related'], 'relative')} from the fit"
+    if counts["low_call_rate"]:
+        yield f"We set aside {counted(counts['low_call_rate'], 'sample')} for a low call rate."
+    if fit.is_family_cohort:
+        yield "Most samples had close relatives, and all were kept."
+    elif settings.related_pairs is not None:
+        yield f"From a list of related pairs {relatives}."
+    elif fit.relatives is not None:
+        found = relatives if counts["related"] else "we found no relatives"
+        yield f"At a KING-robust kinship above {settings.king_cutoff:g} (Manichaikul et al. 2010), {found}."
 
 
-def _fitted(summary: Summary) -> Iterator[str]:
-    samples, settings, fit = summary["samples"], summary["settings"], summary["fit"]
-    skipped, k, filters = fit["skipped"], len(fit["axes"]), []
-    if settings["min_maf"]:
-        filters.append(f"a minor allele frequency of at least {settings['min_maf']:g}")
-    if settings["max_missing"] < 1 and "max_missing" not in skipped:
-        filters.append(f"at most {100 * settings['max_missing']:g}% of calls missing")
-    variants = (
-        counted(fit["variants_fitted"], "polymorphic variant")
-        + " with " * bool(filters)
-        + " and ".join(filters)
-    )
-    if settings["prune"] and "prune" not in skipped:
-        variants += f", pruned to r² ≤ {settings['prune_r2']:g} within {settings['prune_kb']:g} kb"
-    axes = f"{counted(k, 'principal component')} (Price et al. 2006)"
-    if graph := fit.get("graph"):
-        shape = f"epsilon {graph['epsilon']:g}, t {graph['t']:g}"
-        axes = f"{counted(k, 'Laplacian eigenfunction')} (Zhang 2010; {shape})"
-    yield f"We computed {axes} from {counted(samples['fitted'], 'sample')} and {variants}."
-    if regions := fit["long_range_ld_regions"]:
-        yield f"The fit left out {counted(len(regions), 'region')} of long-range LD (Privé et al. 2020)."
-    if samples["outlier"]:
-        yield (
-            f"We removed {counted(samples['outlier'], 'outlier')} beyond {settings['outlier_sd']:g} standard "
-            f"deviations on a leading axis, in {counted(fit['outlier_rounds'], 'round')}."
-        )
-    if "significant_axes" in fit:
-        axes = counted(fit["significant_axes"], "axis", "axes")
-        yield f"The Tracy-Widom test (Patterson et al. 2006) found {axes} significant at P < 0.05."
-    if samples["fitted"] < samples["used"]:
-        is_corrected = "shrinkage" in fit and settings["shrinkage"] is not False
-        is_corrected &= (
-            settings["preset"] != "paper" or bool(settings.get("shrinkage")) or not samples["outlier"]
-        )
-        yield f"The other samples were projected{_SHRINKAGE * is_corrected}."
-
-
-def _reused(fit: Summary) -> Iterator[str]:
-    axes = counted(len(fit["axes"]), "axis", "axes")
-    if "matching" not in fit:
-        yield f"We took the scores on {axes} from an earlier analysis."
-        return
-    counts = fit["matching"]
+def _fitted(fit: Fit, variants: FittedVariants, settings: Settings) -> Iterator[str]:
+    counts, axes = fit.roles.counts(), f"{counted(fit.k, 'principal component')} (Price et al. 2006)"
+    if (graph := fit.graph) is not None:
+        axes = f"{counted(fit.k, 'Laplacian eigenfunction')} (Zhang 2010; epsilon {graph.epsilon:g}, t {graph.t:g})"
+    filters = _variant_filters({} if fit.screening is None else fit.screening.skipped, settings.screening)
     yield (
-        f"We projected the samples on {axes} of a saved model by least squares, using {counts['used']:,} "
-        f"of its {counts['in_model']:,} variants{_SHRINKAGE * fit['corrected_for_shrinkage']}."
+        f"We computed {axes} from {counted(counts['fitted'], 'sample')} and "
+        f"{counted(variants.count, 'polymorphic variant')}{filters}."
+    )
+    if variants.regions:
+        yield f"The fit left out {counted(len(variants.regions), 'region')} of long-range LD (Privé et al. 2020)."
+    if (pca := fit.pca) is not None:
+        if counts["outlier"]:
+            yield (
+                f"We removed {counted(counts['outlier'], 'outlier')} beyond {settings.axes.outlier_sd:g} standard "
+                f"deviations on a leading axis, in {counted(pca.n_outlier_rounds, 'round')}."
+            )
+        significant = counted(pca.n_significant, "axis", "axes")
+        yield f"The Tracy-Widom test (Patterson et al. 2006) found {significant} significant at P < 0.05."
+    if not fit.roles.fitted.all():
+        is_corrected = pca is not None and pca.is_corrected_for_shrinkage
+        yield f"The other samples were projected{_SHRINKAGE if is_corrected else ''}."
+
+
+def _variant_filters(skipped: dict[str, str], settings: ScreeningSettings) -> str:
+    filters = []
+    if settings.min_maf:
+        filters.append(f"a minor allele frequency of at least {settings.min_maf:g}")
+    if settings.max_missing < 1 and "max_missing" not in skipped:
+        filters.append(f"at most {100 * settings.max_missing:g}% of calls missing")
+    text = f" with {' and '.join(filters)}" if filters else ""
+    if settings.prune and "prune" not in skipped:
+        text += f", pruned to r² ≤ {settings.prune_r2:g} within {settings.prune_kb:g} kb"
+    return text
+
+
+def _reused(fit: Fit) -> Iterator[str]:
+    axes = counted(fit.k, "axis", "axes")
+    if fit.axes_from == AxesFrom.EIGENVEC:
+        yield f"We took the scores on {axes} from an earlier analysis."
+    if (placement := fit.placement) is not None:
+        shrinkage = _SHRINKAGE if placement.is_corrected_for_shrinkage else ""
+        yield (
+            f"We projected the samples on {axes} of a saved model by least squares, using "
+            f"{placement.counts['used']:,} of its {placement.counts['in_model']:,} variants{shrinkage}."
+        )
+
+
+def _tests(tests: list[TestedPhenotype], k: int, n_covariates: int) -> Iterator[str]:
+    predictors = ["the axes"] if k else []
+    if n_covariates:
+        predictors.append(counted(n_covariates, "further covariate" if k else "covariate"))
+    adjusted = f", adjusting for {' and '.join(predictors)}" if predictors else ""
+    for description, count in Counter(map(_described, tests)).items():
+        subject = "the phenotype" if len(tests) == 1 else counted(count, "phenotype")
+        yield f"We tested each variant against {subject} by {description}{adjusted}."
+    if len(tests) > 1 or not (scan := tests[0].scan).has_lambdas:
+        yield "We measured inflation by λ (Devlin and Roeder 1999)."
+        return
+    if (mixed := tests[0].mixed_model) is not None:
+        yield f"The heritability was {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f})."
+    common = (
+        f" of variants with at least {scan.min_allele_count:,} minor alleles" if scan.min_allele_count else ""
+    )
+    yield (
+        f"On {counted(tests[0].n_samples, 'sample')}, the inflation factor λ (Devlin and Roeder 1999){common} was "
+        f"{scan.raw.factor:.3f} before adjustment and {scan.adjusted.factor:.3f} after."
     )
 
 
-def _tests(summary: Summary, n_covariates: int) -> Iterator[str]:
-    if "phenotypes" not in summary:
-        return
-    tests = list(summary["phenotypes"].values())
-    kinds = {
-        "linear": "the linear test on residuals of EIGENSTRAT (Price et al. 2006)",
-        "logistic": "a logistic score test with a saddlepoint tail (Dey et al. 2017)",
-    }
-    adjusted = "the axes" + f" and {counted(n_covariates, 'further covariate')}" * bool(n_covariates)
-    for kind, description in kinds.items():
-        if count := sum(test["test"] == kind for test in tests):
-            subject = "the phenotype" if len(tests) == 1 else counted(count, "phenotype")
-            yield f"We tested each variant against {subject} by {description}, adjusting for {adjusted}."
-    if len(tests) == 1 and None not in (tests[0]["lambda_raw"], tests[0]["lambda_adjusted"]):
-        yield (
-            f"On {counted(tests[0]['n_samples'], 'sample')}, the inflation factor λ (Devlin and Roeder 1999) "
-            f"was {tests[0]['lambda_raw']:.3f} before adjustment and {tests[0]['lambda_adjusted']:.3f} after."
+def _described(tested: TestedPhenotype) -> str:
+    if (mixed := tested.mixed_model) is not None:
+        kinship = (
+            "leaving one chromosome out (Loh et al. 2015)" if mixed.leaves_out else "with the whole kinship"
         )
+        text = f"a {tested.test} model that includes relatives, {kinship}"
+    elif tested.is_logistic:
+        text = "a logistic score test"
     else:
-        yield "We measured inflation by λ (Devlin and Roeder 1999)."
+        text = "the linear test on residuals of EIGENSTRAT (Price et al. 2006)"
+    if tested.has_weights:
+        text += ", weighted for unequal variances"
+    if tested.is_logistic or tested.has_heavy_tails:
+        text += " with a saddlepoint tail (Dey et al. 2017)"
+    return text
 
 
-def _panel(summary: Summary) -> Iterator[str]:
-    if panel := summary.get("panel"):
-        size = counted(panel["size"], "variant")
-        yield f"Of {panel['candidates']:,} candidates we chose {size} {_PANEL_METHODS[panel['method']]}."
-        if panel["accuracy"]:
-            yield (
-                f"In {counted(summary['settings']['splits'], 'random split')} we chose a panel and trained "
-                "a support vector machine on half of each group, and measured its accuracy on the other half."
-            )
+def _panel(panel: MarkerPanel, n_splits: int) -> Iterator[str]:
+    size = counted(len(panel.variants), "variant")
+    yield f"Of {panel.n_candidates:,} candidates we chose {size} {_PANEL_METHODS[panel.method]}."
+    if panel.accuracy is not None:
+        yield (
+            f"In {counted(n_splits, 'random split')} we chose a panel and trained a support vector machine on "
+            "half of each group, and measured its accuracy on the other half."
+        )

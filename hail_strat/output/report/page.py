@@ -3,43 +3,46 @@
 import base64
 import importlib.util
 import json
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 from jinja2 import Template
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.output.report.answers import answers
 from hail_strat.output.report.blocks import Block
 from hail_strat.output.report.sections import Contents
 from hail_strat.output.report.style import TEMPLATE, counted
-from hail_strat.result import Result
 
 #: More would push the answers off the first screen.
 MAX_WARNINGS = 6
 _FOLDER = Path(__file__).parent
 
 
-def render(result: Result, summary: dict[str, Any]) -> str:
-    """``summary`` is the result's, with the commands to run under ``next``."""
-    contents = Contents(result, summary)
-    sections, cloud, commands = contents.sections(), contents.figures.cloud, summary["next"]
-    names, cohort = summary["input"], result.cohort
+def render(analysis: Analysis, summary: dict[str, Any]) -> str:
+    """``summary`` is that of the analysis, with the commands to run under ``next``."""
+    contents = Contents(analysis)
+    sections, commands = contents.sections(), summary["next"]
+    names, cohort = summary["input"], analysis.cohort
     sizes = counted(cohort.n_samples, "sample"), counted(cohort.n_variants, "variant")
     body = Template(_read(_FOLDER / "page.html"), autoescape=True, trim_blocks=True, optimized=False).render(
-        name=names[0].rstrip("/").rpartition("/")[2] + f" and {len(names) - 1} more" * (len(names) > 1),
-        command=result.command,
-        subtitle=" · ".join([f"hail-strat {result.command}", *sizes]),
+        name=PurePath(names[0]).name + (f" and {len(names) - 1} more" if len(names) > 1 else ""),
+        command=analysis.command,
+        subtitle=" · ".join([f"hail-strat {analysis.command}", *sizes]),
         css=_read(_FOLDER / "page.css"),
-        warnings=_warnings(summary),
-        answers=answers(summary),
+        warnings=_warnings(summary["warnings"]),
+        answers=answers(analysis),
         page_menus=[contents.phenotype_menu()],
         sections=sections,
         attributes=_attributes,
         next=commands,
         settings=_settings(summary),
     )
-    samples = {"coordinates": cloud.coordinates, "titles": cloud.titles, "hover": cloud.hover}
+    samples = {}
+    if analysis.fit.k:
+        cloud = contents.figures.cloud
+        samples = {"coordinates": cloud.coordinates, "titles": cloud.titles, "hover": cloud.hover}
     figures = [block.figure for section in sections for block in section.blocks if block.figure]
     data = map(_data_script, [{"template": TEMPLATE, "cloud": samples}, *figures])
     # The scripts come last, so that the answers show before they are parsed.
@@ -58,13 +61,13 @@ def _plotly_js() -> str:
     return _read(Path(package.origin).parent / "package_data" / "plotly.min.js")
 
 
-def _warnings(summary: dict[str, Any]) -> list[tuple[str, list[str]]]:
-    """Each with the commands that remedy it. A family cohort's comes first, and the next command is its."""
-    texts = summary["warnings"][:MAX_WARNINGS]
-    if n_more := len(summary["warnings"]) - len(texts):
-        texts.append(f"The .log file has {counted(n_more, 'more warning')}.")
-    is_family = summary["fit"].get("family_cohort")
-    return [(text, summary["next"] if is_family and not number else []) for number, text in enumerate(texts)]
+def _warnings(warnings: list[str]) -> list[str]:
+    if len(warnings) <= MAX_WARNINGS:
+        return warnings
+    return [
+        *warnings[:MAX_WARNINGS],
+        f"The .log file has {counted(len(warnings) - MAX_WARNINGS, 'more warning')}.",
+    ]
 
 
 def _attributes(block: Block) -> dict[str, str | None]:

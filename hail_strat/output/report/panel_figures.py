@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.output.report import style
 from hail_strat.output.report.genome_line import GenomeLine
 from hail_strat.output.report.sample_figures import MAX_GROUPS, Grouping, SampleCloud
 from hail_strat.output.report.style import BLUE, Figure, figure, literals, named_ticks, points, titled
-from hail_strat.result import Result
 
 #: About a pixel each.
 HEAT_MAP_SAMPLES = 1000
@@ -129,7 +129,7 @@ def redundancy(panel: MarkerPanel) -> Figure:
 def scores(panel: MarkerPanel, line: GenomeLine) -> Figure:
     variants, values = panel.variants[:MAX_SCORES], panel.table["SCORE"].to_numpy()[:MAX_SCORES]
     text, traces = np.array(line.names(variants), object), []
-    is_scored, is_odd = np.isfinite(values), line.is_odd[variants]
+    is_scored, (_, x, is_odd) = np.isfinite(values), line.places(variants)
     for rows, marker in (
         (is_scored & ~is_odd, {"color": BLUE}),
         (is_scored & is_odd, {"color": style.SKY}),
@@ -138,7 +138,7 @@ def scores(panel: MarkerPanel, line: GenomeLine) -> Figure:
         y, hover = np.where(is_scored, values, 0)[rows], "%{text}<br>score %{y:.3g}<extra></extra>"
         traces.append(
             points(
-                line.x[variants[rows]],
+                x[rows],
                 y,
                 marker | {"size": 7},
                 cliponaxis=False,
@@ -149,9 +149,9 @@ def scores(panel: MarkerPanel, line: GenomeLine) -> Figure:
     return figure(traces, 250, xaxis=line.axis(), yaxis=titled("Score", rangemode="tozero"))
 
 
-def genotypes(result: Result, panel: MarkerPanel, grouping: Grouping | None) -> Figure:
+def genotypes(analysis: Analysis, panel: MarkerPanel, grouping: Grouping | None) -> Figure:
     """Samples run by group and along the first axis; variants, by the axis that they follow most."""
-    first_axis = result.fit.scores[:, 0]
+    first_axis = analysis.fit.scores[:, 0]
     samples = np.flatnonzero(~np.isnan(first_axis))
     places = np.zeros(len(first_axis), int) if grouping is None else grouping.places[grouping.codes]
     samples = samples[np.lexsort((first_axis[samples], places[samples]))]
@@ -159,7 +159,7 @@ def genotypes(result: Result, panel: MarkerPanel, grouping: Grouping | None) -> 
     variants = panel.variants[: len(panel.calls)]
     dosages = panel.calls.of_samples(samples).dosages()
 
-    scores = result.fit.scores[samples] - result.fit.scores[samples].mean(axis=0)
+    scores = analysis.fit.scores[samples] - analysis.fit.scores[samples].mean(axis=0)
     slopes = np.nan_to_num(dosages - 1) @ scores
     leading = np.abs(slopes).argmax(axis=1)
     order = np.lexsort((slopes[np.arange(len(variants)), leading], leading))
@@ -175,7 +175,7 @@ def genotypes(result: Result, panel: MarkerPanel, grouping: Grouping | None) -> 
         "hoverinfo": "skip",
     }
     along, lines = (
-        titled(f"Samples, in order of {result.fit.axis_names[0]}", showticklabels=False, ticks=""),
+        titled(f"Samples, in order of {analysis.fit.axis_names[0]}", showticklabels=False, ticks=""),
         [],
     )
     if grouping is not None:

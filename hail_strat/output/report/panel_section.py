@@ -25,14 +25,15 @@ def panel_blocks(figures: Figures, panel: MarkerPanel, colouring: Figure) -> Ite
     note = "Variants that are correlated repeat each other."
     yield Block("Redundancy", note, panel_figures.redundancy(panel), is_wide=panel.errors is None)
 
-    note = f"The first {panel_figures.MAX_SCORES:,} variants. " * (size > panel_figures.MAX_SCORES)
-    note += "Orange: variants of --include, which have no score." * bool(panel.details["included"])
+    note = f"The first {panel_figures.MAX_SCORES:,} variants. " if size > panel_figures.MAX_SCORES else ""
+    if panel.n_included:
+        note += "Orange: variants of --include, which have no score."
     yield Block("Scores along the genome", note, panel_figures.scores(panel, figures.line), is_wide=True)
     note = (
         f"The first {len(panel.calls)} variants, ordered by the axis that each "
         f"follows, in up to {panel_figures.HEAT_MAP_SAMPLES:,} evenly spaced samples."
     )
-    heat_map = panel_figures.genotypes(figures.result, panel, figures.groupings.get("labels"))
+    heat_map = panel_figures.genotypes(figures.analysis, panel, figures.groupings.get("labels"))
     yield Block("Genotypes", note, heat_map, is_wide=True)
-    note = f"The first {tables.MAX_ROWS}; the .aims file has all." * (size > tables.MAX_ROWS)
+    note = f"The first {tables.MAX_ROWS}; the .aims file has all." if size > tables.MAX_ROWS else ""
     yield Block("The variants", note, table=tables.panel_variants(panel.table), is_wide=True)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.output.report import association_figures, axis_figures, panel_figures
 from hail_strat.output.report.figures import Figures
+from hail_strat.output.report.scans import Scan
 from hail_strat.output.report.style import TEMPLATE, Figure
-from hail_strat.result import Result
 from plink_adapter.errors import InputError
 
 
@@ -21,37 +22,39 @@ class Plots:
     A figure that the result has no data for raises `InputError`.
     """
 
-    def __init__(self, result: Result) -> None:
-        self._result, self._figures = result, Figures(result, result.fit.k)
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._figures = analysis, Figures(analysis, analysis.fit.k)
 
     def axes(self, x: int | str = 1, y: int | str | None = None, *, color: str | None = None) -> go.Figure:
         """The samples on two axes; by default the first two.
 
         ``color`` is ``"labels"``, ``"group"``, ``"status"``, ``"call rate"`` or a phenotype's name.
         """
-        cloud, across = self._figures.cloud, self._axis(x)
+        across, cloud = self._axis(x), self._figures.cloud
         # After the only axis comes the order in the file.
         up = (0 if across else 1) if y is None else self._axis(y)
         return _shown(cloud.at(self._colouring(color), across, up))
 
     def scree(self) -> go.Figure:
         """The eigenvalues, marked by Tracy-Widom significance."""
-        _require(np.isfinite(self._result.fit.eigenvalues).all(), "--eigenvec gives no eigenvalues")
-        return _shown(axis_figures.scree(self._result))
+        _require(
+            np.isfinite(self._analysis.fit.eigenvalues).any(), "--eigenvec and --k 0 give no eigenvalues"
+        )
+        return _shown(axis_figures.scree(self._analysis))
 
     def loadings(self, axis: int | str = 1) -> go.Figure:
         """An axis's absolute loadings along the genome, with the regions that were dropped."""
-        _require(self._result.fit.loadings is not None, "only pca, eigenstrat and project give loadings")
+        _require(self._analysis.fit.loadings is not None, "only pca, eigenstrat and project give loadings")
         return _shown(self._figures.loadings(self._axis(axis)))
 
     def shared_variance(self) -> go.Figure:
         """The r2 of each axis with the first phenotype, the labels and the call rate."""
-        _require(self._result.summary["axis_r2"], "it needs labels, or 30 samples with a phenotype")
-        return _shown(axis_figures.shared_variance(self._result, self._result.fit.k))
+        _require(self._figures.axis_r2, "it needs labels, or 30 samples with a phenotype")
+        return _shown(self._figures.shared_variance())
 
     def against_phenotype(self, axis: int | str = 1, phenotype: str | None = None) -> go.Figure:
         """The phenotype's mean in each tenth of an axis."""
-        chosen = self._result.cohort.phenotypes
+        chosen = self._analysis.cohort.phenotypes
         index = self._phenotype(phenotype)
         return _shown(self._figures.against_phenotype(self._axis(axis), chosen[index]))
 
@@ -67,7 +70,7 @@ class Plots:
 
     def qq(self, phenotype: str | None = None) -> go.Figure:
         """Observed against expected P, before and after the correction."""
-        return _shown(association_figures.qq(self._scan(phenotype), self._result.cohort.autosomal))
+        return _shown(association_figures.qq(self._scan(phenotype)))
 
     def manhattan(self, phenotype: str | None = None) -> go.Figure:
         """P along the genome, before and after the correction."""
@@ -96,32 +99,33 @@ class Plots:
     def panel_genotypes(self) -> go.Figure:
         """A heat map of the leading variants' genotypes."""
         labels = self._figures.groupings.get("labels")
-        return _shown(panel_figures.genotypes(self._result, self._panel, labels))
+        return _shown(panel_figures.genotypes(self._analysis, self._panel, labels))
 
     def __repr__(self) -> str:
         return "Figures: " + ", ".join(f"{name}()" for name in vars(Plots) if not name.startswith("_"))
 
     @property
     def _panel(self) -> MarkerPanel:
-        _require(self._result.panel is not None, "only aims gives a panel")
-        assert self._result.panel is not None
-        return self._result.panel
+        _require(self._analysis.panel is not None, "only aims gives a panel")
+        assert self._analysis.panel is not None
+        return self._analysis.panel
 
     def _axis(self, axis: int | str) -> int:
-        fit = self._result.fit
+        fit = self._analysis.fit
+        _require(fit.k, "there are no axes with k=0")
         return _index("axis", axis if isinstance(axis, str) else f"{fit.axis_prefix}{axis}", fit.axis_names)
 
     def _phenotype(self, name: str | None) -> int:
-        names = [phenotype.name for phenotype in self._result.cohort.phenotypes]
+        names = [phenotype.name for phenotype in self._analysis.cohort.phenotypes]
         _require(names, "give a phenotype")
         return _index("phenotype", name, names)
 
-    def _scan(self, phenotype: str | None) -> association_figures.Scan:
-        _require(self._result.associations is not None, "run eigenstrat with a phenotype")
-        return self._figures.scan(self._phenotype(phenotype))
+    def _scan(self, phenotype: str | None) -> Scan:
+        _require(self._analysis.associations is not None, "run eigenstrat with a phenotype")
+        return Scan(self._analysis, self._phenotype(phenotype))
 
     def _colouring(self, name: str | None) -> Figure:
-        names, makers = zip(*self._figures.colourings(self._result.cohort.phenotypes), strict=True)
+        names, makers = zip(*self._figures.colourings(self._analysis.cohort.phenotypes), strict=True)
         colouring: Figure = makers[_index("color", name, names)]()
         return colouring
 

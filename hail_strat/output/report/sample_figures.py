@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import Status
 from hail_strat.output.report import style, thinning
 from hail_strat.output.report.style import COLOURS, SYMBOLS, Figure, figure, literal, literals, titled
-from hail_strat.result import Result
 from plink_adapter.phenotypes import Phenotype
 
 #: A browser draws this many SVG markers without a pause. Outliers may take half of them.
@@ -67,8 +67,8 @@ class SampleCloud:
     `at` fills in the points; the page's script does the same when the reader picks other axes.
     """
 
-    def __init__(self, result: Result, n_axes: int, groupings: list[Grouping]) -> None:
-        self.result, fit = result, result.fit
+    def __init__(self, analysis: Analysis, n_axes: int, groupings: list[Grouping]) -> None:
+        self.analysis, fit = analysis, analysis.fit
         self.placed = np.flatnonzero(~np.isnan(fit.scores[:, 0]))
         self.shown = self.placed
         if len(self.placed) > MAX_POINTS:
@@ -84,7 +84,7 @@ class SampleCloud:
 
     @cached_property
     def hover(self) -> list[str]:
-        cohort, fit = self.result.cohort, self.result.fit
+        cohort, fit = self.analysis.cohort, self.analysis.fit
         families, names = (cohort.samples[column].gather(self.shown).to_list() for column in ("FID", "IID"))
         labels = [None] * len(names) if cohort.labels is None else cohort.labels.gather(self.shown).to_list()
         statuses = ["", *(f"<br>{_status_name(status)}" for status in Status if status)]
@@ -109,7 +109,7 @@ class SampleCloud:
         return {"data": traces, "layout": colouring["layout"] | axes}
 
     def by_status(self) -> Figure:
-        status = self.result.fit.roles.status
+        status = self.analysis.fit.roles.status
         traces = [self._trace(status == s, _status_name(s), marker) for s, marker in _STATUS_MARKERS.items()]
         return self._figure(traces, marks_outliers=False)
 
@@ -152,7 +152,8 @@ class SampleCloud:
     def _trace(self, members: np.ndarray, name: str, marker: dict[str, Any]) -> dict[str, Any]:
         size = 9 if len(self.shown) < 200 else 6 if len(self.shown) < 3000 else 5
         # Plotly's triangles have half the area of its other shapes.
-        size += 2 * marker.get("symbol", "").startswith("triangle")
+        if marker.get("symbol", "").startswith("triangle"):
+            size += 2
         return {
             "type": "scatter",
             "mode": "markers",
@@ -165,7 +166,7 @@ class SampleCloud:
     def _figure(self, traces: list[dict[str, Any]], *, marks_outliers: bool = True) -> Figure:
         if marks_outliers:
             ring = {"color": style.INK, "symbol": "circle-open", "size": 12}
-            is_outlier = self.result.fit.roles.status == Status.OUTLIER
+            is_outlier = self.analysis.fit.roles.status == Status.OUTLIER
             traces = [*traces, self._trace(is_outlier, "outliers", ring) | {"legendrank": 1002}]
         traces = [trace for trace in traces if len(trace["rows"])]
         # Plotly would scroll a longer column, and print only its head.

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hail_strat.data.analysis import Analysis
+from hail_strat.data.associations import TestedPhenotype
 from hail_strat.data.fit import Status
+from hail_strat.data.genome import Genome
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field
-from hail_strat.output.report import thinning
-from hail_strat.output.report.association_figures import Scan
 from hail_strat.output.report.blocks import Table
+from hail_strat.output.report.scans import Strongest
 from hail_strat.output.report.style import p_text, shortened
-from hail_strat.result import Result
 
 MAX_ROWS, N_HITS = 200, 10
 #: Of variants this close together, a table of hits lists the best.
@@ -30,22 +31,21 @@ def _short(frame: pl.DataFrame) -> list[list[Any]]:
     return [[shortened(cell) if isinstance(cell, str) else cell for cell in row] for row in frame.rows()]
 
 
-def _hits(result: Result, scan: Scan, candidates: np.ndarray, strength: np.ndarray) -> Table:
-    variants = candidates[thinning.largest(strength[candidates], N_CANDIDATES)]
-    genome = result.cohort.genome
+def hits(genome: Genome, strongest: Strongest) -> Table:
+    """The best variant of each of the leading loci."""
     leads: list[int] = []
-    places = genome[variants]
-    is_mapped = places.is_placed & (genome.why_unusable() is None)
+    variants, places = strongest.variants, genome.map_of(strongest.variants)
+    is_mapped = places.is_placed & (genome.why_no_map is None)
     coordinate, is_open = places.coordinate, np.ones(len(variants), bool)
     while len(leads) < N_HITS and is_open.any():
         leads.append(lead := int(is_open.argmax()))
         is_open[lead] = False
         is_open &= ~(is_mapped & is_mapped[lead] & (np.abs(coordinate - coordinate[lead]) <= LOCUS_BP))
-    variants = variants[leads]
+    variants, statistics = variants[leads], strongest.statistics[leads]
     numbers = zip(
-        scan.statistics[variants][:, [Field.A1_FREQUENCY, Field.BETA, Field.STANDARD_ERROR]].tolist(),
-        log_p_of(scan.raw[variants]),
-        log_p_of(scan.adjusted[variants]),
+        statistics[:, [Field.A1_FREQUENCY, Field.BETA, Field.STANDARD_ERROR]].tolist(),
+        log_p_of(statistics[:, Field.RAW_CHI_SQUARE]),
+        log_p_of(statistics[:, Field.CHI_SQUARE]),
         strict=True,
     )
     rows = [
@@ -58,49 +58,34 @@ def _hits(result: Result, scan: Scan, candidates: np.ndarray, strength: np.ndarr
             p_text(adjusted),
         ]
         for (name, chromosome, bp, a1), (effect, raw, adjusted) in zip(
-            _short(scan.variants[variants].select("SNP", "CHR", "BP", "A1")), numbers, strict=True
+            _short(genome.variants.take(variants, ["SNP", "CHR", "BP", "A1"])), numbers, strict=True
         )
     ]
     return Table(("Variant", "Position", "A1", "Freq.", "Beta", "SE", "P before", "P after"), rows, 3)
 
 
-def top_hits(result: Result, scan: Scan) -> Table:
-    return _hits(result, scan, np.flatnonzero(~np.isnan(scan.adjusted)), scan.adjusted)
-
-
-def removed_variants(scan: Scan) -> np.ndarray:
-    """Hits before the correction, and not after; that includes a variant which the axes explain wholly."""
-    return np.flatnonzero((scan.raw > scan.critical) & ~(scan.adjusted > scan.critical))
-
-
-def removed_hits(result: Result, scan: Scan, removed: np.ndarray) -> Table:
-    return _hits(result, scan, removed, scan.raw)
-
-
-def phenotypes(tests: dict[str, dict[str, Any]]) -> Table:
+def phenotypes(tests: list[TestedPhenotype]) -> Table:
     rows = [
         [
-            *(
-                shortened(name),
-                test["test"],
-                f"{test['n_samples']:,}",
-                "" if test["n_cases"] is None else f"{test['n_cases']:,}",
-            ),
-            *(_number(test[key], ".3f") for key in ("lambda_raw", "lambda_adjusted")),
-            *(f"{test[key]:,}" for key in ("hits_raw", "hits_adjusted")),
+            *(shortened(test.name), test.test, f"{test.n_samples:,}"),
+            "" if test.n_cases is None else f"{test.n_cases:,}",
+            *(_number(each.factor, ".3f") for each in (test.scan.raw, test.scan.adjusted)),
+            *(f"{each.n_hits:,}" for each in (test.scan.raw, test.scan.adjusted)),
         ]
-        for name, test in tests.items()
+        for test in tests
     ]
     header = ("Phenotype", "Test", "Samples", "Cases", "λ before", "λ after", "Hits before", "Hits after")
     return Table(header, rows, 2)
 
 
-def axes(result: Result) -> Table:
-    fit = result.fit
+def axes(analysis: Analysis) -> Table:
+    fit = analysis.fit
     rows = [
         [name, f"{value:#.4g}", _number(share, ".2%"), _number(statistic, ",.1f"), p_text(log_p)]
         for (name, value, share, statistic), log_p in zip(
-            result.axis_frame().rows(), result.tracy_widom_log_p, strict=True
+            zip(fit.axis_names, fit.eigenvalues, fit.variance_shares, fit.tracy_widom, strict=True),
+            fit.tracy_widom_log_p,
+            strict=True,
         )
     ]
     n_columns = 3 if np.isnan(fit.tracy_widom).all() else 5
@@ -108,9 +93,9 @@ def axes(result: Result) -> Table:
     return Table(header[:n_columns], [row[:n_columns] for row in rows])
 
 
-def set_aside(result: Result) -> Table:
+def set_aside(analysis: Analysis) -> Table:
     """Outliers first, then samples with few calls, then relatives."""
-    roles, cohort = result.fit.roles, result.cohort
+    roles, cohort = analysis.fit.roles, analysis.cohort
     statuses = (Status.OUTLIER, Status.LOW_CALL_RATE, Status.RELATED)
     samples = np.concatenate([np.flatnonzero(roles.status == status) for status in statuses])[:MAX_ROWS]
     frame = cohort.samples.select("FID", "IID")[samples]
@@ -136,24 +121,26 @@ def _reason(code: str) -> str:
     return code.replace("_", " ").replace("=", " ").replace(",", ", ")
 
 
-def variant_counts(summary: dict[str, Any]) -> Table:
-    variants, fit = summary["variants"], summary["fit"]
-    rows = [("Read", variants["read"]), *((f"Removed for {r}", n) for r, n in variants["removed"].items())]
-    if "variants_fitted" in fit:
-        rows += [(f"Not fitted for {reason}", count) for reason, count in fit["variants_not_fitted"].items()]
-        rows.append(("Fitted on", fit["variants_fitted"]))
-    rows += [(f"Matching: {name.replace('_', ' ')}", n) for name, n in fit.get("matching", {}).items() if n]
+def variant_counts(analysis: Analysis) -> Table:
+    cohort, fit = analysis.cohort, analysis.fit
+    rows = [("Read", len(cohort.stored_variants))]
+    rows += [(f"Removed for {reason}", count) for reason, count in cohort.variant_filters.removed.items()]
+    if fit.fitted_variants is not None:
+        rows += [(f"Not fitted for {reason}", count) for reason, count in fit.fitted_variants.removed.items()]
+        rows.append(("Fitted on", fit.fitted_variants.count))
+    if fit.placement is not None:
+        rows += [(f"Matching: {name.replace('_', ' ')}", n) for name, n in fit.placement.counts.items() if n]
     return Table(("Step", "Variants"), [[step, f"{count:,}"] for step, count in rows])
 
 
-def regions(result: Result) -> Table:
+def regions(analysis: Analysis) -> Table:
     rows = [
         [
             f"{shortened(r.chromosome)}:{r.start}-{r.end}",
             f"{r.n_variants:,}",
             f"{r.share:.0%} of axis {r.axis}",
         ]
-        for r in result.fit.regions[:MAX_ROWS]
+        for r in analysis.fit.regions[:MAX_ROWS]
     ]
     return Table(("Region", "Variants", "Carried"), rows)
 

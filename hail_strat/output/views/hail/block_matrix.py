@@ -1,5 +1,6 @@
 """The Gram matrix as a BlockMatrix."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import hail as hl
@@ -15,7 +16,11 @@ from plink_adapter import storage
 ENTRIES_PER_FILE = 4 << 20
 
 
-def gram_block_matrix(matrix: Standardized) -> Any:
+def gram_bytes(n_samples: int) -> int:
+    return 0
+
+
+def gram(matrix: Standardized) -> tuple[Any, Iterator[tuple[int, np.ndarray]]]:
     """X'X / 2M, by way of text: Hail's binary import would take the whole matrix through the driver."""
     n, stored = matrix.n_samples, for_hail(f"{lasting_folder()}/lower.bm")
     step = max(1, ENTRIES_PER_FILE // n)
@@ -31,7 +36,7 @@ def gram_block_matrix(matrix: Standardized) -> Any:
         mt = hl.import_matrix_table([*map(for_hail, locations)], entry_type=hl.tfloat64, no_header=True)
         BlockMatrix.write_from_entry_expr(mt.x, stored)
     lower = BlockMatrix.read(stored)
-    return lower + lower.T
+    return lower + lower.T, lower_bands(matrix)
 
 
 def _lower_rows(rows: np.ndarray, first: int, n_columns: int) -> bytes:

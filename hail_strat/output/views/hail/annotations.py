@@ -1,73 +1,84 @@
 """Results joined to a MatrixTable, by key."""
 
+from dataclasses import replace
 from typing import Any
 
 import hail as hl
 import numpy as np
 import polars as pl
 
+from hail_strat.data.analysis import Analysis
 from hail_strat.inputs.hail.export import dosage_of, has_rsid
 from hail_strat.inputs.hail.matrix_table import check_matrix_table, entry_field
-from hail_strat.output.hail.tables import by_column_key, by_row_key, panel_table
+from hail_strat.output.views.hail.tables import (
+    assoc,
+    by_column_key,
+    by_row_key,
+    panel_table,
+    samples,
+    source_of,
+)
 from hail_strat.pipeline.opening import reopened
 from hail_strat.pipeline.residuals import Adjustment, adjustments
-from hail_strat.result import Result
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
 
 
-def annotate(result: Result, mt: Any) -> Any:
+def annotate(analysis: Analysis, mt: Any) -> Any:
     """``mt`` with the column field ``ancestry`` and, where they apply, ``eigenstrat`` and ``aim``."""
-    _check_joinable(result, mt)
-    mt = mt.annotate_cols(ancestry=_of_column(result.samples, mt))
-    if result.assoc is not None:
-        mt = mt.annotate_rows(eigenstrat=_of_row(result, result.assoc, mt))
-    if result.panel is not None:
-        aim = _of_row(result, panel_table(result), mt)
+    _check_joinable(analysis, mt)
+    mt = mt.annotate_cols(ancestry=_of_column(samples(analysis), mt))
+    if analysis.associations is not None:
+        mt = mt.annotate_rows(eigenstrat=_of_row(analysis, assoc(analysis), mt))
+    if analysis.panel is not None:
+        aim = _of_row(analysis, panel_table(analysis), mt)
         mt = mt.annotate_rows(aim=hl.or_missing(hl.is_defined(aim.rank), aim))
     return mt
 
 
-def residualize(result: Result, mt: Any, phenotype_name: str | None) -> Any:
+def residualize(analysis: Analysis, mt: Any, phenotype: str | None) -> Any:
     """``mt`` with the entry field ``adjusted_dosage`` and the column field ``adjusted_phenotype``."""
-    _check_joinable(result, mt)
-    keys = result.cohort.input.hail_keys
+    if mt is None:
+        raise InputError("This result is of a MatrixTable: call result.residualize(mt).")
+    _check_joinable(analysis, mt)
+    keys = source_of(analysis).entries
     field = entry_field(
         mt, keys.dosage_field or keys.call_field, "dosage_field" if keys.dosage_field else "call_field"
     )
-    strata = list(adjustments(result.cohort, result.fit, result.options, phenotype_name))
+    strata = list(adjustments(analysis, phenotype))
     width = max(adjustment.basis.shape[1] for adjustment in strata)
-    sample = _of_column(_basis_table(result, strata, width), mt)
+    sample = _of_column(_basis_table(analysis, strata, width), mt)
     mt = mt.annotate_cols(_bases=sample.bases, adjusted_phenotype=sample.phenotype)
-    mt = mt.annotate_rows(_variant=_of_row(result, _coefficient_table(result, strata, width), mt))
+    mt = mt.annotate_rows(_variant=_of_row(analysis, _coefficient_table(analysis, mt, strata, width), mt))
     given = mt[field]
     dosage = dosage_of(given) if keys.dosage_field is None else hl.or_missing(~hl.is_nan(given), given)
     fitted = hl.sum(mt._bases[mt._variant.stratum] * mt._variant.coefficients, filter_missing=False)
     return mt.annotate_entries(adjusted_dosage=dosage - fitted).drop("_bases", "_variant")
 
 
-def _basis_table(result: Result, strata: list[Adjustment], width: int) -> Any:
+def _basis_table(analysis: Analysis, strata: list[Adjustment], width: int) -> Any:
     frame = pl.DataFrame({"phenotype": strata[0].phenotype})
     for index, adjustment in enumerate(strata):
         frame = frame.hstack(_widened(adjustment.basis, width, f"basis_{index}"))
-    table = by_column_key(result, frame)
+    table = by_column_key(analysis, frame)
     return table.select("phenotype", bases=[_array(table, width, f"basis_{n}") for n in range(len(strata))])
 
 
-def _coefficient_table(result: Result, strata: list[Adjustment], width: int) -> Any:
-    with reopened(result.cohort, result.options) as cohort:
+def _coefficient_table(analysis: Analysis, mt: Any, strata: list[Adjustment], width: int) -> Any:
+    cohort = replace(analysis.cohort, source=source_of(analysis).or_given(mt))
+    with reopened(cohort, analysis.settings.resources) as genotypes:
         frames = [
             _widened(
-                adjustment.coefficients(cohort.stored.select(variants=adjustment.stratum.variants)),
+                adjustment.coefficients(genotypes.select(variants=adjustment.variants)),
                 width,
                 "coefficient",
             ).with_columns(stratum=pl.lit(index, pl.Int32))
             for index, adjustment in enumerate(strata)
         ]
-    variants = np.concatenate([adjustment.stratum.variants for adjustment in strata])
+    variants = np.concatenate([adjustment.variants for adjustment in strata])
     # In the order of the rows, Hail has nothing to sort.
     order = np.argsort(variants)
-    table = by_row_key(result, pl.concat(frames)[order], variants[order])
+    table = by_row_key(analysis, [pl.concat(frames)[order]], variants[order])
     return table.transmute(coefficients=_array(table, width, "coefficient"))
 
 
@@ -84,9 +95,9 @@ def _of_column(table: Any, mt: Any) -> Any:
     return table.index(*(mt[name] for name in table.key))
 
 
-def _of_row(result: Result, table: Any, mt: Any) -> Any:
+def _of_row(analysis: Analysis, table: Any, mt: Any) -> Any:
     """Rows that share their locus and alleles are told apart by rsid, and failing that get nothing."""
-    rows, ids = result.cohort.input.hail_keys.rows, ["rsid"] if "rsid" in table.row else []
+    rows, ids = source_of(analysis).rows, ["rsid"] if "rsid" in table.row else []
     key = ["contig", "position", "alleles"]
     repeated = rows.filter(rows.select(key).is_duplicated())
     if not repeated.height:
@@ -105,16 +116,12 @@ def _of_row(result: Result, table: Any, mt: Any) -> Any:
     return hl.or_missing(hl.len(matches) == 1, matches[0].drop(*ids))
 
 
-def _check_joinable(result: Result, mt: Any) -> None:
+def _check_joinable(analysis: Analysis, mt: Any) -> None:
     check_matrix_table(mt)
-    if (keys := result.cohort.input.hail_keys) is None:
-        raise InputError(
-            "This result is of a fileset, so it has no Hail keys to join by. Run the analysis on the "
-            "MatrixTable."
-        )
-    for name, fields in (("locus", mt.row), *((name, mt.col) for name in keys.columns)):
-        if fields.dtype.get(name) != keys.source[name].dtype:
+    source = source_of(analysis)
+    for name, fields in (("locus", mt.row), *((name, mt.col) for name in source.columns)):
+        if fields.dtype.get(name) != source.key_type(name):
             raise InputError(
-                f"The result is keyed by {name}, of type {keys.source[name].dtype}, and this MatrixTable has "
-                "no such field. Give one with the keys of the MatrixTable that was analysed."
+                f"The result is keyed by {name}, of type {source.key_types[name]}, and this MatrixTable has no "
+                "such field. Give one with the keys of the MatrixTable that was analysed."
             )

@@ -1,0 +1,69 @@
+"""What every function and command does. With ``out``, the place is checked before the work."""
+
+import contextlib
+from typing import Any
+
+from hail_strat.data.keywords import settings_of, without_data
+from hail_strat.output import files
+from hail_strat.output.views import view_of
+from hail_strat.pipeline.commands import analyse
+from hail_strat.pipeline.gram import screened_matrix
+from hail_strat.pipeline.memory import spare_bytes
+from hail_strat.pipeline.opening import open_study
+from hail_strat.result import Result
+from hail_strat.support import progress
+from hail_strat.support.forking import check_not_forked
+from hail_strat.support.version import __version__
+from plink_adapter.errors import InputError
+from plink_adapter.writers import write_grm
+
+
+def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = None) -> Result:
+    """``owner`` is the command that the files belong to, if it is another."""
+    check_not_forked()
+    settings = settings_of(command, _with_model_of_result(keywords))
+    with contextlib.ExitStack() as stack:
+        journal = stack.enter_context(progress.journal())
+        progress.say(f"hail-strat {__version__} {command}")
+        outputs = (
+            None if settings.output.out is None else stack.enter_context(files.open_outputs(settings, owner))
+        )
+        study, existing_axes = stack.enter_context(open_study(data, settings))
+        if outputs is not None and command == "eigenstrat":
+            outputs.expect(files.association_suffixes(study.cohort))
+        found = analyse(study, settings, existing_axes)
+        result = Result(without_data(settings), *found, study.stored.engine.name, journal)
+        if outputs is not None and settings.output.grm:
+            files.write_fitted_gram(result, study.genotypes, outputs)
+        study.stored.check_unchanged()
+        if outputs is not None:
+            result.summary.update(files.write_files(result, outputs))
+        return result
+
+
+def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
+    check_not_forked()
+    settings = settings_of("gram", keywords)
+    with contextlib.ExitStack() as stack:
+        outputs = (
+            None if settings.output.out is None else stack.enter_context(files.open_gram_outputs(settings))
+        )
+        study, _ = stack.enter_context(open_study(data, settings))
+        view = view_of(study.cohort.source)
+        spare_bytes(view.gram_bytes(study.cohort.n_samples), settings.resources.memory)
+        matrix = screened_matrix(study, settings.screening)
+        whole, bands = view.gram(matrix)
+        if outputs is not None:
+            write_grm(outputs, study.cohort.samples[matrix.samples], bands, matrix.n_used)
+        study.stored.check_unchanged()
+        return whole
+
+
+def _with_model_of_result(keywords: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(fitted := keywords.get("model"), Result):
+        return keywords
+    if fitted.fit.model is None:
+        raise InputError(
+            f"This result of {fitted.command} holds no model. Give one of pca, eigenstrat or aims."
+        )
+    return keywords | {"model": fitted.fit.model}

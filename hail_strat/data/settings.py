@@ -1,0 +1,285 @@
+"""Every option of the analysis commands, by the step that takes it. Each is both a flag and a keyword."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from hail_strat.data.limits import MAX_EXACT_SAMPLES, MAX_K
+from hail_strat.support import machine
+from hail_strat.support.option_rules import File, Names, option
+
+FITTING = ("pca", "eigenstrat", "laplacian", "aims")
+SCREENING = (*FITTING, "gram")
+COMMANDS = (*SCREENING, "project")
+_WITH_PCA = ("pca", "eigenstrat")
+_WITH_GRAPH = ("eigenstrat", "laplacian", "aims")
+_TESTING = ("eigenstrat",)
+
+_input = partial(option, None, group="input", kind="file", commands=COMMANDS)
+_columns = partial(option, group="phenotypes, covariates and labels", commands=(*FITTING, "project"))
+_test = partial(option, group="the test", commands=_TESTING)
+_axes = partial(option, group="axes", commands=FITTING)
+_graph = partial(option, group="axes", commands=_WITH_GRAPH)
+_fit = partial(option, group="what the axes are fitted on", commands=SCREENING)
+_step = partial(_fit, True, negatable=True, paper=False)
+_panel = partial(option, group="panel", commands=("aims",))
+_run = partial(option, group="the run", commands=COMMANDS)
+
+
+@dataclass(frozen=True)
+class FilterSettings:
+    keep: File | None = _input("use only these samples")
+    remove: File | None = _input("leave these samples out")
+    extract: File | None = _input("use only these variants")
+    exclude: File | None = _input("leave these variants out")
+    chr: Names | None = _input("use only these chromosomes, such as 1-22,X", kind="words")
+    chr_set: int | None = _input("the species' number of autosomes", kind=int, range=(-10_000, 10_000))
+
+
+@dataclass(frozen=True)
+class EntrySettings:
+    call_field: str | None = _input("a MatrixTable's entry field of calls (default: GT)", kind=str)
+    dosage_field: str | None = _input(
+        "a MatrixTable's entry field of dosages, for the test", kind=str, commands=_TESTING
+    )
+
+
+@dataclass(frozen=True)
+class ColumnSettings:
+    pheno: File | None = _columns(None, "phenotype table (default: the .fam or .psam column)", kind="file")
+    pheno_name: Names | None = _columns(
+        None, "the phenotype columns to use (default: all); with --mt, column fields", kind="words"
+    )
+    zero_one: bool = _columns(False, "read a phenotype with more than 0/1 or 1/2 as a quantity", flag="--1")
+    quantile_normalize: bool = _columns(
+        False, "replace quantitative phenotypes by normal scores of their ranks"
+    )
+    covar: File | None = _columns(None, "covariate table; a column of words is categorical", kind="file")
+    covar_name: Names | None = _columns(
+        None, "the covariate columns to use (default: all); with --mt, column fields", kind="words"
+    )
+    cat_covar: Names | None = _columns(None, "covariate columns whose numbers are categories", kind="words")
+    condition: Names | None = _columns(
+        None, "variants whose dosages are covariates, by ID", kind="words", commands=_TESTING, metavar="ID"
+    )
+    labels: File | None = _columns(None, "table of groups: populations or batches", kind="file")
+    label_name: str | None = _columns(None, "the column of labels to use (default: the first)", kind=str)
+
+
+@dataclass(frozen=True)
+class AssociationSettings:
+    test: str | None = _test(
+        None,
+        "linear is the paper's least squares, for any phenotype (default: logistic for case/control)",
+        choices=("linear", "logistic"),
+        paper="linear",
+    )
+    mixed: bool | None = _test(
+        None,
+        "use the mixed model (default: where relatives or structure call for it; off with --preset paper)",
+        kind=bool,
+        negatable=True,
+        paper=False,
+    )
+    calibrate: bool = _test(
+        True,
+        "allow for heavy tails, unequal variances, merged arrays, large effects and rare variants",
+        negatable=True,
+        paper=False,
+    )
+    keep_related: bool = _test(
+        False, "test all relatives and duplicates, whichever the test", commands=FITTING
+    )
+
+
+@dataclass(frozen=True)
+class AxisSettings:
+    k: int | Literal["auto"] | None = _axes(
+        None,
+        "number of axes (default: 10, or auto for laplacian and aims); auto keeps the significant ones, and "
+        "0 tests without any",
+        kind=int,
+        range=(0, MAX_K),
+        choices=("auto",),
+        commands=(*FITTING, "project"),
+    )
+    axes: str = _axes("pca", "the kind of axes", choices=("pca", "laplacian"), commands=_TESTING)
+    solver: str = _axes("auto", "exact forms the Gram matrix", choices=("auto", "exact", "iterative"))
+    long_range_ld: bool = _step("drop regions where loadings pile up", commands=FITTING)
+    outlier_rounds: int = _axes(5, "most rounds of outlier removal", range=(0, 100), commands=_WITH_PCA)
+    outlier_sd: float = _axes(
+        6.0, "standard deviations that make an outlier", range=(1, 1e6), commands=_WITH_PCA
+    )
+    small_populations: bool = _step("keep five or more outliers that cluster together", commands=_WITH_PCA)
+
+    @property
+    def fixed_k(self) -> int | None:
+        """None where the number of axes is left to us."""
+        return None if self.k is None or self.k == "auto" else self.k
+
+
+@dataclass(frozen=True)
+class ProjectionSettings:
+    model: File | None = _axes(
+        None, "saved axes or panel to place the samples on", kind="file", commands=("eigenstrat", "project")
+    )
+    eigenvec: File | None = _axes(
+        None,
+        "existing scores to adjust for, from PLINK, GCTA, smartpca or pca",
+        kind="file",
+        commands=_TESTING,
+    )
+    min_overlap: float = _axes(
+        0.1,
+        "share of the model's variants that must be found",
+        range=(0, 1),
+        commands=("eigenstrat", "project"),
+    )
+    shrinkage: bool | None = _axes(
+        None,
+        "correct projected scores for shrinkage (default: where the fit has not seen the sample)",
+        kind=bool,
+        commands=(*_WITH_PCA, "project"),
+        negatable=True,
+    )
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    epsilon: float | None = _graph(
+        None, "the graph's neighbourhood (default: from the data)", kind=float, range=(1e-6, 100)
+    )
+    t: float = _graph(1.0, "the width of the graph's heat kernel", range=(0.05, 1e6))
+    landmarks: int | None = _graph(
+        None,
+        "samples in the graph, which is extended to the others (default: all, or 2,000 of over 5,000)",
+        kind=int,
+        range=(10, MAX_EXACT_SAMPLES),
+    )
+
+
+@dataclass(frozen=True)
+class ScreeningSettings:
+    fit_samples: File | None = _fit(None, "fit on these samples, and project the others", kind="file")
+    fit_variants: File | None = _fit(None, "fit on these variants", kind="file")
+    fit_exclude_regions: File | None = _fit(None, "keep these regions out of the fit", kind="file")
+    min_call_rate: float = _fit(
+        0.9, "project samples under this share of the typical call rate", range=(0, 1), paper=0.0
+    )
+    min_maf: float = _fit(0.01, "least minor allele frequency", range=(0, 0.5), paper=0.0)
+    max_missing: float = _fit(0.1, "largest share of calls that a variant may miss", range=(0, 1), paper=1.0)
+    prune: bool = _step("prune for LD")
+    prune_r2: float = _fit(0.2, "most r2 between variants that stay", range=(0, 1))
+    prune_kb: float = _fit(500.0, "the window of pruning, in kb", range=(0.001, 1e6))
+    kinship: bool = _step("search for relatives, and project them")
+    king_cutoff: float = _fit(0.0884, "kinship that makes relatives", range=(0.02, 0.5))
+    related_pairs: File | None = _fit(None, "your own pairs of relatives, instead of the search", kind="file")
+
+
+@dataclass(frozen=True)
+class PanelSettings:
+    size: int | None = _panel(None, "number of variants in the panel", kind=int, range=(1, 10_000))
+    method: str = _panel(
+        "auto",
+        "how to choose them; in, delta and fst need --labels",
+        choices=("auto", "slap", "lap", "pca", "random", "in", "delta", "fst"),
+    )
+    candidates: File | None = _panel(None, "variants that can be assayed", kind="file")
+    include: File | None = _panel(None, "variants that must be in the panel", kind="file")
+    lambda1: float = _panel(1.0, "SLAP's penalty on the sum of the coefficients' sizes", range=(0.01, 1e6))
+    lambda2: float = _panel(1e-6, "SLAP's penalty on the sum of their squares", range=(0, 1e3))
+    weights: str = _panel("uniform", "of the axes, for slap and lap", choices=("uniform", "variance"))
+    group_size: int | None = _panel(
+        None,
+        "scan groups of this many variants, as the paper does with 10,000 (default: solve all at once)",
+        kind=int,
+        range=(100, 10**9),
+    )
+    splits: int = _panel(10, "with --labels, half splits to measure accuracy on", range=(0, 100))
+
+
+@dataclass(frozen=True)
+class OutputSettings:
+    out: str | os.PathLike[str] | None = _run(None, "prefix of the files to write: a path or URL", kind=str)
+    overwrite: bool = _run(False, "replace files that are not this command's own earlier output")
+    no_report: bool = _run(False, "write no P.html", commands=(*FITTING, "project"))
+    grm: bool = _run(False, "also write the Gram matrix as GCTA's binary GRM", commands=_WITH_PCA)
+
+    @property
+    def prefix(self) -> str:
+        assert self.out is not None
+        return os.fspath(self.out)
+
+
+@dataclass(frozen=True)
+class ResourceSettings:
+    """None of these changes a result."""
+
+    threads: int | None = _run(None, "cores to use (default: all)", kind=int, range=(1, 1024))
+    memory: int | None = _run(
+        None,
+        "most memory to use, in MB, beside the mapped .bed (default: the machine's)",
+        kind=int,
+        range=(1, 10**9),
+        metavar="MB",
+    )
+    spark: str | None = _run(None, "run on this Spark master, such as yarn or spark://HOST:7077", kind=str)
+    engine: str = _run(
+        "auto", "auto takes Spark when Hail is on a cluster", choices=("auto", "threads", "spark")
+    )
+
+    @property
+    def n_threads(self) -> int:
+        return self.threads or machine.n_cores()
+
+    @property
+    def asks_for_spark(self) -> bool:
+        return self.spark is not None or self.engine == "spark"
+
+
+@dataclass(frozen=True)
+class GeneralSettings:
+    preset: str = _fit(
+        "default", "paper turns off our filters, and so gives smartpca's result", choices=("default", "paper")
+    )
+    seed: int = _run(0, "for the solver's start and every random choice", range=(0, 2**63 - 1))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All the settings of one run. `keywords.settings_of` makes them from flags or keywords."""
+
+    command: str
+    general: GeneralSettings
+    filters: FilterSettings
+    entries: EntrySettings
+    columns: ColumnSettings
+    association: AssociationSettings
+    axes: AxisSettings
+    projection: ProjectionSettings
+    graph: GraphSettings
+    screening: ScreeningSettings
+    panel: PanelSettings
+    output: OutputSettings
+    resources: ResourceSettings
+
+    @property
+    def builds_graph(self) -> bool:
+        return (
+            self.command == "laplacian"
+            or self.axes.axes == "laplacian"
+            or self.panel.method in ("slap", "lap")
+        )
+
+    @property
+    def fits_axes(self) -> bool:
+        return self.projection.model is None and self.projection.eigenvec is None and self.axes.k != 0
+
+    @property
+    def screens(self) -> bool:
+        """Whether samples and variants are screened: for a fit, or for a test on axes that exist."""
+        screening = self.screening
+        asks = screening.kinship or screening.min_call_rate > 0 or screening.related_pairs is not None
+        is_for_test = self.command == "eigenstrat" and (asks or self.association.mixed is not False)
+        return self.fits_axes or is_for_test

@@ -1,0 +1,34 @@
+"""Where a cohort came from, as every layer above ``inputs`` sees it."""
+
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from hail_strat.data.settings import ResourceSettings
+from hail_strat.genotypes.engine import Engine
+from plink_adapter.calls import CallReader
+
+
+class Readers(NamedTuple):
+    """The stored genotypes in consecutive ``parts``; with the ``cluster`` that reads them, if any."""
+
+    parts: tuple[CallReader, ...]
+    cluster: Engine | None
+
+
+class Source(Protocol):
+    """It pickles, and outlives the run."""
+
+    @property
+    def names(self) -> list[str]:
+        """For the summary, without credentials."""
+
+    @property
+    def files(self) -> list[dict[str, str]]:
+        """For each part, its files by format, such as ``"bed"``. Empty where the data is in no file."""
+
+    @property
+    def view(self) -> str:
+        """The module of ``output.views`` that gives results in the form that this source's users expect."""
+
+    def reopen(self, resources: ResourceSettings) -> AbstractContextManager[Readers]:
+        """The same genotypes again, or an error if they have changed."""

@@ -1,0 +1,30 @@
+"""What every source of genotypes gives a run."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from hail_strat.data.source import Readers, Source
+from plink_adapter.variant_table import VariantTable
+
+
+class OwnColumns(NamedTuple):
+    """Values of every stored sample that the source itself holds. None leaves them to a table."""
+
+    phenotypes: list[pl.Series] | None = None
+    covariates: list[pl.Series] | None = None
+    labels: list[pl.Series] | None = None
+
+
+@dataclass(frozen=True)
+class Input:
+    """An open source. ``samples`` has FID, IID, SEX (1 male, 2 female, 0 unknown) and PHENOTYPE."""
+
+    source: Source
+    samples: pl.DataFrame
+    variants: VariantTable
+    readers: Readers
+    columns: OwnColumns = OwnColumns()  # noqa: RUF009
+    #: What ``--chr-set`` would say, where a reference genome does.
+    n_autosomes: int | None = None

@@ -1,1 +1,0 @@
-"""Results as Hail Tables, annotations and a BlockMatrix."""

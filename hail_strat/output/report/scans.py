@@ -1,0 +1,55 @@
+"""The few of one phenotype's tests that the figures and tables show, found a chunk at a time."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from hail_strat.data.analysis import Analysis
+from hail_strat.methods.association.statistics import Field
+from hail_strat.output.report import thinning
+
+
+class Strongest(NamedTuple):
+    """``variants`` in order of strength, with their ``statistics``; and how many there were to choose from."""
+
+    variants: np.ndarray
+    statistics: np.ndarray
+    n_eligible: int
+
+
+class Scan:
+    def __init__(self, analysis: Analysis, phenotype: int) -> None:
+        assert analysis.associations is not None
+        self.cohort, self.tested = analysis.cohort, analysis.associations.phenotypes[phenotype]
+        self.statistics, self.phenotype = analysis.associations.statistics, phenotype
+        self.critical = NormalDist().inv_cdf(self.tested.scan.bonferroni_p / 2) ** 2
+
+    def top(self, count: int) -> Strongest:
+        """After the correction."""
+        return self._strongest(Field.CHI_SQUARE, count, lambda chunk: ~np.isnan(chunk[:, Field.CHI_SQUARE]))
+
+    def removed(self, count: int) -> Strongest:
+        """Hits before the correction, and not after; that includes a variant which the axes explain wholly."""
+
+        def is_removed(chunk: np.ndarray) -> np.ndarray:
+            flags: np.ndarray = chunk[:, Field.RAW_CHI_SQUARE] > self.critical
+            return flags & ~(chunk[:, Field.CHI_SQUARE] > self.critical)
+
+        return self._strongest(Field.RAW_CHI_SQUARE, count, is_removed)
+
+    def _strongest(
+        self, field: Field, count: int, is_eligible: Callable[[np.ndarray], np.ndarray]
+    ) -> Strongest:
+        variants, statistics, n_eligible = np.empty(0, np.intp), np.empty((0, len(Field)), np.float32), 0
+        for span, chunk in self.statistics.chunks(self.phenotype):
+            rows = np.flatnonzero(is_eligible(chunk))
+            n_eligible, rows = n_eligible + len(rows), rows[thinning.largest(chunk[rows, field], count)]
+            variants, statistics = (
+                np.append(variants, span.start + rows),
+                np.vstack([statistics, chunk[rows]]),
+            )
+            best = thinning.largest(statistics[:, field], count)
+            variants, statistics = variants[best], statistics[best]
+        return Strongest(variants, statistics, n_eligible)

@@ -1,0 +1,7 @@
+"""Results as Hail Tables, annotations and a BlockMatrix."""
+
+from hail_strat.output.views.hail.annotations import annotate, residualize
+from hail_strat.output.views.hail.block_matrix import gram, gram_bytes
+from hail_strat.output.views.hail.tables import assoc, samples
+
+__all__ = ["annotate", "assoc", "gram", "gram_bytes", "residualize", "samples"]

@@ -1,0 +1,130 @@
+"""What the statistics of one phenotype add up to, and what a user must be told of its null model."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from hail_strat.data.associations import Inflation, MixedModel, ScanSummary, Statistics, TestedPhenotype
+from hail_strat.data.cohort import Cohort
+from hail_strat.data.filter_counts import FilterCounts
+from hail_strat.data.fit import Fit
+from hail_strat.data.settings import AssociationSettings
+from hail_strat.methods.association.null_model import NullModel
+from hail_strat.methods.association.statistics import Field, Note
+from hail_strat.pipeline.design import is_logistic, squared_correlations
+from hail_strat.support import progress
+
+#: The median of chi-square on one degree of freedom.
+NULL_MEDIAN = 0.454936423119572
+#: A statistic has that median when this many minor alleles are expected in the cases and in the controls.
+MIN_EXPECTED_ALLELES = 10
+#: However few the cases, variants with this minor allele frequency count.
+ALWAYS_COMMON = 0.2
+#: An axis that shares more variance with case status leaves under half of the study's information.
+BATCH_R2 = 0.5
+MAX_NAMED = 3
+
+
+def summarize(
+    cohort: Cohort,
+    number: int,
+    statistics: Statistics,
+    settings: AssociationSettings,
+    left_out: dict[str, np.ndarray],
+    model: NullModel | None,
+    mixed_model: MixedModel | None,
+) -> TestedPhenotype:
+    """``left_out`` flags, by reason, the samples that the test did not take."""
+    phenotype, samples = cohort.phenotypes[number], FilterCounts.of(cohort.n_samples)
+    samples.keep(~np.isnan(phenotype.values), "no_phenotype")
+    samples.keep(cohort.has_covariates, "a_missing_covariate")
+    for reason, flags in left_out.items():
+        samples.keep(~flags, reason)
+    values = phenotype.values[samples.kept]
+    n_cases = int(values.sum()) if phenotype.is_binary else None
+    rarer_share = (
+        0.5 if n_cases is None else max(min(n_cases, len(values) - n_cases), 1) / max(len(values), 1)
+    )
+    min_count = (
+        min(MIN_EXPECTED_ALLELES / rarer_share, ALWAYS_COMMON * 2 * len(values)) if settings.calibrate else 0
+    )
+    return TestedPhenotype(
+        name=phenotype.name,
+        is_logistic=is_logistic(phenotype, settings),
+        n_samples=len(values),
+        n_cases=n_cases,
+        samples_not_tested=samples.removed,
+        scan=summarize_scan(statistics, number, cohort.genome.autosomal(), round(min_count)),
+        mixed_model=mixed_model,
+        has_weights=model is not None and model.has_unequal_variances,
+        has_heavy_tails=model is not None and model.has_empirical_tail,
+    )
+
+
+def summarize_scan(
+    statistics: Statistics, number: int, autosomal: np.ndarray, min_allele_count: int
+) -> ScanSummary:
+    """Lambda is of the ``autosomal`` variants with that many minor alleles; of all of them, if none has."""
+    notes, is_common = np.zeros(len(Note), np.int64), autosomal.copy()
+    for span, chunk in statistics.chunks(number):
+        notes += np.bincount(chunk[:, Field.NOTE].astype(np.intp), minlength=len(Note))
+        if min_allele_count:
+            maf = 0.5 - np.abs(chunk[:, Field.A1_FREQUENCY] - 0.5)
+            is_common[span] &= 2 * chunk[:, Field.N] * maf > min_allele_count - 0.5
+    if not is_common.any():
+        is_common, min_allele_count = autosomal, 0
+    bonferroni_p = 0.05 / max(1, int(notes[Note.NONE]))
+    critical = NormalDist().inv_cdf(bonferroni_p / 2) ** 2
+
+    def inflation(field: Field) -> Inflation:
+        values = statistics.tested_values(number, field, is_common)
+        median = float(np.median(values, overwrite_input=True)) if len(values) else np.nan
+        n_hits = sum(np.count_nonzero(chunk[:, field] > critical) for _, chunk in statistics.chunks(number))
+        return Inflation(median / NULL_MEDIAN, len(values), int(n_hits))
+
+    return ScanSummary(
+        n_tested=int(notes[Note.NONE]),
+        not_tested={note.name.lower(): int(notes[note]) for note in Note if note and notes[note]},
+        bonferroni_p=bonferroni_p,
+        min_allele_count=min_allele_count,
+        raw=inflation(Field.RAW_CHI_SQUARE),
+        adjusted=inflation(Field.CHI_SQUARE),
+    )
+
+
+def warn(cohort: Cohort, fit: Fit, tested: TestedPhenotype, model: NullModel | None) -> None:
+    is_batch = False
+    if model is not None:
+        is_batch = tested.n_cases is not None and _warn_of_batch(fit, tested.name, model)
+        _warn_of_wild_values(cohort, tested.name, model)
+    if not tested.scan.n_tested:
+        commonest = max(tested.scan.not_tested, key=tested.scan.not_tested.__getitem__)
+        message = f"No variant could be tested for {tested.name}; the commonest reason is {commonest}."
+        if ("explained" in commonest or "few" in commonest) and not is_batch:
+            message += " With few cases or samples, lower --k."
+        progress.warn(message)
+
+
+def _warn_of_batch(fit: Fit, name: str, model: NullModel) -> bool:
+    shares = squared_correlations(model.phenotype[model.included].astype(float), fit.scores[model.included])
+    if not (shares > BATCH_R2).any():
+        return False
+    progress.warn(
+        f"{fit.axis_names[shares.argmax()]} separates the cases of {name} from its controls (r2 = "
+        f"{shares.max():.2f}), as a batch does. Adjusting for it costs most or all of the power. Were they typed "
+        "or recruited apart? Remove the variants that differ between the batches, or find matched controls.",
+        lead=True,
+    )
+    return True
+
+
+def _warn_of_wild_values(cohort: Cohort, name: str, model: NullModel) -> None:
+    if not len(wild := model.wild_samples):
+        return
+    named = [f"{model.phenotype[row]:g} ({cohort.samples['IID'][int(row)]})" for row in wild[:MAX_NAMED]]
+    if len(wild) > MAX_NAMED:
+        named.append(f"and {len(wild) - MAX_NAMED:,} more")
+    progress.warn(
+        f"{name} has wild values, which the test gave next to no weight: {', '.join(named)}, where the median is "
+        f"{np.median(model.phenotype[model.included]):g}. Check their units, and codes for missing."
+    )

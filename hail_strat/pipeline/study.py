@@ -1,0 +1,35 @@
+"""A cohort with its genotypes, while a run lasts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from hail_strat.data.cohort import Cohort
+from hail_strat.genotypes.engine import Engine
+from hail_strat.genotypes.source import Genotypes
+
+
+@dataclass(frozen=True)
+class Study:
+    cohort: Cohort
+    #: The cohort's genotypes where they are stored.
+    stored: Genotypes
+    #: This machine's threads, also where a cluster reads the genotypes.
+    threads: Engine
+    seed: int
+    #: Whether the passes read a copy in memory.
+    is_copied: bool = False
+
+    @cached_property
+    def genotypes(self) -> Genotypes:
+        """The hard calls. Any copy is made on first use, so that every check of the input comes before."""
+        return self.stored.in_memory() if self.is_copied else self.stored
+
+    @property
+    def tested_genotypes(self) -> Genotypes:
+        return self.stored if self.stored.has_dosages else self.genotypes
+
+    def with_cohort(self, cohort: Cohort) -> "Study":
+        """The same samples and variants, with other covariates. Any copy goes along, and is not made again."""
+        changed = replace(self, cohort=cohort)
+        vars(changed)["genotypes"] = self.genotypes
+        return changed

@@ -1,0 +1,45 @@
+"""Bytes that are put aside for later: in memory, or in a temporary file without a name."""
+
+from __future__ import annotations
+
+import io
+import tempfile
+import threading
+import weakref
+from typing import IO, Any
+
+from plink_adapter import storage
+
+
+class Spool:
+    """Random access for any thread. The file goes with this object or the process, and pickles whole."""
+
+    def __init__(self, *, in_memory: bool, content: bytes = b"") -> None:
+        self._in_memory, self._lock, self.size = in_memory, threading.Lock(), 0
+        with _explained():
+            self._file: IO[bytes] = io.BytesIO() if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.write(0, content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._in_memory, self.read(0, self.size))
+
+    def write(self, offset: int, content: bytes | memoryview) -> None:
+        with self._lock, _explained():
+            self._file.seek(offset)
+            self.size = max(self.size, offset + self._file.write(content))
+            self._file.flush()
+
+    def read(self, offset: int, n_bytes: int) -> bytes:
+        """What was never written reads as zeros."""
+        with self._lock, _explained():
+            self._file.seek(offset)
+            return self._file.read(n_bytes).ljust(n_bytes, b"\0")
+
+
+def _restored(in_memory: bool, content: bytes) -> Spool:
+    return Spool(in_memory=in_memory, content=content)
+
+
+def _explained() -> Any:
+    return storage.explained("keep temporary data (TMPDIR moves it) in", tempfile.gettempdir())
