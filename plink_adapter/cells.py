@@ -27,7 +27,7 @@ _HEAD_LENGTH = 200_000
 # Python strings take several times the memory of a column.
 _BATCH_CELLS = 1 << 20
 _TWO_NUMBERS = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)? +([-+]?[\d.]+|NA)", re.IGNORECASE)
-_PADDING = " \t\xa0\u200b"
+PADDING = " \t\xa0\u200b"
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,13 @@ def split_cells(text: str, separator: str, name: str) -> Cells:
             f"{name}, line {lines[counts.argmax()]}: more than {limits.MAX_COLUMNS:,} columns, which is "
             "the limit. Put one sample on each line, and keep only the columns that the run needs."
         )
-    if any(character in text for character in _PADDING if character != delimiter):
-        values = values.str.strip_chars(_PADDING)
+    if any(character in text for character in PADDING if character != delimiter):
+        values = values.str.strip_chars(PADDING)
+    return cells_of(values, counts, lines, separator)
+
+
+def cells_of(values: pl.Series, counts: NDArray[Any], lines: NDArray[Any], separator: str) -> Cells:
+    """Successive cells as rows of these lengths, without the rows that hold nothing."""
     ends = np.cumsum(counts)
     filled_ends = np.flatnonzero(np.concatenate([[True], (values != "").to_numpy()]))
     filled = filled_ends[np.searchsorted(filled_ends, ends, side="right") - 1] - (ends - counts)
@@ -150,4 +155,4 @@ def guess_separator(text: str, known: pl.Series) -> str:
 
 def _split_line(line: str, separator: str) -> list[str]:
     pattern = r'"[^"]*"|\S+' if separator == WHITESPACE else rf'(?:^|\{separator})( *"[^"]*"|[^{separator}]*)'
-    return [cell.strip(_PADDING + '"') for cell in re.findall(pattern, line)]
+    return [cell.strip(PADDING + '"') for cell in re.findall(pattern, line)]

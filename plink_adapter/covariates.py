@@ -11,9 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter import limits
-from plink_adapter.columns import aligned_columns, read_columns
+from plink_adapter.columns import aligned_columns, find_titles, read_columns
 from plink_adapter.errors import InputError
-from plink_adapter.tables import Source, Table, even_rows, lay_out, read_cells
+from plink_adapter.frames import plain
+from plink_adapter.tables import Source, Table, even_rows, is_location, lay_out, read_cells, read_table
 from plink_adapter.values import Column, as_categories, as_numbers, check_no_units
 
 _AXIS_TITLE = re.compile(r"(?:PC|LAP|EV)_?([0-9]{1,6})(?:_AVG)?", re.IGNORECASE)
@@ -28,60 +29,102 @@ class Covariates:
 
 
 def read_covariates(
-    source: Source, samples: pl.DataFrame, *, names: Sequence[str] | None = None
+    source: Source,
+    samples: pl.DataFrame,
+    *,
+    names: Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
 ) -> Covariates:
-    """Read the named columns of a table, or all of them, as `as_covariates` does."""
-    return _encoded(read_columns(source, samples, names=names, default_name="COVAR"), samples.height)
+    """Read the named columns of a table and the ``categorical`` ones, or all, as `as_covariates` does."""
+    columns = read_columns(source, samples, names=names, default_name="COVAR", categorical=categorical)
+    return _encoded(columns, samples.height)
 
 
-def as_covariates(frame: pl.DataFrame) -> Covariates:
-    """Encode columns that are aligned to the samples.
+def as_covariates(
+    frame: pl.DataFrame, *, categorical: Sequence[str] | None = None, ids: pl.Series | None = None
+) -> Covariates:
+    """Encode columns that are aligned to the samples, which messages name by their ``ids``.
 
-    Numbers stay, with -9 as missing. A column of words becomes a 0/1 column named ``COLUMN_level`` for
-    each level but the alphabetically first. Names are made unique and safe for PLINK.
+    Numbers stay, unless their column is named in ``categorical`` or has such a type. Categories become a
+    0/1 column ``COLUMN_level`` for each level but the first, in the order of numbers or of the alphabet.
+    Names are made unique and safe for PLINK.
     """
-    for values in frame:
-        if values.dtype.is_nested():
-            raise InputError(f"The covariate {values.name!r} has the type {values.dtype}. Split it up.")
-    return _encoded((Column(values.name, values) for values in frame), frame.height)
+    categories = find_titles(categorical, frame.columns, "The table of covariates")
+    columns = (
+        Column(values.name, plain(values), ids=ids, is_category=number in categories)
+        for number, values in enumerate(frame)
+    )
+    return _encoded(columns, frame.height)
 
 
 def _encoded(columns: Iterable[Column], n_samples: int) -> Covariates:
     names: list[str] = []
     blocks = [np.empty((n_samples, 0))]
     for column in columns:
-        numbers = as_numbers(column)
-        if numbers is not None and np.isnan(numbers).all():
+        numbers = None if column.is_category and _has_words(column) else as_numbers(column)
+        if numbers is None:
+            titles, block = _indicators(column, *_word_levels(column))
+        elif np.isnan(numbers).all():
             raise InputError(
                 f"{column.title} is missing for every sample of the genotypes. "
                 "Leave it out with --covar-name."
             )
-        titles, block = ([column.name], numbers[:, None]) if numbers is not None else _indicators(column)
+        elif column.is_category:
+            titles, block = _indicators(column, *_number_levels(numbers))
+        else:
+            titles, block = [column.name], numbers[:, None]
         names += titles
         blocks.append(block)
     return Covariates(safe_names(names), np.hstack(blocks))
 
 
-def _indicators(column: Column) -> tuple[list[str], NDArray[np.float64]]:
+def _has_words(column: Column) -> bool:
+    # "unknown" is missing among measurements, but a level among categories.
     categories = as_categories(column)
-    levels = categories.drop_nulls().unique().sort()
-    check_no_units(column, categories)
-    if len(levels) > min(limits.MAX_CATEGORIES, max(10, categories.count() // 2)):
-        raise column.fault(
-            categories.is_not_null().arg_true()[0],
-            f"is one of {len(levels):,} different words for {categories.count():,} samples, too many to be "
-            f"categories (at most half the samples, and {limits.MAX_CATEGORIES:,}). Write plain numbers, or "
-            "leave the column out with --covar-name.",
-        )
+    return categories.cast(pl.Float64, strict=False).null_count() > categories.null_count()
+
+
+def _number_levels(numbers: NDArray[np.float64]) -> tuple[list[str], NDArray[np.float64]]:
+    """The names of the levels, and each sample's place among them or NaN."""
+    levels = np.unique(numbers[~np.isnan(numbers)])
+    places = np.where(np.isnan(numbers), np.nan, np.searchsorted(levels, numbers))
+    return [np.format_float_positional(level, trim="-") for level in levels], places
+
+
+def _word_levels(column: Column) -> tuple[list[str], NDArray[np.float64]]:
+    """As `_number_levels`, for text."""
+    categories = as_categories(column)
+    if not column.is_category:
+        check_no_units(column, categories)
     # Where something else marks the missing values, "None" must be a level.
-    if categories.null_count() == column.values.null_count():
-        for row in categories.is_in(["None"]).arg_true().head(1):
-            raise column.fault(row, "may be a category or a missing value. Write NA, or another word.")
-    codes = categories.cast(pl.Enum(levels)).to_physical().cast(pl.Float64).to_numpy()
+    if categories.null_count() == _n_absent(column):
+        column.refuse(
+            categories == "None", "may be a category or a missing value. Write NA, or another word."
+        )
+    levels = categories.drop_nulls().unique().sort()
+    return levels.to_list(), categories.cast(pl.Enum(levels)).to_physical().cast(pl.Float64).to_numpy()
+
+
+def _n_absent(column: Column) -> int:
+    """The samples that a file does not list. In typed data a null is itself a mark for missing."""
+    return 0 if column.lines is None else column.values.null_count()
+
+
+def _indicators(
+    column: Column, levels: list[str], places: NDArray[np.float64]
+) -> tuple[list[str], NDArray[np.float64]]:
+    is_present = ~np.isnan(places)
+    if len(levels) > min(limits.MAX_CATEGORIES, max(10, is_present.sum() // 2)):
+        raise column.fault(
+            int(is_present.argmax()),
+            f"is one of {len(levels):,} different values for {is_present.sum():,} samples, too many to be "
+            f"categories (at most half the samples, and {limits.MAX_CATEGORIES:,}). Give a quantity as plain "
+            "numbers and without --cat-covar, or leave the column out with --covar-name.",
+        )
     # A single level is kept as a constant, which is then reported as any constant covariate is.
-    kept = np.arange(len(levels) > 1, len(levels))
-    indicators = np.where(np.isnan(codes)[:, None], np.nan, codes[:, None] == kept)
-    return [f"{column.name}_{level}" for level in levels.gather(kept)], indicators
+    kept = range(1, len(levels)) if len(levels) > 1 else range(1)
+    indicators = np.where(is_present[:, None], places[:, None] == kept, np.nan)
+    return [f"{column.name}_{levels[place]}" for place in kept], indicators
 
 
 def safe_names(names: list[str]) -> list[str]:
@@ -106,17 +149,9 @@ def read_eigenvec(source: Source, samples: pl.DataFrame) -> NDArray[np.float64]:
     (n_samples, k) array
         NaN for a sample that is absent or lacks a score.
     """
-    fused = samples.with_columns(IID=pl.col("FID") + ":" + pl.col("IID"))
-    cells, origin = read_cells(source, pl.concat([samples["IID"], fused["IID"]]))
-    if len(cells) > 1 and cells.row(0)[0] == "#eigvals:":
-        # smartpca: eigenvalues on top, a population last, and by default one ID of the form FID:IID.
-        n_axes = int(cells.filled[0]) - 1
-        cells = cells.take(np.arange(1, len(cells)))
-        if cells.column(0).is_in(fused["IID"].implode()).any():
-            samples = fused
-        table = Table(origin, even_rows(cells, n_axes + 2, origin, samples["IID"]), None, n_axes + 1, None, 0)
-    else:
-        table = lay_out(cells, origin, samples)
+    table, samples = (
+        _scores_file(source, samples) if is_location(source) else (read_table(source, samples), samples)
+    )
     columns = list(aligned_columns(table, samples, None, "PC"))
     # Where axes are titled as such, other columns (a count of alleles, covariates) are not axes.
     titled = {int(title[1]): column for column in columns if (title := _AXIS_TITLE.fullmatch(column.name))}
@@ -131,5 +166,20 @@ def read_eigenvec(source: Source, samples: pl.DataFrame) -> NDArray[np.float64]:
     scores = np.column_stack(axes)
     scores[np.isnan(scores).any(axis=1)] = np.nan
     if np.isnan(scores).all():
-        raise InputError(f"{origin} gives no sample a score on every axis. Check the file.")
+        raise InputError(f"{table.origin} gives no sample a score on every axis. Check the file.")
     return scores
+
+
+def _scores_file(source: Source, samples: pl.DataFrame) -> tuple[Table, pl.DataFrame]:
+    """The table of a file, and the samples with their IDs as it writes them."""
+    fused = samples.with_columns(IID=pl.col("FID") + ":" + pl.col("IID"))
+    cells, origin = read_cells(source, pl.concat([samples["IID"], fused["IID"]]))
+    if len(cells) < 2 or cells.row(0)[0] != "#eigvals:":
+        return lay_out(cells, origin, samples), samples
+    # smartpca: eigenvalues on top, a population last, and by default one ID of the form FID:IID.
+    n_axes = int(cells.filled[0]) - 1
+    cells = cells.take(np.arange(1, len(cells)))
+    if cells.column(0).is_in(fused["IID"].implode()).any():
+        samples = fused
+    body = even_rows(cells, n_axes + 2, origin, samples["IID"])
+    return Table(origin, body, None, n_axes + 1, None, 0), samples

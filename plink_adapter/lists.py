@@ -183,7 +183,7 @@ def read_sample_pairs(
             raise no_match(origin, "sample", body.column(iid), known)
     pairs = np.column_stack(sides)
     is_kept = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
-    for title in [title for title in _KINSHIP_TITLES if title in keys][:1]:
+    if title := next((title for title in _KINSHIP_TITLES if title in keys), None):
         kinship = as_numbers(Column(title, body.column(keys.index(title)), origin, body.lines, True))
         if kinship is not None:
             is_kept &= kinship * _KINSHIP_TITLES[title] > min_kinship

@@ -30,7 +30,8 @@ def match_samples(
     by_iid = find(iids, ours)
     is_open = (rows < 0) & (by_iid >= 0)
     if fids is None or _say_nothing(fids, iids) or _say_nothing(samples["FID"], ours):
-        for row in np.flatnonzero(is_open & ours.is_duplicated().to_numpy()[by_iid])[:1].tolist():
+        if (is_ambiguous := is_open & ours.is_duplicated().to_numpy()[by_iid]).any():
+            row = int(is_ambiguous.argmax())
             raise InputError(
                 f"{where(row)}: the IID {shown(iids[row])} is ambiguous, since several families of the "
                 "genotypes have it. Give FID and IID."
@@ -40,13 +41,17 @@ def match_samples(
             is_open &= ~np.isin(by_iid, rows)
         rows = np.where(is_open, by_iid, rows)
     else:
-        if not ours.is_duplicated().any() and iids.n_unique() == joined(fids, iids).n_unique():
-            for row in np.flatnonzero(is_open)[:1].tolist():
-                raise InputError(
-                    f"{where(row)}: {shown(iids[row])} has the FID {shown(fids[row])}, but "
-                    f"{shown(samples['FID'][int(by_iid[row])])} in the genotypes. Correct the FID, or "
-                    "leave that column out to match by IID."
-                )
+        if (
+            is_open.any()
+            and not ours.is_duplicated().any()
+            and iids.n_unique() == joined(fids, iids).n_unique()
+        ):
+            row = int(is_open.argmax())
+            raise InputError(
+                f"{where(row)}: {shown(iids[row])} has the FID {shown(fids[row])}, but "
+                f"{shown(samples['FID'][int(by_iid[row])])} in the genotypes. Correct the FID, or "
+                "leave that column out to match by IID."
+            )
         ours, theirs = joined(samples["FID"], ours), joined(fids, iids)
     _check_near_misses(theirs, ours, rows, where)
     return rows
@@ -77,14 +82,16 @@ def _check_near_misses(
     strays = np.flatnonzero(rows < 0)
     if not len(strays):
         return
-    for place in theirs.gather(strays).str.contains(r"(^|\t)\d(\.\d+)?[eE]\+\d+$").arg_true().head(1):
+    if len(shortened := theirs.gather(strays).str.contains(r"(^|\t)\d(\.\d+)?[eE]\+\d+$").arg_true()):
+        row = int(strays[shortened[0]])
         raise InputError(
-            f"{where(int(strays[place]))}: the ID {shown(theirs[int(strays[place])].split()[-1])} is a "
+            f"{where(row)}: the ID {shown(theirs[row].split()[-1])} is a "
             "number that R or a spreadsheet has shortened. Save the file again with the IDs as text."
         )
     unclaimed = ours.gather(np.setdiff1d(np.arange(len(ours)), rows))
     near = find(loosened(theirs.gather(strays)), loosened(unclaimed))
-    for place in np.flatnonzero(near >= 0)[:1].tolist():
+    if (near >= 0).any():
+        place = int((near >= 0).argmax())
         row = int(strays[place])
         written, meant = (shown(key.replace("\t", " ")) for key in (theirs[row], unclaimed[int(near[place])]))
         raise InputError(

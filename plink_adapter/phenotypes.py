@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from plink_adapter.columns import read_columns
 from plink_adapter.errors import InputError
+from plink_adapter.frames import plain
 from plink_adapter.tables import Source
 from plink_adapter.values import Column, as_numbers
 
@@ -21,6 +22,10 @@ _IGNORED = "ignore"
 _ZERO_ONE = "0 = control, 1 = case"
 # With more zeros than this, 0/1/2 is as likely a count as PLINK's missing/control/case.
 _MAX_SHARE_OF_ZEROS = 0.2
+# Stray cells are a trace if they are this share of a column, or one among at least so many values.
+_TRACE_SHARE, _FEWEST_VALUES = 0.01, 20
+# More 2s than this are PLINK's cases, however rare; the second number holds where zeros are many.
+_MAX_STRAY_TWOS, _MAX_STRAY_TWOS_AMONG_ZEROS = 2, 4
 
 
 @dataclass(frozen=True)
@@ -42,24 +47,48 @@ class Phenotype:
 
 
 def read_phenotypes(
-    source: Source, samples: pl.DataFrame, *, names: Sequence[str] | None = None, zero_one: bool = False
+    source: Source,
+    samples: pl.DataFrame,
+    *,
+    names: Sequence[str] | None = None,
+    zero_one: bool = False,
+    skip: Callable[[str, InputError], None] | None = None,
 ) -> list[Phenotype]:
-    """Read the named columns of a table, or all of them, as `as_phenotype` does."""
-    phenotypes = []
+    """Read the named columns of a table, or all of them, as `as_phenotype` does.
+
+    With ``skip``, the name and error of each unusable column go to it, as long as another is usable.
+    """
+    phenotypes, unusable = [], []
     for column in read_columns(source, samples, names=names, default_name="PHENO"):
-        phenotype = _decoded(column, zero_one, "Choose columns with --pheno-name, or recode this one.")
-        if np.isnan(phenotype.values).all():
-            raise InputError(
-                f"{column.title} is missing for every sample of the genotypes. "
-                "Choose another column with --pheno-name."
-            )
-        phenotypes.append(phenotype)
+        try:
+            phenotypes.append(_from_table(column, zero_one))
+        except InputError as error:
+            if skip is None:
+                raise
+            # A traceback would keep the column's arrays alive.
+            unusable.append((column.name, error.with_traceback(None)))
+    if not phenotypes:
+        raise unusable[0][1]
+    if skip is not None:
+        for name, reason in unusable:
+            skip(name, reason)
     return phenotypes
+
+
+def _from_table(column: Column, zero_one: bool) -> Phenotype:
+    phenotype = _decoded(column, zero_one, "Choose columns with --pheno-name, or recode this one.")
+    if np.isnan(phenotype.values).all():
+        raise InputError(
+            f"{column.title} is missing for every sample of the genotypes. "
+            "Choose another column with --pheno-name."
+        )
+    return phenotype
 
 
 def fam_phenotype(samples: pl.DataFrame, *, zero_one: bool = False) -> Phenotype | None:
     """The phenotype of the .fam or .psam file; None if no sample has one."""
-    column = Column("PHENO1", samples["PHENOTYPE"], "The .fam or .psam file")
+    ids = samples.get_column("IID", default=None)
+    column = Column("PHENO1", samples["PHENOTYPE"], "The .fam or .psam file", ids=ids)
     remedy = "It may hold population names: give a phenotype with --pheno."
     phenotype = _decoded(column, zero_one, remedy, is_plink=True)
     # Zeros alone are PLINK's way to say that there is no phenotype.
@@ -67,20 +96,19 @@ def fam_phenotype(samples: pl.DataFrame, *, zero_one: bool = False) -> Phenotype
     return None if has_zeros_alone or np.isnan(phenotype.values).all() else phenotype
 
 
-def as_phenotype(name: str, values: pl.Series, *, zero_one: bool = False) -> Phenotype:
-    """Recognise the coding of values that are aligned to the samples.
+def as_phenotype(
+    name: str, values: pl.Series, *, zero_one: bool = False, ids: pl.Series | None = None
+) -> Phenotype:
+    """Recognise the coding of values that are aligned to the samples, which messages name by their ``ids``.
 
-    1/2, 0/1, booleans and words such as case/control are binary. 0/1/2 is PLINK's missing/control/case,
-    or with ``zero_one`` (``--1``) a quantity. Other numbers are a quantity. -9 is missing.
+    1/2, 0/1, booleans and words such as case/control are binary. 0/1/2 is PLINK's missing/control/case.
+    Other numbers are a quantity, but a trace of them in a binary column is an error. With ``zero_one``
+    (``--1``), all that has more than 0/1 or 1/2 is a quantity.
     """
-    if values.dtype.is_nested():
-        raise InputError(f"The phenotype {name!r} has the type {values.dtype}. Give one value a sample.")
-    return _decoded(Column(name, values), zero_one, "Recode it.")
+    return _decoded(Column(name, plain(values.alias(name)), ids=ids), zero_one, "Recode it.")
 
 
 def _decoded(column: Column, zero_one: bool, remedy: str, *, is_plink: bool = False) -> Phenotype:
-    if column.values.dtype in (pl.Categorical, pl.Enum):
-        column = Column(column.name, column.values.cast(pl.String), column.origin, column.lines)
     try:
         numbers = as_numbers(column)
     except InputError as error:
@@ -90,13 +118,18 @@ def _decoded(column: Column, zero_one: bool, remedy: str, *, is_plink: bool = Fa
 
     n_zeros, n_ones, n_twos = (np.count_nonzero(numbers == code) for code in (0, 1, 2))
     n_present = np.count_nonzero(~np.isnan(numbers))
+    # A -9 shows that the file was written for PLINK.
+    has_nines = bool((column.values.cast(pl.Float64, strict=False) == -9).any())
+    zero_may_be_missing = is_plink or has_nines or bool(n_zeros <= _MAX_SHARE_OF_ZEROS * n_present)
+    if not zero_one:
+        _check_no_strays(column, numbers, zero_may_be_missing)
     if n_zeros + n_ones + n_twos < n_present or (zero_one and n_zeros and n_twos):
-        return Phenotype(column.name, numbers, False, "quantitative")
+        n_nines = np.count_nonzero(numbers == -9)
+        coding = f"quantitative, -9 = a value ({n_nines:,} samples)" if n_nines else "quantitative"
+        return Phenotype(column.name, numbers, False, coding)
     if not n_twos and (n_zeros or zero_one or not is_plink):
         return Phenotype(column.name, numbers, True, _ZERO_ONE)
-    # A -9 shows that the file was written for PLINK.
-    is_plink = is_plink or bool((column.values.cast(pl.Float64, strict=False) == -9).any())
-    if not is_plink and n_zeros > _MAX_SHARE_OF_ZEROS * n_present:
+    if not zero_may_be_missing:
         raise InputError(
             f"{column.title} is ambiguous: it holds 0 ({n_zeros:,} times), 1 and 2. If 0 means missing, as "
             "in PLINK, write NA or -9 instead. If these are counts, pass --1 to test them as a quantity."
@@ -105,15 +138,38 @@ def _decoded(column: Column, zero_one: bool, remedy: str, *, is_plink: bool = Fa
     return Phenotype(column.name, np.where(numbers == 0, np.nan, numbers - 1), True, coding)
 
 
+def _check_no_strays(column: Column, numbers: NDArray[np.float64], zero_may_be_missing: bool) -> None:
+    """Refuse a trace of cells that would change what kind of phenotype all the others are."""
+    is_present = ~np.isnan(numbers)
+    n_present = np.count_nonzero(is_present)
+    counts = [np.count_nonzero(numbers == code) for code in (0, 1, 2)]
+    trace = max(1, _TRACE_SHARE * n_present) if n_present >= _FEWEST_VALUES else 0
+    codes = [0, 1]
+    if sum(counts) == n_present:
+        has_many_zeros = counts[0] > _MAX_SHARE_OF_ZEROS * n_present
+        trace = min(trace, _MAX_STRAY_TWOS_AMONG_ZEROS if has_many_zeros else _MAX_STRAY_TWOS)
+    elif zero_may_be_missing:
+        codes = [0, 1, 2]
+    is_stray = is_present & ~np.isin(numbers, codes)
+    n_strays = np.count_nonzero(is_stray)
+    n_in_smaller_group = sorted(counts[code] for code in codes)[-2]
+    if n_strays <= trace and n_strays < n_in_smaller_group:
+        *firsts, last = (str(code) for code in codes if counts[code])
+        column.refuse(
+            is_stray,
+            f"does not fit a case/control phenotype: all but {n_strays:,} of its {n_present:,} values are "
+            f"{', '.join(firsts)} or {last}. Correct it, or write NA for every missing value. If this is a "
+            "quantity, such as a count, pass --1.",
+        )
+
+
 def _from_words(column: Column, remedy: str) -> NDArray[np.float64]:
     words = column.words()
     codes = dict.fromkeys(_CONTROLS, 0.0) | dict.fromkeys(_CASES, 1.0) | {_IGNORED: np.nan}
     is_strange = ~words.is_in(list(codes))
     is_word = words.cast(pl.Float64, strict=False).is_null()
-    for row in [*(is_strange & is_word).arg_true().head(1), *is_strange.arg_true().head(1)]:
-        raise column.fault(
-            row,
-            "is not a phenotype. A phenotype is all plain numbers, or all words such as case and control. "
-            + remedy,
-        )
+    cause = "is not a phenotype. A phenotype is all plain numbers, or all words such as case and control."
+    # A strange word says more than a number among the words.
+    column.refuse(is_strange & is_word, f"{cause} {remedy}")
+    column.refuse(is_strange, f"{cause} {remedy}")
     return words.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy(writable=True)

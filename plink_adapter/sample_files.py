@@ -38,7 +38,8 @@ def read_samples(location: str) -> pl.DataFrame:
     # A longer row is harmless if it is a population's name that has a space, but not if it is an ID.
     is_number = column(phenotype, "0").cast(pl.Float64, strict=False).is_not_null().to_numpy()
     expected = max(len(columns), cells.usual_width())
-    for row in np.flatnonzero((cells.counts < len(columns)) | ((cells.counts > expected) & is_number))[:1]:
+    if (is_uneven := (cells.counts < len(columns)) | ((cells.counts > expected) & is_number)).any():
+        row = is_uneven.argmax()
         raise InputError(
             f"{name}, line {cells.lines[row]}: found {cells.counts[row]} columns where {expected} are "
             f"expected ({' '.join(columns[:6])}, separated by tabs or spaces). Correct the line."
@@ -73,7 +74,8 @@ def _records(cells: Cells, name: str) -> tuple[Cells, list[str]]:
     first = cells.column(0).str.to_uppercase()
     is_header = first.is_in(["#FID", "#IID", "FID", "IID"]).to_numpy()
     is_comment = first.str.starts_with("#").to_numpy()
-    for row in np.flatnonzero(is_header)[:1]:
+    if is_header.any():
+        row = is_header.argmax()
         columns = [title.upper().removeprefix("#") for title in cells.row(row)]
         if "IID" in columns and is_comment[:row].all():
             return cells.take(np.arange(row + 1, len(cells))), columns[: cells.filled[row]]

@@ -10,23 +10,19 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from plink_adapter import storage
 from plink_adapter.cells import Cells, guess_separator, split_cells
 from plink_adapter.errors import InputError
-from plink_adapter.matching import joined
-from plink_adapter.text import read_text, shown
+from plink_adapter.frames import Frame, as_text, read_frame
+from plink_adapter.id_columns import IID_TITLES, find_id_columns, is_known, n_known
+from plink_adapter.text import read_text, shown, simplified
 from plink_adapter.values import MISSING
 
 Source = Any
 """A path, a URL, or a pandas or Polars DataFrame."""
 
-FID_TITLES = ("fid", "famid", "familyid")
-IID_TITLES = (
-    *("iid", "id", "sampleid", "sample", "samplename", "s", "eid", "feid", "individualid", "individual"),
-    *("indid", "ind", "subjectid", "subject", "participantid", "personid"),
-)
+_FRAME = "the DataFrame"
 # A header is looked for this far down, past titles and comments.
 _MAX_PREAMBLE = 100
 # A letter, other than the e of an exponent.
@@ -38,17 +34,21 @@ class Table:
     """Rows of equal length, their titles (None without a header), and which columns hold the IDs."""
 
     origin: str
-    cells: Cells
+    cells: Cells | Frame
     titles: list[str] | None
     width: int
     fid: int | None
     iid: int
 
+    def place(self, row: int) -> str:
+        return f"line {self.cells.lines[row]}" if isinstance(self.cells, Cells) else f"row {row + 1}"
+
     def where(self, row: int) -> str:
-        return f"{self.origin}, line {self.cells.lines[row]}"
+        return f"{self.origin}, {self.place(row)}"
 
     def ids(self) -> tuple[pl.Series | None, pl.Series]:
-        return None if self.fid is None else self.cells.column(self.fid), self.cells.column(self.iid)
+        fids = None if self.fid is None else as_text(self.cells.column(self.fid))
+        return fids, as_text(self.cells.column(self.iid))
 
 
 def is_location(source: object) -> bool:
@@ -61,30 +61,34 @@ def is_frame(source: object) -> bool:
     return isinstance(source, pl.DataFrame) or (hasattr(source, "to_csv") and hasattr(source, "columns"))
 
 
-def simplified(title: str) -> str:
-    """A title without case and punctuation: ``#FID`` and ``Sample ID`` give ``fid`` and ``sampleid``."""
-    return re.sub(r"[\W_]", "", title.lower())
+def read_table(source: Source, samples: pl.DataFrame) -> Table:
+    """A file or frame of IDs and data. The columns of a frame keep their types."""
+    if is_location(source):
+        return lay_out(*read_cells(source, samples["IID"]), samples)
+    frame = read_frame(source)
+    titles = [column.name.removeprefix("#") for column in frame.columns] if frame.has_header else None
+    fid, iid = find_id_columns(frame, titles or [], len(frame.columns), samples, needs_data=True)
+    if (
+        titles
+        and samples["IID"].is_in([titles[iid], titles[fid or 0]]).any()
+        and simplified(titles[iid]) not in IID_TITLES
+    ):
+        raise InputError(
+            f"The titles of {_FRAME} are a sample's row: {shown(' '.join(titles))}. Read its file again "
+            "without a header, or title the columns."
+        )
+    return Table(_FRAME, frame, titles, len(frame.columns), fid, iid)
 
 
 def read_cells(source: Source, known: pl.Series) -> tuple[Cells, str]:
     """The cells of a file or frame, and how messages name it. ``known`` IDs help find the separator."""
-    if is_location(source):
-        text, origin = read_text(source), storage.redact(source)
-        # Excel's own note of the separator.
-        if note := re.match(r'"?sep=."?(?=\n)', text):
-            text = text[note.end() :]
-        return split_cells(text, guess_separator(text, known), origin), origin
-    # As text, a frame meets exactly the rules that a file does.
-    if isinstance(source, pl.DataFrame) and not any(dtype.is_nested() for dtype in source.dtypes):
-        text = source.write_csv(separator="\t")
-    elif hasattr(source, "to_csv"):
-        is_row_number = source.index.names == [None] and source.index.dtype.kind == "i"
-        text = source.to_csv(sep="\t", index=not is_row_number, lineterminator="\n")
-    else:
-        raise InputError(
-            f"Expected a file name, or a DataFrame of IDs and plain columns, not {type(source).__name__}."
-        )
-    return split_cells(text, "\t", "the DataFrame"), "the DataFrame"
+    if not is_location(source):
+        return read_frame(source).as_cells(), _FRAME
+    text, origin = read_text(source), storage.redact(source)
+    # Excel's own note of the separator.
+    if note := re.match(r'"?sep=."?(?=\n)', text):
+        text = text[note.end() :]
+    return split_cells(text, guess_separator(text, known), origin), origin
 
 
 def find_header(cells: Cells, titles: Sequence[str], known: pl.Series) -> int | None:
@@ -101,17 +105,11 @@ def find_header(cells: Cells, titles: Sequence[str], known: pl.Series) -> int | 
 def _n_leading(cells: Cells, known: pl.Series) -> int:
     """How many rows come before the first that starts with a known ID."""
     head = cells.take(np.arange(min(len(cells), _MAX_PREAMBLE)))
-    is_data = [_is_known(head.column(column), known) for column in (0, 1)]
+    is_data = [is_known(head.column(column), known) for column in (0, 1)]
     # A header may have numbers for titles, such as the field codes of a biobank, and IDs may be numbers.
     is_titled = np.array([simplified(value) in IID_TITLES for value in head.column(0)], dtype=bool)
     rows = np.flatnonzero(is_data[0] | (is_data[1] & ~is_titled))
     return int(rows[0]) if len(rows) else len(head)
-
-
-def _is_known(values: pl.Series, known: pl.Series) -> NDArray[np.bool_]:
-    if len(values) < len(known):
-        known = known.filter(known.is_in(values.implode()))
-    return values.is_in(known.implode()).fill_null(False).to_numpy()
 
 
 def lay_out(cells: Cells, origin: str, samples: pl.DataFrame, *, needs_data: bool = True) -> Table:
@@ -128,26 +126,16 @@ def lay_out(cells: Cells, origin: str, samples: pl.DataFrame, *, needs_data: boo
         titles = _fitted_titles(titles, body, known)
         width = len(titles)
     body = even_rows(body, width, origin, known)
-
-    keys = [simplified(title) for title in titles or []]
-    fid = next((column for column, key in enumerate(keys) if key in FID_TITLES), None)
-    iid = keys.index("iid") if "iid" in keys else None
-    if iid is None:
-        # Other titles need proof: "ID" may be a row number, and IND a population.
-        hits = {n: _n_known(body.column(n), known) for n, key in enumerate(keys) if key in IID_TITLES}
-        iid = max((n for n in hits if hits[n]), key=hits.__getitem__, default=None)
-    if iid is None:
-        fid, iid = (0, 1) if fid == 0 and width > 1 else _id_columns(body, width, samples, needs_data)
-    elif fid is None and iid == 1 and keys[0] in ("family", "fam"):
-        fid = 0
-    return Table(origin, body, titles, width, fid, iid)
+    return Table(
+        origin, body, titles, width, *find_id_columns(body, titles or [], width, samples, needs_data)
+    )
 
 
 def without_comments(cells: Cells, known: pl.Series) -> Cells:
     """Leave out the rows that start with ``#``, unless that is how a sample's FID or IID starts."""
     is_comment = cells.column(0).str.starts_with("#").to_numpy(writable=True)
     if is_comment.any():
-        is_comment &= ~_is_known(cells.column(0), known)
+        is_comment &= ~is_known(cells.column(0), known)
     return cells.take(~is_comment)
 
 
@@ -189,7 +177,7 @@ def _fitted_titles(titles: list[str], body: Cells, known: pl.Series) -> list[str
         # R writes row names without a title.
         keys = [simplified(title) for title in titles]
         iid = next((keys.index(title) for title in IID_TITLES if title in keys), None)
-        if iid is None or _n_known(body.column(iid + 1), known) >= max(1, _n_known(body.column(iid), known)):
+        if iid is None or n_known(body.column(iid + 1), known) >= max(1, n_known(body.column(iid), known)):
             return ["", *titles]
     return titles
 
@@ -204,7 +192,8 @@ def even_rows(body: Cells, width: int, origin: str, known: pl.Series) -> Cells:
         suspects = [0]
     else:
         suspects = _mentioning_samples(odd, width, known) or ([] if is_even.any() else [0])
-    for row in suspects[:1]:
+    if suspects:
+        row = suspects[0]
         raise InputError(
             f"{origin}, line {odd.lines[row]}: found {odd.counts[row]} columns where the table has {width}: "
             f"{shown(' | '.join(odd.row(row)))}. Use one separator throughout, write NA for a missing value, "
@@ -218,28 +207,9 @@ def _mentioning_samples(odd: Cells, width: int, known: pl.Series) -> list[int]:
     whole = odd.counts >= width - 1
     found = np.zeros(len(odd), bool)
     for column in range(min(int(odd.counts.max()), width + 1, _MAX_PREAMBLE)):
-        found |= whole & _is_known(odd.column(column), known)
+        found |= whole & is_known(odd.column(column), known)
     # Cut again, since such a row may have another separator. "n = 20" is a footnote even if 20 is an ID.
     words = (odd.column(0) + " " + odd.column(1).fill_null("")).str.extract_all(r"[^\s,;|]+")
     for place in (0, 1):
-        found |= _is_known(words.list.get(place, null_on_oob=True), known)
+        found |= is_known(words.list.get(place, null_on_oob=True), known)
     return np.flatnonzero(found).tolist()
-
-
-def _n_known(values: pl.Series, known: pl.Series) -> int:
-    return values.filter(_is_known(values, known)).n_unique()
-
-
-def _id_columns(body: Cells, width: int, samples: pl.DataFrame, needs_data: bool) -> tuple[int | None, int]:
-    """Whether rows start with FID and IID, or with IID alone, judged by which names more samples."""
-    if width < 2:
-        return None, 0
-    first, second = body.column(0), body.column(1)
-    n_first, n_second = _n_known(first, samples["IID"]), _n_known(second, samples["IID"])
-    n_pairs = _n_known(joined(first, second), joined(samples["FID"], samples["IID"]))
-    is_pair = (
-        (n_pairs > 0 and 2 * n_pairs >= n_first)
-        or n_second > n_first
-        or (n_second == n_first and (width > 2 or not needs_data))
-    )
-    return (0, 1) if is_pair else (None, 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -98,3 +99,8 @@ def shown(value: object) -> str:
     """A value from a file as a message quotes it: short, and with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def simplified(title: str) -> str:
+    """A title without case and punctuation: ``#FID`` and ``Sample ID`` give ``fid`` and ``sampleid``."""
+    return re.sub(r"[\W_]", "", title.lower())

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter.errors import InputError
+from plink_adapter.missing_codes import CODES, meaning_of
 from plink_adapter.text import shown
 
 MISSING = (
@@ -18,7 +19,6 @@ MISSING = (
 )
 # Among numbers these cannot be a category.
 _MISSING_NUMBER = (*MISSING, "none", "unknown", "nd", "n.d.", "nil", "not available")
-_SENTINELS = (-99, -999, -9999)
 
 _EXPONENT = r"([eE][-+]?\d+)?"
 _DECIMAL_COMMA = rf"^[-+]?(\d*|\d{{1,3}}(\.\d{{3}})+),\d+{_EXPONENT}$"
@@ -26,15 +26,24 @@ _COMMA_GROUPS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _WITH_UNIT = r"^(?:[$\u20ac\u00a3] ?[-+]?[\d.,]+|[-+]?\d[\d.,' \u00a0\u202f]* ?(\D{0,12}))$"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
-    """Values aligned to the cohort, null for absent samples, and where each came from."""
+    """Values aligned to the cohort, null for absent samples, and where each came from.
+
+    A message places a value by its line in a file, or else by its sample's IID.
+    """
 
     name: str
     values: pl.Series
     origin: str = ""
     lines: NDArray[np.int64] | None = None
     prefers_decimal_comma: bool = False
+    ids: pl.Series | None = None
+    is_category: bool = False
+
+    def __post_init__(self) -> None:
+        if self.values.dtype in (pl.Categorical, pl.Enum):
+            self.values, self.is_category = self.values.cast(pl.String), True
 
     @property
     def title(self) -> str:
@@ -42,8 +51,16 @@ class Column:
 
     def fault(self, row: int, cause: str) -> InputError:
         """The error for one value."""
-        place = f"sample {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is not None:
+            place = f"line {self.lines[row]}"
+        else:
+            place = f"sample {row + 1 if self.ids is None else shown(self.ids[row])}"
         return InputError(f"{self.title}, {place}: {shown(self.values[row])} {cause}")
+
+    def refuse(self, is_bad: pl.Series | NDArray[np.bool_], cause: str) -> None:
+        """Raise the error for the first bad value, if there is one."""
+        if len(rows := pl.Series(is_bad).arg_true()):
+            raise self.fault(rows[0], cause)
 
     def words(self) -> pl.Series:
         """The values as lower-case text, null where a number would be missing."""
@@ -53,14 +70,12 @@ class Column:
 
 def as_numbers(column: Column) -> NDArray[np.float64] | None:
     """A column's numbers, NaN where missing; None if it is mostly words. A stray word is an error."""
-    if column.values.dtype in (pl.Categorical, pl.Enum):
-        return None
     numbers = column.values.cast(pl.Float64, strict=False).to_numpy(writable=True)
     if column.values.dtype == pl.String and np.isnan(numbers).sum() > column.values.null_count():
         gaps = np.flatnonzero(np.isnan(numbers))
         distinct = column.values.gather(gaps).drop_nulls().unique()
         if any(value.lower() not in _MISSING_NUMBER for value in distinct.head(len(_MISSING_NUMBER))):
-            words = _with_decimal_points(column)
+            words, is_nine = _with_decimal_points(column), numbers == -9
             numbers = words.cast(pl.Float64, strict=False).to_numpy(writable=True)
             strays = np.flatnonzero(np.isnan(numbers) & words.is_not_null().to_numpy())
             present = numbers[np.isfinite(numbers)]
@@ -68,30 +83,32 @@ def as_numbers(column: Column) -> NDArray[np.float64] | None:
             is_measured = len(np.unique(present)) > max(10, words.gather(strays).n_unique())
             if len(strays) >= max(1, len(present)) and not is_measured:
                 return None
-            for row in strays[:1].tolist():
+            if len(strays):
                 raise column.fault(
-                    row,
+                    int(strays[0]),
                     "is not a number, unlike others in the column. Correct it, or write NA if it is missing. "
                     "If these are categories, start each with a letter.",
                 )
-    for row in np.flatnonzero(np.isinf(numbers))[:1].tolist():
-        raise column.fault(row, "is not a finite number. Correct it, or write NA if it is missing.")
+            # Among words -9 was missing; among numbers the other values decide.
+            numbers[is_nine] = -9
+    column.refuse(np.isinf(numbers), "is not a finite number. Correct it, or write NA if it is missing.")
     _check_no_thousands_points(numbers, column)
     return _without_missing_codes(numbers, column)
 
 
 def _check_no_thousands_points(numbers: NDArray[np.float64], column: Column) -> None:
     """Refuse 950 beside 1.050: whole numbers up to 999, and three decimals on all the others."""
+    if column.values.dtype != pl.String:
+        return
     is_hundreds = (numbers >= 100) & (numbers == np.floor(numbers))
-    if column.values.dtype != pl.String or not is_hundreds.any() or (numbers >= 1000).any():
+    if not is_hundreds.any() or (numbers >= 1000).any():
         return
     has_point = column.values.str.contains(r"\d\.\d")
     is_grouped = column.values.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$")
     if (has_point == is_grouped).all() and (is_hundreds & ~has_point.fill_null(True).to_numpy()).any():
-        for row in is_grouped.arg_true().head(1):
-            raise column.fault(
-                row, "is ambiguous: its point may mark decimals or thousands. Write 1.2340 or 1234."
-            )
+        column.refuse(
+            is_grouped, "is ambiguous: its point may mark decimals or thousands. Write 1.2340 or 1234."
+        )
 
 
 def _with_decimal_points(column: Column) -> pl.Series:
@@ -103,33 +120,31 @@ def _with_decimal_points(column: Column) -> pl.Series:
     is_surely_grouped = (is_grouped & ~is_decimal).any() or has_point
     if is_surely_decimal or (column.prefers_decimal_comma and not is_surely_grouped):
         # Beside decimal commas, 1.234 may be a thousand times what it seems.
-        for row in words.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$").arg_true().head(1):
-            raise column.fault(row, "is ambiguous among decimal commas. Write it without the point.")
+        has_thousands = words.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+        column.refuse(has_thousands, "is ambiguous among decimal commas. Write it without the point.")
         plain = words.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
         return plain.zip_with(is_decimal.fill_null(False), words)
     if not is_surely_grouped:
-        for row in is_grouped.arg_true().head(1):
-            raise column.fault(
-                row, "is ambiguous: its comma may mark decimals or thousands. Write 1.234 or 1234."
-            )
+        column.refuse(
+            is_grouped, "is ambiguous: its comma may mark decimals or thousands. Write 1.234 or 1234."
+        )
     return words.str.replace_all(",", "", literal=True).zip_with(is_grouped.fill_null(False), words)
 
 
 def _without_missing_codes(numbers: NDArray[np.float64], column: Column) -> NDArray[np.float64]:
-    if not (numbers <= -9).any():
-        return numbers
-    # -999 is a code when it stands far below everything else, and a value when it does not.
-    lowest = numbers[~np.isnan(numbers) & ~np.isin(numbers, _SENTINELS)].min(initial=0)
-    numbers[np.isin(numbers, [code for code in _SENTINELS if code < 2 * lowest])] = np.nan
-    is_code = numbers == -9
-    present = numbers[~np.isnan(numbers)]
-    if is_code.any() and np.isin(present, (-10, -8)).any() and (present == present.round()).all():
-        raise column.fault(
-            int(is_code.argmax()),
-            "is ambiguous: it is PLINK's code for missing, but the whole numbers next to it are values. "
-            "Write NA if it is missing; otherwise add 100 to the column, which changes no test.",
-        )
-    numbers[is_code] = np.nan
+    for code in CODES:
+        is_code = numbers == code
+        if not is_code.any():
+            continue
+        meaning = meaning_of(code, numbers, column.values)
+        if meaning == "ambiguous":
+            raise column.fault(
+                int(is_code.argmax()),
+                "is ambiguous: it is a code for missing, but the column has values near it. Write NA or NaN "
+                "if it is missing; otherwise add 0.01 to the whole column, which changes no test.",
+            )
+        if meaning == "missing":
+            numbers[is_code] = np.nan
     return numbers
 
 

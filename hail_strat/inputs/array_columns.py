@@ -21,11 +21,10 @@ def as_table(given: Any, samples: pl.DataFrame, keyword: str, default_name: str)
     import pandas as pd
 
     def series(values: Any) -> Any:
-        return (
-            pd.Series(values.to_list(), name=values.name)
-            if isinstance(values, pl.Series)
-            else pd.Series(values)
-        )
+        if not isinstance(values, pl.Series):
+            return pd.Series(values)
+        is_category = values.dtype in (pl.Categorical, pl.Enum)
+        return pd.Series(values.to_list(), name=values.name, dtype="category" if is_category else None)
 
     if isinstance(given, Mapping) and all(np.ndim(values) == 1 for values in given.values()):
         columns = [series(values).rename(name) for name, values in given.items()]

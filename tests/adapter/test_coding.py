@@ -11,7 +11,7 @@ import peers
 from plink_adapter.covariates import as_covariates, read_covariates, read_eigenvec
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import open_filesets
-from plink_adapter.phenotypes import as_phenotype, fam_phenotype
+from plink_adapter.phenotypes import as_phenotype, fam_phenotype, read_phenotypes
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,9 @@ from plink_adapter.phenotypes import as_phenotype, fam_phenotype
         ("170 165 -999", False, False, [170, 165, nan]),
         ("-999 -800 5", False, False, [-999, -800, 5]),
         ("-8.73 -9 -10.21", False, False, [-8.73, nan, -10.21]),
+        ("-8,5 -9,0 -10,5", False, False, [-8.5, -9, -10.5]),
+        ("-8.5 -9 -8 -10.5", False, False, [-8.5, -9, -8, -10.5]),
+        ("1,5 -9 2,5", False, False, [1.5, nan, 2.5]),
         ("1,5 1,234 1.234,5", False, False, [1.5, 1.234, 1234.5]),
         ("1,234 0.5 1,000,000", False, False, [1234, 0.5, 1e6]),
         ("170 165.125 180.5", False, False, [170, 165.125, 180.5]),
@@ -65,6 +68,76 @@ def test_ambiguous_phenotypes_are_refused(text, message):
         as_phenotype("y", pl.Series(text.split()))
 
 
+def repeated(counts):
+    return np.repeat(list(counts), list(counts.values()))
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {0: 60, 1: 59, 2: 1},
+        {0: 10, 1: 109, 2: 1},
+        {-9: 5, 0: 500, 1: 497, 2: 3},
+        {1: 60, 2: 59, 9: 1},
+        {0: 9, 1: 60, 2: 50, 9: 1},
+        {0: 900, 1: 95, 0.5: 5},
+    ],
+    ids=str,
+)
+def test_a_stray_cell_of_a_binary_phenotype_is_named(write, counts):
+    values = repeated(counts)
+    first = len(values) - list(counts.values())[-1]
+    cohort = pl.DataFrame({"FID": "0", "IID": [f"s{row}" for row in range(len(values))], "PHENOTYPE": values})
+    table = cohort.select("IID", "PHENOTYPE")
+    for place, read in (
+        (f"line {first + 2}", lambda **flags: read_phenotypes(write(table.write_csv()), cohort, **flags)[0]),
+        (f"sample 's{first}'", lambda **flags: read_phenotypes(table, cohort, **flags)[0]),
+        (f"sample 's{first}'", lambda **flags: fam_phenotype(cohort.cast(pl.String), **flags)),
+        (
+            f"sample 's{first}'",
+            lambda **flags: as_phenotype("y", pl.Series(values), ids=cohort["IID"], **flags),
+        ),
+    ):
+        with pytest.raises(InputError, match=f"{place}: '{values[first]}' does not fit.*--1"):
+            read()
+        assert not read(zero_one=True).is_binary
+
+
+@pytest.mark.parametrize(
+    ("counts", "n_cases"),
+    [
+        ({0: 50, 1: 947, 2: 3}, 3),
+        ({-9: 1, 0: 3000, 1: 6990, 2: 10}, 10),
+        ({0: 1, 1: 60, 2: 59}, 59),
+        ({1: 119, 2: 1}, 1),
+        ({0: 2, 1: 9, 2: 1}, 1),
+        ({1: 5, 2: 5, 3: 1}, None),
+        ({0: 740, 1: 220, 2: 36, 3: 4}, None),
+        ({1: 500, 2: 450, 3: 50}, None),
+    ],
+    ids=str,
+)
+def test_rare_cases_small_studies_and_counts_have_no_strays(counts, n_cases):
+    phenotype = as_phenotype("y", pl.Series(repeated(counts)))
+    assert (np.nansum(phenotype.values) if phenotype.is_binary else None) == n_cases
+
+
+def test_unusable_phenotypes_among_others_are_skipped(write, samples):
+    text = "IID empty y town\nann NA 1.5 Oslo\n007 -9 2.5 Bern\n"
+    skipped = {}
+    (kept,) = read_phenotypes(write(text), samples, skip=skipped.__setitem__)
+    assert kept.name == "y" and list(skipped) == ["empty", "town"] and "'Oslo'" in str(skipped["town"])
+    skipped.clear()
+    for content, options, message in (
+        (text, {}, "'empty' is missing"),
+        (text, {"skip": skipped.__setitem__, "names": ["town", "empty"]}, "'Oslo' is not a phenotype"),
+        (text + "ann NA 1.5 Rome\n", {"skip": skipped.__setitem__}, "duplicate sample"),
+    ):
+        with pytest.raises(InputError, match=message):
+            read_phenotypes(write(content), samples, **options)
+    assert not skipped
+
+
 def test_the_fam_column():
     def read(*values):
         return fam_phenotype(pl.DataFrame({"PHENOTYPE": values}, schema={"PHENOTYPE": pl.String}))
@@ -91,6 +164,25 @@ def test_declared_categories_may_be_numbers(samples):
     assert_array_equal(covariates.values, [[0, 1], [0, 0], [1, 0], [nan, nan]])
 
 
+def test_named_categories_may_be_numbers(write, samples):
+    path = write("IID age bmi Batch chip\nann 40 21 10 1\n007 41 22 2.0 1b\nNA 42 23 2 1\ndee 43 24 -9 NA\n")
+    covariates = read_covariates(path, samples, names=["age"], categorical=["batch", "chip"])
+    assert covariates.names == ["age", "Batch_10", "chip_1b"]
+    assert_array_equal(covariates.values, [[40, 1, 0], [41, 0, 1], [42, 0, 0], [43, nan, nan]])
+    frame = pl.DataFrame(
+        {"age": [40, 41, 42, 43], "Batch": [10.0, 2.0, 2.0, -9.0], "chip": ["1", "1b", "1", None]}
+    )
+    aligned = as_covariates(frame, categorical=["batch", "chip"])
+    assert aligned.names == covariates.names
+    assert_array_equal(aligned.values, covariates.values)
+    with pytest.raises(InputError, match="Did you mean 'Batch'"):
+        read_covariates(path, samples, categorical=["bacth"])
+    with pytest.raises(InputError, match="Did you mean 'Batch'"):
+        as_covariates(frame, categorical=["bacth"])
+    with pytest.raises(InputError, match=r"30 different values.*--cat-covar"):
+        as_covariates(pl.DataFrame({"age": range(30)}), categorical=["age"])
+
+
 def test_aligned_covariates():
     frame = pl.DataFrame(
         {"a b": [True, False, None], "a-b": ["Male", "male", "female"], "2": ["None", "NA", "x"]}
@@ -105,7 +197,7 @@ def test_aligned_covariates():
     [
         (["40", "41", "forty"], "sample 3: 'forty' is not a number"),
         ([f"{age} y" for age in range(8)] * 5, "'0 y' is a number with a unit"),
-        ([f"id{number}" for number in range(30)], "30 different words"),
+        ([f"id{number}" for number in range(30)], "30 different values"),
         (["<0.1"] * 30 + [f"{level}.5" for level in range(12)], "'<0.1' is not a number"),
         (["m", "M", "f"], "'M' differs from 'm' in case alone"),
         (["None", "light", "heavy"], "may be a category or a missing value"),

@@ -108,6 +108,13 @@ def test_python_takes_arrays_in_file_order_and_series_by_id(phenotype, covariate
     assert result.summary["settings"]["k"] == 3
 
 
+def test_a_real_minus_nine_in_an_array_is_tested():
+    change = np.r_[-9.0, np.random.default_rng(0).normal(0, 10, N - 1)]
+    result = hail_strat.eigenstrat("data", change, k=3)
+    expected = naive_linear(DOSAGES, change, result.fit.scores)
+    assert_allclose(result.assoc[expected.columns], expected, rtol=1e-3, atol=1e-5)
+
+
 def test_an_index_of_numbers_holds_ids_and_not_positions():
     write_fileset("numbered", DOSAGES, ids=[str(1000 - number) for number in range(N)])
     result = hail_strat.eigenstrat("numbered", pd.Series(HEIGHT, 1000 - np.arange(N)).sort_index())

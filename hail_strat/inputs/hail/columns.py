@@ -16,9 +16,6 @@ from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.tables import is_frame
 
-#: What tables from PLINK and its neighbours write for a missing number.
-_MISSING_CODES = (-9.0, -99.0, -999.0, -9999.0)
-
 
 def expressions_of(mt: Any, given: Any, names: Any, noun: str) -> dict[str, Any] | None:
     """The named column expressions that an option stands for; None if it is not given, or is a file."""
@@ -105,9 +102,4 @@ def as_series(name: str, values: list[Any], dtype: Any) -> pl.Series:
     """Evaluated values, for the rules that a file's column meets."""
     if dtype == hl.tstr:
         return pl.Series(name, values, pl.String)
-    numbers = np.array(values, np.float64)
-    is_code = np.isin(numbers, _MISSING_CODES)
-    if (numbers[~is_code] < 0).any():
-        # Hail has missing values of its own, so among other negative numbers -9 is just one of them.
-        numbers[is_code] = np.nextafter(numbers[is_code], 0)
-    return pl.Series(name, numbers, nan_to_null=True)
+    return pl.Series(name, np.array(values, np.float64), nan_to_null=True)
