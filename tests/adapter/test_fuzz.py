@@ -1,4 +1,4 @@
-"""Whatever a file holds, a parser gives a result of the right shape or an InputError."""
+"""A sound file gives back what was written. Any other gives a result of the right shape, or an InputError."""
 
 import os
 from contextlib import suppress
@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
 from plink_adapter import chromosomes, covariates, lists, phenotypes
 from plink_adapter.errors import InputError
@@ -26,56 +27,10 @@ fuzz = settings(
 SAMPLES = pl.DataFrame({"FID": ["F1", "F1", "0", "2"], "IID": ["ann", "007", "NA", "1"]})
 VARIANTS = pl.DataFrame({"CHR": ["1", "1", "23", "x_1"], "SNP": ["rs1", ".", "1", "a;b"], "BP": [1, 5, 9, 2]})
 WORDS = [
-    *(
-        "FID",
-        "IID",
-        "#FID",
-        "#IID",
-        "ID",
-        "IID1",
-        "IID2",
-        "KINSHIP",
-        "SNP",
-        "PC1",
-        "CHR",
-        "START",
-        "END",
-        "SEX",
-    ),
-    *(
-        "#CHROM",
-        "POS",
-        "REF",
-        "ALT",
-        "#eigvals:",
-        "#",
-        "F1",
-        "ann",
-        "007",
-        "NA",
-        "F1:ann",
-        "rs1",
-        "a;b",
-        "case",
-    ),
-    *(
-        "None",
-        "0",
-        "1",
-        "2",
-        "-9",
-        "1.5",
-        "1,5",
-        "1,234",
-        "1e999",
-        "9" * 30,
-        "nan",
-        "1:1-5",
-        "",
-        " ",
-        '"',
-        '"a b"',
-    ),
+    *("FID", "IID", "#FID", "#IID", "ID", "IID1", "IID2", "KINSHIP", "SNP", "PC1", "CHR", "START", "END"),
+    *("SEX", "#CHROM", "POS", "REF", "ALT", "#eigvals:", "#", "F1", "ann", "007", "NA", "F1:ann", "rs1"),
+    *("a;b", "case", "None", "0", "1", "2", "-9", "1.5", "1,5", "1,234", "1e999", "9" * 30, "nan", "1:1-5"),
+    *("", " ", '"', '"a b"'),
 ]
 SEEDS = [
     "FID IID a b/F1 ann 1 x/F1 007 2.5 y/0 NA 0 x",
@@ -123,6 +78,72 @@ def parse_everything(path):
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "input"
+
+
+@st.composite
+def styles(draw):
+    """A way to save rows, among those that people use."""
+    separator, end = draw(st.sampled_from("\t ,;")), draw(st.sampled_from(["\n", "\r\n", "\n\n"]))
+    quote, encoding = (
+        draw(st.sampled_from(["", '"'])),
+        draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])),
+    )
+
+    def save(path, rows):
+        lines = (separator.join(f"{quote}{cell}{quote}" for cell in row) for row in rows)
+        path.write_bytes(end.join(lines).encode(encoding))
+        return path
+
+    return save
+
+
+some_rows = st.lists(st.integers(0, 3), min_size=2, unique=True)
+# Never a whole number, which could be a code.
+measurements = st.lists(st.floats(-1e6, 1e6).filter(lambda value: value % 1), min_size=4, max_size=4)
+
+
+@settings(fuzz, max_examples=N_EXAMPLES // 2)
+@given(save=styles(), rows=some_rows, values=measurements, has_header=st.booleans())
+def test_sound_tables_are_read_back(path, save, rows, values, has_header):
+    header = [("FID", "IID", "y")] if has_header else []
+    save(path, header + [(*SAMPLES.row(row), values[row]) for row in rows])
+    is_listed = np.isin(range(4), rows)
+    expected = np.where(is_listed, values, np.nan)
+    assert_array_equal(phenotypes.read_phenotypes(path, SAMPLES)[0].values, expected)
+    assert_array_equal(covariates.read_covariates(path, SAMPLES).values[:, 0], expected)
+    assert_array_equal(covariates.read_eigenvec(path, SAMPLES)[:, 0], expected)
+    assert_array_equal(lists.read_labels(path, SAMPLES).cast(pl.Float64), expected)
+    assert_array_equal(lists.read_sample_list(path, SAMPLES), is_listed)
+
+
+@fuzz
+@given(save=styles(), rows=some_rows, start=st.integers(0, 5), length=st.integers(0, 5))
+def test_sound_lists_are_read_back(path, save, rows, start, length):
+    save(path, [SAMPLES.row(rows[0]) + SAMPLES.row(row) for row in rows[1:]])
+    assert lists.read_sample_pairs(path, SAMPLES).tolist() == sorted(
+        sorted([rows[0], row]) for row in rows[1:]
+    )
+    save(path, [("CHR", "SNP"), *(VARIANTS.row(row)[:2] for row in rows if row != 3)])
+    if named := sorted({0, 2} & set(rows)):
+        assert np.flatnonzero(lists.read_variant_list(path, VARIANTS)).tolist() == named
+    save(path, [("CHR", "START", "END"), ("1", start, start + length)])
+    assert lists.read_regions(path).rows() == [("1", start, start + length)]
+
+
+@fuzz
+@given(rows=some_rows, separator=st.sampled_from(["\t", " ", "  "]), end=st.sampled_from(["\n", "\r\n"]))
+def test_sound_fileset_text_is_read_back(path, rows, separator, end):
+    def save(records):
+        path.write_bytes("".join(separator.join(map(str, record)) + end for record in records).encode())
+        return str(path)
+
+    samples = read_samples(save((*SAMPLES.row(row), 0, 0, 1, 1 + row % 2) for row in rows))
+    assert samples.select("FID", "IID").equals(SAMPLES[rows])
+    assert_array_equal(phenotypes.fam_phenotype(samples).values, np.mod(rows, 2))
+    variants = read_variants(save((name, snp, 0, bp, "A", "C") for name, snp, bp in VARIANTS[rows].rows()))
+    assert variants.select("CHR", "SNP", "BP").rows() == VARIANTS[rows].rows()
+    name = variants["CHR"][0]
+    assert_array_equal(chromosomes.select(variants["CHR"], name, None), variants["CHR"] == name)
 
 
 @fuzz
