@@ -44,6 +44,9 @@ class Column:
     def __post_init__(self) -> None:
         if self.values.dtype in (pl.Categorical, pl.Enum):
             self.values, self.is_category = self.values.cast(pl.String), True
+        if self.values.dtype == pl.String:
+            # The typographic minus sign.
+            self.values = self.values.str.replace_all("\u2212", "-", literal=True)
 
     @property
     def title(self) -> str:
@@ -113,7 +116,7 @@ def _check_no_thousands_points(numbers: NDArray[np.float64], column: Column) -> 
 
 def _with_decimal_points(column: Column) -> pl.Series:
     """A column's words with decimal commas and thousands separators resolved."""
-    words = column.words().str.replace_many(["\u2212", "\xa0", "\u202f"], ["-", "", ""])
+    words = column.words().str.replace_many(["\xa0", "\u202f"], ["", ""])
     is_decimal, is_grouped = words.str.contains(_DECIMAL_COMMA), words.str.contains(_COMMA_GROUPS)
     has_point = (words.str.contains(r"^[-+]?[\d,]*\.\d") & ~is_decimal).any()
     is_surely_decimal = (is_decimal & ~is_grouped).any()

@@ -33,6 +33,7 @@ from plink_adapter.phenotypes import as_phenotype, fam_phenotype, read_phenotype
         ("-8.73 -9 -10.21", False, False, [-8.73, nan, -10.21]),
         ("-8,5 -9,0 -10,5", False, False, [-8.5, -9, -10.5]),
         ("-8.5 -9 -8 -10.5", False, False, [-8.5, -9, -8, -10.5]),
+        ("\u22128.5 \u22129 10.5", False, False, [-8.5, nan, 10.5]),
         ("1,5 -9 2,5", False, False, [1.5, nan, 2.5]),
         ("1,5 1,234 1.234,5", False, False, [1.5, 1.234, 1234.5]),
         ("1,234 0.5 1,000,000", False, False, [1234, 0.5, 1e6]),
