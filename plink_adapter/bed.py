@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.versions import FileVersion, changed
 
 MAGIC = b"\x6c\x1b\x01"
 
@@ -24,11 +25,15 @@ _RANGES_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class BedReader:
-    """A `CallReader` over a .bed file: memory-mapped when local, by byte ranges at a URL."""
+    """A `CallReader` over a .bed file: memory-mapped when local, by byte ranges at a URL.
+
+    Without a ``version``, as for a temporary file of our own, only a change of length is noticed.
+    """
 
     location: str
     n_samples: int
     n_variants: int
+    version: FileVersion | None = None
 
     has_dosages = False
 
@@ -36,23 +41,38 @@ class BedReader:
         return f"BedReader({storage.redact(self.location)!r}, {self.n_samples}, {self.n_variants})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BedReader, (self.location, self.n_samples, self.n_variants)
+        return BedReader, (self.location, self.n_samples, self.n_variants, self.version)
 
     @property
     def is_mapped(self) -> bool:
         return not storage.is_url(self.location)
 
+    @property
+    def _size(self) -> int:
+        return len(MAGIC) + self.n_variants * row_bytes(self.n_samples)
+
+    def check_unchanged(self) -> None:
+        if self.version is not None:
+            self.version.check()
+        elif storage.size(self.location) != self._size:
+            raise changed(self.location)
+
     @cached_property
     def _mapped(self) -> NDArray[np.uint8]:
         width = row_bytes(self.n_samples)
         with storage.open_binary(self.location) as file:
-            if file.seek(0, 2) != len(MAGIC) + self.n_variants * width:
-                raise InputError(f"{self.location} has changed since it was opened. Run again.")
+            if file.seek(0, 2) != self._size:
+                raise changed(self.location)
             memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.frombuffer(memory, np.uint8, offset=len(MAGIC)).reshape(self.n_variants, width)
 
     def read(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
         if self.is_mapped:
+            # Before each block, since touching the lost end of a mapped file kills the process.
+            if self.version is None:
+                self.check_unchanged()
+            else:
+                self.version.check_quickly()
             return self._mapped, rows
         wanted, index = np.unique(rows, return_inverse=True)
         width = row_bytes(self.n_samples)
@@ -68,8 +88,8 @@ class BedReader:
 
 def open_bed(location: str, *, n_samples: int, n_variants: int) -> BedReader:
     """Check a .bed against the counts of its .fam and .bim."""
-    name = storage.redact(location)
-    size = storage.size(location) or 0
+    name, version = storage.redact(location), FileVersion.of(location)
+    size = version.state.size
     start = storage.read_ranges(location, [0], [3])[0] if size >= 3 else b""
     if start == b"\x6c\x1b\x00":
         raise InputError(f"{name} is in the old sample-major order. Convert it with plink --make-bed.")
@@ -84,7 +104,7 @@ def open_bed(location: str, *, n_samples: int, n_variants: int) -> BedReader:
             f"variants of the .bim need {expected:,}. {cause} three files do not belong together: "
             "copy or export the fileset again."
         )
-    return BedReader(storage.absolute(location), n_samples, n_variants)
+    return BedReader(version.location, n_samples, n_variants, version)
 
 
 def row_bytes(n_samples: int) -> int:

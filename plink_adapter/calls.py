@@ -39,3 +39,9 @@ class CallReader(Protocol):
 
     def read_dosages(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
         """A1 dosages of shape ``(len(rows), n_samples)``, NaN where missing."""
+
+    def check_unchanged(self) -> None:
+        """Raise `InputError` if the file is no longer the one that was opened.
+
+        Mapped calls are used after `read` has returned, so call this once the last of them has been used.
+        """

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from plink_adapter import bed, storage
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
+from plink_adapter.versions import FileVersion
 
 _HEADER = struct.Struct("<2sBIIB")
 _MAGIC = b"\x6c\x1b"
@@ -101,15 +102,20 @@ class PgenReader:
 
     is_mapped = False
 
-    def __init__(self, layout: _Layout, has_dosages: bool, has_multiallelic: bool) -> None:
+    def __init__(
+        self, layout: _Layout, version: FileVersion, has_dosages: bool, has_multiallelic: bool
+    ) -> None:
         self.n_samples, self.n_variants = layout.n_samples, layout.n_variants
         self.has_dosages = has_dosages
-        self._layout, self._has_multiallelic = layout, has_multiallelic
+        self._layout, self._version, self._has_multiallelic = layout, version, has_multiallelic
         # A pgenlib reader has one file position and one buffer.
         self._per_thread = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PgenReader, (self._layout, self.has_dosages, self._has_multiallelic)
+        return PgenReader, (self._layout, self._version, self.has_dosages, self._has_multiallelic)
+
+    def check_unchanged(self) -> None:
+        self._version.check()
 
     def read(self, rows: Rows) -> tuple[NDArray[np.uint8], Rows]:
         wanted, index = np.unique(rows, return_inverse=True)
@@ -146,6 +152,7 @@ class PgenReader:
 
     def _sources(self, wanted: Rows) -> Iterator[tuple[Any, NDArray[np.uint32], slice]]:
         """Open pgenlib readers, each with the places in it of one slice of the ascending rows."""
+        self._version.check_quickly()
         if not storage.is_url(self._layout.location):
             if not hasattr(self._per_thread, "reader"):
                 self._per_thread.reader = self._open(self._layout.location, self.n_variants)
@@ -155,12 +162,12 @@ class PgenReader:
         for number in np.unique(blocks).tolist():
             part = slice(*np.searchsorted(blocks, [number, number + 1]))
             content, places = self._layout.excerpt(number, rows[part])
-            with tempfile.NamedTemporaryFile(suffix=".pgen") as file:
-                file.write(content)
-                file.flush()
-                reader = self._open(file.name, int(places[-1]) + 1)
-            with reader:
-                yield reader, places.astype(np.uint32), part
+            # In a folder, since Windows lets no one else open a temporary file.
+            with tempfile.TemporaryDirectory() as folder:
+                path = os.path.join(folder, "excerpt.pgen")
+                storage.write_bytes(path, content)
+                with self._open(path, int(places[-1]) + 1) as reader:
+                    yield reader, places.astype(np.uint32), part
 
     def _open(self, path: str, n_variants: int) -> Any:
         import pgenlib
@@ -174,6 +181,7 @@ class PgenReader:
         try:
             yield
         except (RuntimeError, OSError) as error:
+            self._version.check_quickly()
             raise InputError(
                 f"Cannot decode {storage.redact(self._layout.location)}: {str(error).strip()}. "
                 "If the file is damaged, plink2 --validate says where; copy or export it again."
@@ -182,14 +190,14 @@ class PgenReader:
 
 def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:
     """Check a .pgen against its own index and the counts of its .psam and .pvar."""
-    name = storage.redact(location)
-    size = storage.size(location) or 0
+    name, version = storage.redact(location), FileVersion.of(location)
+    size = version.state.size
     start = storage.read_ranges(location, [0], [min(size, _HEADER.size)])[0] if size else b""
     if start.startswith(bed.MAGIC):
         return bed.open_bed(location, n_samples=n_samples, n_variants=n_variants)
     if len(start) < _HEADER.size or not start.startswith(_MAGIC):
         raise InputError(f"{name} is empty or not a PLINK 2 .pgen file. Make it with plink2 --make-pgen.")
-    layout = _Layout(storage.absolute(location), *_HEADER.unpack(start)[1:])
+    layout = _Layout(version.location, *_HEADER.unpack(start)[1:])
     if layout.mode not in (*_FIXED_WIDTH, _INDEXED, _WITH_EXTENSIONS) or layout.control & 8:
         raise InputError(
             f"{name} has a storage mode ({layout.mode:#04x}) or index that cannot be read. "
@@ -210,4 +218,4 @@ def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:
                 f"{name} is truncated: it has {size:,} bytes, but its index reaches to {offsets[-1]:,}. "
                 "Copy or export it again."
             )
-    return PgenReader(layout, bool(seen & _DOSAGE_BITS), bool(seen & _MULTIALLELIC_BIT))
+    return PgenReader(layout, version, bool(seen & _DOSAGE_BITS), bool(seen & _MULTIALLELIC_BIT))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from plink_adapter.errors import InputError
 
@@ -18,6 +19,17 @@ _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 # A password may hold "/" and "@", so everything up to the last "@" goes.
 _PASSWORD = re.compile(r"(?<=://)[^\s/:]*:\S*@|(?<=http://)[^\s/]*@|(?<=https://)[^\s/]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")
+# On Windows the slash before a drive letter is no part of the path.
+_FILE_SCHEME = re.compile(r"^file://(/(?=[A-Za-z]:))?" if os.name == "nt" else r"^file://")
+#: What fsspec's stores call the version of a file, the most telling first.
+_STAMPS = ("generation", "ETag", "etag", "mtime", "LastModified", "last_modified", "Last-Modified", "created")
+
+
+class State(NamedTuple):
+    """A file's length, and a stamp that changes when it is written: its time, or the store's version tag."""
+
+    size: int
+    stamp: str | None
 
 
 def is_url(location: Location) -> bool:
@@ -32,7 +44,7 @@ def redact(location: Location) -> str:
 
 def normalize(location: Location) -> str:
     """A location as a string, with ``file://`` URLs as the local paths that they are."""
-    text = os.fspath(location).removeprefix("file://")
+    text = _FILE_SCHEME.sub("", os.fspath(location))
     return text if is_url(text) else os.path.expanduser(text)
 
 
@@ -129,21 +141,38 @@ def read_ranges(location: str, starts: Sequence[int], ends: Sequence[int]) -> li
     return pieces
 
 
-def size(location: str) -> int | None:
-    """The length of a file in bytes, or None when there is no such file."""
+def state(location: str) -> State | None:
+    """None when there is no such file."""
     with explained("read", location):
         try:
             if not is_url(location):
-                return os.path.getsize(location) if not os.path.isdir(location) else None
+                found = os.stat(location)
+                return None if stat.S_ISDIR(found.st_mode) else State(found.st_size, str(found.st_mtime_ns))
             filesystem, path = _remote(location)
             info = filesystem.info(path)
-            return int(info["size"]) if info["type"] == "file" else None
+            stamp = next((str(info[key]) for key in _STAMPS if info.get(key)), None)
+            return State(int(info["size"]), stamp) if info["type"] == "file" else None
         except (FileNotFoundError, NotADirectoryError) as error:
             # fsspec reports every failure of a web server as a missing file.
             cause = error.__cause__
             if location.startswith(_WEB) and cause is not None and getattr(cause, "status", None) != 404:
                 raise cause from None
             return None
+
+
+def size(location: str) -> int | None:
+    """The length of a file in bytes, or None when there is no such file."""
+    found = state(location)
+    return None if found is None else found.size
+
+
+def is_link(location: str) -> bool:
+    return not is_url(location) and os.path.islink(location)
+
+
+def exists(location: str) -> bool:
+    """Whether a file has this name, or a symbolic link, even one that leads nowhere."""
+    return is_link(location) or state(location) is not None
 
 
 def is_same(first: str, second: str) -> bool:

@@ -27,6 +27,9 @@ class ArrayReader:
     def read_dosages(self, rows: np.ndarray) -> np.ndarray:
         raise TypeError("packed calls hold no dosages")
 
+    def check_unchanged(self) -> None:
+        """No file is behind these calls."""
+
 
 @dataclass(frozen=True)
 class Block:

@@ -1,6 +1,8 @@
 """The packed readers against bed-reader and plink2."""
 
+import os
 import pickle
+import platform
 import shutil
 import subprocess
 import sys
@@ -205,6 +207,87 @@ def test_an_object_that_vanishes_is_named(public, bucket):
     reader = open_filesets([uploaded(public("mallard"), bucket)]).parts[0]
     fsspec.filesystem("memory").rm(f"{bucket}/mallard.bed")
     with pytest.raises(InputError, match=r"mallard\.bed: it does not exist"):
+        reader.read(np.arange(3))
+
+
+def write_calls(path, seed):
+    """A .bed, or a fixed-width .pgen, of 400 samples and 2,000 variants."""
+    header = bed.MAGIC if path.endswith(".bed") else b"\x6c\x1b\x02\xd0\7\0\0\x90\1\0\0\x40"
+    storage.write_bytes(path, header + np.random.default_rng(seed).bytes(200_000))
+
+
+@pytest.fixture(params=["bed", "pgen"])
+def opened(request, tmp_path):
+    """The path of a file that is an hour old, and a reader that has been used and pickled."""
+    write_calls(path := str(tmp_path / f"g.{request.param}"), 0)
+    os.utime(path, (os.path.getmtime(path) - 3600,) * 2)
+    reader = pickle.loads(pickle.dumps(open_pgen(path, n_samples=400, n_variants=2000)))
+    reader.read(np.arange(3))
+    return path, reader
+
+
+@pytest.mark.parametrize("change", ["one byte", "replaced", "truncated"])
+def test_a_changed_file_is_noticed_at_the_next_block_and_at_the_end(opened, change):
+    path, reader = opened
+    reader.check_unchanged()
+    if change == "one byte":
+        with open(path, "r+b") as file:
+            file.seek(5000)
+            file.write(b"\0")
+    elif change == "replaced":
+        write_calls(other := path.replace("/g.", "/other."), 1)
+        os.replace(other, path)
+    else:
+        os.truncate(path, 100)
+    for use in (reader.check_unchanged, lambda: reader.read(np.array([1999]))):
+        with pytest.raises(InputError, match=r"g\.\w+ has changed"):
+            use()
+
+
+def test_another_file_of_the_same_length_and_time_is_noticed(opened):
+    path, reader = opened
+    time = os.stat(path).st_mtime_ns
+    write_calls(path, 1)
+    os.utime(path, ns=(time, time))
+    with pytest.raises(InputError, match="has changed"):
+        reader.check_unchanged()
+
+
+def test_a_new_link_or_mode_is_no_change(opened):
+    path, reader = opened
+    os.link(path, path + ".link")
+    os.chmod(path, 0o400)
+    reader.check_unchanged()
+
+
+def test_a_worker_may_have_its_own_copy_but_not_another_file(opened, monkeypatch):
+    path, reader = opened
+    expected = calls(reader, np.arange(3))
+    monkeypatch.setattr(platform, "node", lambda: "a worker")
+    write_calls(path, 0)
+    assert_array_equal(calls(reader, np.arange(3)), expected)
+    write_calls(path, 1)
+    with pytest.raises(InputError, match="has changed"):
+        reader.read(np.arange(3))
+
+
+@pytest.mark.parametrize("kind", ["bed", "pgen"])
+def test_a_changed_object_is_noticed(bucket, kind):
+    write_calls(location := f"{bucket}/g.{kind}", 0)
+    reader = open_pgen(location, n_samples=400, n_variants=2000)
+    reader.check_unchanged()
+    content = storage.read_bytes(location)
+    storage.write_bytes(location, content[:5000] + bytes([content[5000] ^ 1]) + content[5001:])
+    with pytest.raises(InputError, match="has changed"):
+        reader.check_unchanged()
+
+
+def test_a_temporary_bed_is_checked_by_its_length(tmp_path):
+    write_calls(path := str(tmp_path / "g.bed"), 0)
+    reader = bed.BedReader(path, 400, 2000)
+    reader.read(np.arange(3))
+    os.truncate(path, 100)
+    with pytest.raises(InputError, match="has changed"):
         reader.read(np.arange(3))
 
 

@@ -41,6 +41,9 @@ class DosageReader:
     def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.calls.read(rows)
 
+    def check_unchanged(self) -> None:
+        self.calls.check_unchanged()
+
     def read_dosages(self, rows: np.ndarray) -> np.ndarray:
         wanted, index = np.unique(rows, return_inverse=True)
         width = 4 * self.n_samples

@@ -1,0 +1,68 @@
+"""Notices a genotype file that changes while it is in use, which would mix two files in one result."""
+
+from __future__ import annotations
+
+import platform
+import zlib
+from dataclasses import dataclass, field
+
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+
+_N_PIECES, _PIECE_BYTES = 16, 4096
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    """A file as it was when it was opened.
+
+    Inode and change time are left out: they differ between machines, and a new hard link or ``chmod``
+    alters the latter. A checksum of evenly spaced pieces tells apart two files of one length and stamp.
+    """
+
+    location: str = field(repr=False)
+    state: storage.State
+    pieces_crc32: int
+    host: str
+
+    @classmethod
+    def of(cls, location: str) -> FileVersion:
+        state = storage.state(location) or storage.State(0, None)
+        return cls(storage.absolute(location), state, _pieces_crc32(location, state.size), platform.node())
+
+    def check(self) -> None:
+        """Raise `InputError` if the file has changed."""
+        if storage.state(self.location) != self.state or not self._has_same_pieces():
+            raise changed(self.location)
+
+    def check_quickly(self) -> None:
+        """The same for each block, at the cost of one ``stat``."""
+        state = storage.state(self.location)
+        if state == self.state:
+            return
+        # A worker on another machine may have its own copy, or a mount that rounds times.
+        is_elsewhere = platform.node() != self.host
+        if not (is_elsewhere and state and state.size == self.state.size and self._has_same_pieces()):
+            raise changed(self.location)
+
+    def _has_same_pieces(self) -> bool:
+        return _pieces_crc32(self.location, self.state.size) == self.pieces_crc32
+
+
+def changed(location: str) -> InputError:
+    """The error for a file that is no longer the one that was opened."""
+    name = storage.redact(location)
+    if storage.state(location) is None:
+        return InputError(f"Cannot read {name}: it does not exist any more. Put it back, and run again.")
+    return InputError(
+        f"{name} has changed since it was opened, so the results would mix two versions of it. "
+        "Run again once nothing is writing to it."
+    )
+
+
+def _pieces_crc32(location: str, size: int) -> int:
+    if not size:
+        return 0
+    length = min(size, _PIECE_BYTES)
+    starts = sorted({(size - length) * piece // (_N_PIECES - 1) for piece in range(_N_PIECES)})
+    return zlib.crc32(b"".join(storage.read_ranges(location, starts, [start + length for start in starts])))
