@@ -18,7 +18,7 @@ from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Kind
 from plink_adapter.outputs import Outputs
-from plink_adapter.writers import write_grm
+from plink_adapter.writers import GRM_SUFFIXES, write_grm
 
 #: Hail's names for two of PLINK's flags.
 _ALIASES = {"phenotype": "pheno", "covariates": "covar"}
@@ -82,7 +82,19 @@ def gram(data: Any, **options: Any) -> Any:
     ``preset="paper"``. With ``out="P"`` it is also written as GCTA's P.grm.bin, P.grm.N.bin and P.grm.id.
     """
     settings = Options.of("gram", _normalized(options))
-    with open_cohort(data, "gram", settings) as cohort:
+    with contextlib.ExitStack() as stack:
+        if settings.out is not None:
+            outputs = stack.enter_context(
+                Outputs(
+                    settings.out,
+                    command="gram",
+                    writes=GRM_SUFFIXES,
+                    inputs=settings.input_files,
+                    overwrite=settings.overwrite,
+                    record=".grm.json",
+                )
+            )
+        cohort = stack.enter_context(open_cohort(data, "gram", settings))
         if cohort.input.hail_keys is None:
             limits.spare_bytes(8 * cohort.n_samples**2 + 512 * limits.MB, settings.memory)
         matrix = gram_workflow.screened_matrix(cohort, settings)
@@ -96,8 +108,9 @@ def gram(data: Any, **options: Any) -> Any:
             bands = (
                 gram_workflow.lower_bands(matrix) if cohort.input.hail_keys else gram_workflow.bands_of(whole)
             )
-            with Outputs(settings.out, owned=(), inputs=settings.input_files) as outputs:
-                write_grm(outputs, cohort.samples[matrix.samples], bands, matrix.n_used)
+            write_grm(outputs, cohort.samples[matrix.samples], bands, matrix.n_used)
+        for part in cohort.input.fileset.parts:
+            part.check_unchanged()
         return whole
 
 
@@ -116,6 +129,8 @@ def run(command: str, data: Any, given: dict[str, Any], kind: Kind | None = None
         result = replace(COMMANDS[command](cohort, options), journal=journal)
         if outputs is not None:
             result.summary.update(write_result(result, outputs, options.out, report=not options.no_report))
+        for part in cohort.input.fileset.parts:
+            part.check_unchanged()
         return result
 
 

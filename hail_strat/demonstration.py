@@ -20,6 +20,7 @@ def demo(out: str | os.PathLike[str], **options: Any) -> Result:
         differentiated=20,
         causal=5,
         relative_risk=1.8,
+        overwrite=options.get("overwrite", False),
         seed=options.get("seed") or 0,
     )
     return run(

@@ -14,6 +14,8 @@ from plink_adapter.errors import InputError
 from plink_adapter.outputs import Outputs
 from plink_adapter.text import shown
 
+GRM_SUFFIXES = (".grm.bin", ".grm.N.bin", ".grm.id")
+
 # Within these bounds a float32 keeps all of its seven digits.
 _SMALLEST, _LARGEST = 1e-37, 1e38
 # PLINK reads an exponent as a 32-bit integer.

@@ -1,6 +1,5 @@
 """Ctrl-C and SIGTERM end the process within a second, whatever it is doing."""
 
-import contextlib
 import os
 import signal
 import sys
@@ -8,8 +7,7 @@ import threading
 import time
 
 from plink_adapter import storage
-from plink_adapter.errors import InputError
-from plink_adapter.outputs import Outputs
+from plink_adapter.outputs import abandon_staged
 
 STATUS = 130
 MESSAGE = "hail-strat: stopped."
@@ -56,10 +54,7 @@ class Watchdog:
                 signal.pthread_kill(self._main_thread, signal.SIGTERM)
             return
         try:
-            if self.out is not None:
-                # Taking the prefix over removes what was staged, and bars the run from publishing.
-                with contextlib.suppress(InputError), Outputs(self.out, owned=(), inputs=()):
-                    pass
+            abandon_staged()
             os.write(2, f"\n{MESSAGE}\n".encode())
         finally:
             os._exit(STATUS)

@@ -87,9 +87,9 @@ def _add_flags(parser: argparse.ArgumentParser, command: str) -> list[str]:
     if command == "simulate":
         from hail_strat.simulation.options import SimulationOptions
 
-        declared = fields(SimulationOptions)
+        declared = [*fields(SimulationOptions), *(f for f in fields(Options) if f.name == "overwrite")]
     elif command == "demo":
-        declared = [f for f in fields(Options) if f.name in ("seed", "threads", "no_report")]
+        declared = [f for f in fields(Options) if f.name in ("seed", "threads", "no_report", "overwrite")]
     else:
         declared = [f for f in fields(Options) if command in f.metadata["commands"] and f.name != "out"]
         groups["input"] = parser.add_argument_group("input")

@@ -170,6 +170,7 @@ class Options:
     )
     seed: int = _run(0, "for the solver's start and every random choice", range=(0, 2**63 - 1))
     no_report: bool = _run(False, "write no P.html")
+    overwrite: bool = _run(False, "replace files that are not this command's own earlier output")
     spark: str | None = _run(None, "run on this Spark master, such as yarn or spark://HOST:7077", kind=str)
     engine: str = _run(
         "auto", "auto takes Spark when Hail is on a cluster", choices=("auto", "threads", "spark")

@@ -1,6 +1,5 @@
 """The files of a result."""
 
-import json
 import re
 import sys
 from collections.abc import Callable
@@ -21,26 +20,9 @@ from hail_strat.pipeline.opening import thread_count
 from hail_strat.result import Result
 from plink_adapter import storage
 from plink_adapter.outputs import Outputs
-from plink_adapter.writers import p_value_column, write_grm, write_table
+from plink_adapter.writers import GRM_SUFFIXES, p_value_column, write_grm, write_table
 
-_ALWAYS = (".eigenvec", ".covar", HEADERLESS, ".samples", ".remove", ".summary.json", ".log")
-_OWNED = (
-    *_ALWAYS,
-    MERGED,
-    ".eigenval",
-    ".axes",
-    ".model",
-    ".html",
-    ".kin0",
-    ".groups",
-    "*.assoc",
-    ".grm.*",
-    ".aims",
-    ".snplist",
-    ".accuracy",
-    ".errors",
-    ".components",
-)
+_ALWAYS = (".eigenvec", ".covar", HEADERLESS, MERGED, ".samples", ".remove", ".log")
 
 
 def open_outputs(prefix: storage.Location, command: str, options: Options) -> Outputs:
@@ -49,21 +31,27 @@ def open_outputs(prefix: storage.Location, command: str, options: Options) -> Ou
     # Those that can be foreseen; any other is checked when it is written.
     is_written = dict.fromkeys(_ALWAYS, True) | {
         ".model": is_fitting and command != "laplacian",
-        ".groups": is_fitting and options.labels is not None,
+        ".groups": options.labels is not None or options.model is not None,
         ".kin0": options.kinship and options.related_pairs is None and command != "project",
         ".html": not options.no_report,
-        MERGED: options.pheno is not None,
         ".aims": command == "aims",
         ".snplist": command == "aims",
+        ".accuracy": command == "aims",
+        ".errors": command == "aims",
+        ".eigenval": options.eigenvec is None,
+        ".axes": options.eigenvec is None,
+        ".components": command == "laplacian" or options.axes == "laplacian",
+        **dict.fromkeys(GRM_SUFFIXES, options.grm),
     }
     writes = [suffix for suffix, flag in is_written.items() if flag]
-    return Outputs(prefix, owned=_OWNED, inputs=options.input_files, writes=writes)
+    return Outputs(
+        prefix, command=command, writes=writes, inputs=options.input_files, overwrite=options.overwrite
+    )
 
 
 def check_association_files(outputs: Outputs, cohort: Cohort) -> None:
     """Their names follow from the phenotypes, so they are known only once those are read."""
-    for suffix in association_suffixes([phenotype.name for phenotype in cohort.phenotypes]):
-        outputs.check(suffix)
+    outputs.expect(association_suffixes([phenotype.name for phenotype in cohort.phenotypes]))
 
 
 def association_suffixes(names: list[str]) -> list[str]:
@@ -125,7 +113,7 @@ def write_result(
 
     summary["files"] = [*sorted(outputs.written), f"{name}.log", f"{name}.summary.json"]
     text(".log", "\n".join([*result.journal.lines, "", describe(summary), ""]))
-    text(".summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    outputs.finish(summary)
     return summary
 
 

@@ -1,7 +1,7 @@
 """Writes a simulated study: a PLINK fileset and its truth."""
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from hail_strat.simulation.genome import draw_genome
 from hail_strat.simulation.options import SimulationOptions
 from hail_strat.support.option_rules import check_names
 from plink_adapter import bed, writers
+from plink_adapter.errors import InputError
 from plink_adapter.outputs import Outputs
 
 SUFFIXES = (".bed", ".bim", ".fam", ".pheno", ".truth.tsv", ".variants.tsv")
+RECORD = ".simulation.json"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Simulation:
         return self.prefix
 
 
-def simulate(design: str = "moderate", *, out: str | os.PathLike[str], **options: Any) -> Simulation:
+def simulate(
+    design: str = "moderate", *, out: str | os.PathLike[str], overwrite: bool = False, **options: Any
+) -> Simulation:
     """Simulate a study, and write it as a PLINK fileset with its truth.
 
     Genotypes are streamed, so memory does not grow with samples x variants. Only the causal candidates
@@ -58,7 +62,9 @@ def simulate(design: str = "moderate", *, out: str | os.PathLike[str], **options
     ----------
     design : {"moderate", "extreme", "admixed", "populations", "ring"}
     out : str or path
-        Prefix of the files.
+        Prefix of the files. ``out.simulation.json`` records the options.
+    overwrite : bool
+        Replace files of these names that are not an earlier simulation's, or have changed since.
     **options
         The fields of `SimulationOptions`, such as ``samples``, ``variants``, ``causal`` and ``seed``.
 
@@ -69,6 +75,19 @@ def simulate(design: str = "moderate", *, out: str | os.PathLike[str], **options
     """
     check_names(options, [declared.name for declared in fields(SimulationOptions)], "simulate")
     settings = SimulationOptions(design=design, **options)
+    if overwrite not in (True, False):
+        raise InputError(f"--overwrite is {overwrite!r}. Give True or False.")
+    prefix = os.fspath(out)
+    with Outputs(prefix, command="simulate", writes=SUFFIXES, overwrite=overwrite, record=RECORD) as outputs:
+        _write_study(outputs, settings)
+        # Through NumPy, since an option may be one of its scalars, which JSON does not know.
+        outputs.finish(
+            {"settings": {name: np.array(value).item() for name, value in asdict(settings).items()}}
+        )
+    return Simulation(prefix, prefix + ".pheno", prefix + ".truth.tsv", prefix + ".variants.tsv", settings)
+
+
+def _write_study(outputs: Outputs, settings: SimulationOptions) -> None:
     # A stream each, so that asking for more variants leaves the samples as they were.
     sample_rng, variant_rng, genotype_rng = np.random.Generator(np.random.SFC64(settings.seed)).spawn(3)
     cohort = draw_cohort(settings, sample_rng)
@@ -84,18 +103,15 @@ def simulate(design: str = "moderate", *, out: str | os.PathLike[str], **options
     sex[cohort.families[:, :2]] = 1, 2
     samples = ids.with_columns(SEX=sex, PHENOTYPE=status.cast(pl.String))
 
-    prefix = os.fspath(out)
     tables = {
         ".pheno": phenotypes,
         ".truth.tsv": ids.hstack(cohort.truth),
         ".variants.tsv": genome.table.select("SNP", "KIND"),
     }
-    with Outputs(prefix, owned=(), inputs=(), writes=SUFFIXES) as outputs:
-        writers.write_fileset(outputs, samples, genome.table.drop("KIND"), blocks)
-        for suffix, table in tables.items():
-            with outputs.open(suffix) as file:
-                writers.write_table(file, table)
-    return Simulation(prefix, prefix + ".pheno", prefix + ".truth.tsv", prefix + ".variants.tsv", settings)
+    writers.write_fileset(outputs, samples, genome.table.drop("KIND"), blocks)
+    for suffix, table in tables.items():
+        with outputs.open(suffix) as file:
+            writers.write_table(file, table)
 
 
 def _sample_ids(cohort: Cohort) -> pl.DataFrame:

@@ -1,21 +1,24 @@
-"""A run's files appear together or not at all, locally and at a URL."""
+"""A run's files appear together or not at all, and replace only their own, locally and at a URL."""
 
 import errno
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
+import zlib
 
 import fsspec
+import numpy as np
+import polars as pl
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.outputs import Outputs
-
-OWNED = [".covar", ".model", ".*.assoc", ".summary.json"]
+from plink_adapter.fingerprints import LARGE_BYTES
+from plink_adapter.outputs import Outputs, abandon_staged
 
 
 @pytest.fixture(params=["local", "url"])
@@ -23,13 +26,36 @@ def folder(request, tmp_path, bucket):
     return str(tmp_path / "new" / "folder") if request.param == "local" else bucket
 
 
-def run(prefix, suffixes, content=b"new", inputs=()):
-    with Outputs(prefix, owned=OWNED, inputs=inputs) as outputs:
+def run(prefix, suffixes, content=b"new", command="pca", meanwhile=lambda: None, **options):
+    with Outputs(prefix, command=command, writes=suffixes, **options) as outputs:
         for suffix in suffixes:
             with outputs.open(suffix) as file:
                 file.write(content)
-        with outputs.open(".summary.json") as file:
-            file.write(json.dumps({"files": outputs.written, "run": content.decode()}).encode())
+        outputs.finish({"run": content[:10].decode()})
+        meanwhile()
+
+
+def refused(folder, message, *arguments, **options):
+    """The run must stop before its work, and leave every file as it was."""
+    before = contents(folder)
+    with pytest.raises(InputError, match=f"{message}.*--overwrite"):
+        run(f"{folder}/P", *arguments, meanwhile=lambda: pytest.fail("the work was done"), **options)
+    assert contents(folder) == before
+
+
+def killed(folder, n_moves):
+    script = f"""
+import os, itertools
+from plink_adapter import storage
+from plink_adapter.outputs import Outputs
+steps, move = itertools.count(), storage.move
+storage.move = lambda *names: os._exit(9) if next(steps) == {n_moves} else move(*names)
+with Outputs("P", command="pca", writes=[]) as outputs:
+    for suffix in (".covar", ".z.assoc"):
+        with outputs.open(suffix) as file:
+            file.write(b"killed")
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=folder).returncode == 9
 
 
 def contents(folder):
@@ -68,7 +94,7 @@ def test_a_failure_at_any_step_leaves_the_earlier_run(folder, monkeypatch, failu
     before, move = contents(folder), storage.move
     with (
         pytest.raises(raised),
-        Outputs(f"{folder}/P", owned=OWNED, inputs=[]) as outputs,
+        Outputs(f"{folder}/P", command="pca", writes=[]) as outputs,
         outputs.open(".covar") as file,
     ):
         file.write(b"half")
@@ -91,29 +117,187 @@ def test_a_failure_at_any_step_leaves_the_earlier_run(folder, monkeypatch, failu
 @pytest.mark.parametrize("n_moves", range(6))
 def test_a_kill_never_mixes_runs_and_the_next_run_cleans_up(tmp_path, n_moves):
     run(tmp_path / "P", [".covar", ".y.assoc"], b"old")
-    script = f"""
-import os, itertools
-from plink_adapter import storage
-from plink_adapter.outputs import Outputs
-steps, move = itertools.count(), storage.move
-storage.move = lambda *names: os._exit(9) if next(steps) == {n_moves} else move(*names)
-with Outputs("P", owned={OWNED}, inputs=[]) as outputs:
-    for suffix in (".summary.json", ".covar", ".z.assoc"):
-        with outputs.open(suffix) as file:
-            file.write(b"killed")
-"""
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
+    before = contents(tmp_path)
+    killed(tmp_path, n_moves)
     visible = {name: text for name, text in contents(tmp_path).items() if not name.startswith(".")}
     assert len(set(visible.values())) <= 1
     assert ("P.summary.json" in visible) == (n_moves == 0)
+    with pytest.raises(KeyboardInterrupt), Outputs(tmp_path / "P", command="pca", writes=[]):
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("n_moves", [3, 5], ids=["before the new files came", "after"])
+def test_cleaning_up_after_a_kill_spares_what_was_put_there_since(tmp_path, n_moves):
+    run(tmp_path / "P", [".covar", ".y.assoc"], b"old")
+    killed(tmp_path, n_moves)
+    mine = dict.fromkeys(["P.covar", "P.y.assoc", "P.z.assoc"], "my own")
+    for name, text in mine.items():
+        (tmp_path / name).write_text(text)
     run(tmp_path / "P", [".model"])
-    assert sorted(os.listdir(tmp_path)) == ["P.model", "P.summary.json"]
+    assert contents(tmp_path) == mine | {"P.model": "new", "P.summary.json": "new"}
+
+
+def test_undoing_keeps_an_old_file_that_equals_its_successor(tmp_path):
+    run(tmp_path / "P", [".covar"], b"killed")
+    killed(tmp_path, 1)
+    with pytest.raises(KeyboardInterrupt), Outputs(tmp_path / "P", command="pca", writes=[]):
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == {"P.covar": "killed", "P.summary.json": "killed"}
+
+
+def test_a_foreign_file_is_replaced_only_with_overwrite(folder):
+    storage.make_folder(folder)
+    for suffix in (".covar", ".kin0", ".log"):
+        storage.write_bytes(f"{folder}/P{suffix}", b"mine")
+    refused(folder, r"replace \S*P\.covar\. ", [".covar", ".log", ".model"])
+    run(f"{folder}/P", [".covar", ".log"], overwrite=True)
+    assert contents(folder) == {"P.covar": "new", "P.kin0": "mine", "P.log": "new", "P.summary.json": "new"}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_file_that_was_changed_is_no_longer_ours(folder, overwrite):
+    run(f"{folder}/P", [".covar", ".kin0", ".log"], b"old")
+    for suffix in (".kin0", ".log"):
+        storage.write_bytes(f"{folder}/P{suffix}", b"odd")
+    refused(folder, r"P\.kin0", [".covar", ".kin0", ".log"])
+    run(f"{folder}/P", [".model", ".log"], overwrite=overwrite)
+    assert contents(folder) == {"P.kin0": "odd", "P.log": "new", "P.model": "new", "P.summary.json": "new"}
+
+
+def test_another_command_must_rewrite_everything(folder):
+    run(f"{folder}/P", [".covar"], b"old")
+    run(f"{folder}/P", [".covar", ".assoc"], command="eigenstrat")
+    refused(folder, r"results of eigenstrat.* \S*P\.assoc again", [".covar"])
+    run(f"{folder}/P", [".covar"], overwrite=True)
+    assert contents(folder).keys() == {"P.covar", "P.summary.json"}
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda text: text.replace('"old"', '"my note"'),
+        lambda text: json.dumps({"command": "pca", "files": ["P.summary.json"], "run": "0.1.0"}),
+        lambda text: json.dumps({"command": "pca", "crc32": 0, "fingerprints": [3], "run": "other"}),
+    ],
+)
+def test_the_record_itself_may_be_foreign(tmp_path, rewrite):
+    run(tmp_path / "P", [], b"old")
+    record = tmp_path / "P.summary.json"
+    record.write_text(rewrite(record.read_text()))
+    refused(tmp_path, r"replace \S*P\.summary\.json", [".covar"])
+
+
+def test_overlapping_prefixes_do_not_own_each_others_files(folder):
+    run(f"{folder}/P.v2", [".assoc"], b"v2")
+    with (
+        pytest.raises(InputError, match=r"replace \S*P\.v2\.assoc"),
+        Outputs(f"{folder}/P", command="pca", writes=[]) as outputs,
+    ):
+        outputs.expect([".v1.assoc", ".v2.assoc"])
+    assert set(contents(folder).values()) == {"v2"}
+
+
+def test_a_copy_under_another_prefix_is_the_users(tmp_path):
+    run(tmp_path / "P.v2", [".covar"], b"old")
+    for suffix in (".covar", ".summary.json"):
+        shutil.copy(tmp_path / f"P.v2{suffix}", tmp_path / f"P{suffix}")
+    refused(tmp_path, r"P\.covar, \S*P\.summary\.json", [".covar"])
+    run(tmp_path / "P", [".covar"], overwrite=True)
+    assert contents(tmp_path)["P.v2.covar"] == "old"
+
+
+@pytest.mark.parametrize("target", ["moved", "nowhere"])
+def test_a_link_is_the_users_and_is_never_written_through(tmp_path, target):
+    run(tmp_path / "P", [".covar"], b"old")
+    (tmp_path / "P.covar").rename(tmp_path / "moved")
+    (tmp_path / "P.covar").symlink_to(target)
+    with pytest.raises(InputError, match=r"replace \S*P\.covar"):
+        run(tmp_path / "P", [".covar"])
+    run(tmp_path / "P", [".covar"], overwrite=True)
+    assert contents(tmp_path) == {"moved": "old", "P.covar": "new", "P.summary.json": "new"}
+
+
+class CaselessStore(MemoryFileSystem):
+    protocol = "caseless"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("caseless://").lower())
+
+
+def test_where_letter_case_is_ignored_a_file_has_several_names(bucket, monkeypatch):
+    fsspec.register_implementation("caseless", CaselessStore, clobber=True)
+    monkeypatch.setattr(storage, "is_same", lambda first, second: first.lower() == second.lower())
+    folder = bucket.replace("memory", "caseless")
+    run(f"{folder}/P", [".Height.assoc", ".covar"], b"old")
+    run(f"{folder}/p", [".height.assoc"])
+    assert contents(bucket) == {"p.height.assoc": "new", "p.summary.json": "new"}
+
+
+@pytest.mark.parametrize("name", ["P.covar", "P.model"], ids=["changed", "new"])
+def test_a_file_written_during_the_run_is_kept(folder, name):
+    run(f"{folder}/P", [".covar"], b"old")
+    expected = contents(folder) | {name: "own"}
+    with pytest.raises(InputError, match=f"{name}.*--overwrite"):
+        run(
+            f"{folder}/P",
+            [".covar", ".model"],
+            meanwhile=lambda: storage.write_bytes(f"{folder}/{name}", b"own"),
+        )
+    assert contents(folder) == expected
+
+
+def test_a_file_written_between_two_moves_is_kept(tmp_path, monkeypatch):
+    move = storage.move
+    monkeypatch.setattr(
+        storage, "move", lambda *names: (move(*names), (tmp_path / "P.model").write_text("own"))
+    )
+    with pytest.raises(InputError, match=r"P\.model appeared"):
+        run(tmp_path / "P", [".covar", ".model"])
+    assert contents(tmp_path) == {"P.model": "own"}
+
+
+def test_a_large_file_is_read_only_if_its_stamp_has_changed(folder, monkeypatch):
+    large, reads, open_binary = b"x" * LARGE_BYTES, [], storage.open_binary
+    monkeypatch.setattr(storage, "open_binary", lambda name: reads.append(name) or open_binary(name))
+    for _ in range(2):
+        run(f"{folder}/P", [".assoc"], large)
+    assert f"{folder}/P.assoc" not in reads
+    filesystem = fsspec.core.url_to_fs(folder)[0]
+    filesystem.copy(folder, copy := folder + "-copy", recursive=True)
+    run(f"{copy}/P", [".assoc"], large)
+    assert reads.count(f"{copy}/P.assoc") == 1
+    storage.write_bytes(f"{folder}/P.assoc", large[:-1] + b"y")
+    refused(folder, r"P\.assoc", [".assoc"])
+
+
+def test_fingerprints_are_right_whatever_wrote_the_file(tmp_path):
+    with Outputs(tmp_path / "P", command="pca", writes=[]) as outputs:
+        with outputs.open(".npz") as file:
+            np.savez(file, a=np.arange(9), b=np.ones((3, 4)))
+        with outputs.open(".tsv") as file:
+            for _ in range(2):
+                pl.DataFrame({"A": range(50_000)}).write_csv(file)
+        with outputs.open(".bin") as file:
+            file.write(np.ones((3, 5), np.float32).data)
+    files = {name: (tmp_path / f"P{name}").read_bytes() for name in (".npz", ".tsv", ".bin")}
+    expected = {name: {"size": len(each), "crc32": zlib.crc32(each)} for name, each in files.items()}
+    assert json.loads((tmp_path / "P.summary.json").read_text())["fingerprints"] == expected
+
+
+def test_abandoning_removes_the_staged_files_and_bars_publishing(folder):
+    run(f"{folder}/P", [".covar"], b"old")
+    before = contents(folder)
+    with pytest.raises(InputError, match="wrote nothing"):
+        run(f"{folder}/P", [".covar"], meanwhile=abandon_staged)
+    assert contents(folder) == before
 
 
 def test_of_two_runs_at_one_prefix_the_earlier_stops(folder):
     with (
         pytest.raises(InputError, match="Another run"),
-        Outputs(f"{folder}/P", owned=OWNED, inputs=[]) as first,
+        Outputs(f"{folder}/P", command="pca", writes=[]) as first,
     ):
         with first.open(".covar") as file:
             file.write(b"first")
@@ -127,7 +311,7 @@ def test_an_input_is_never_overwritten(tmp_path, write, link):
     if link:
         link(source, source := str(tmp_path / "other"))
     with pytest.raises(InputError, match="is an input"):
-        Outputs(tmp_path / "P", owned=OWNED, inputs=[source], writes=[".covar"]).__enter__()
+        Outputs(tmp_path / "P", command="pca", writes=[".covar"], inputs=[source], overwrite=True).__enter__()
     with pytest.raises(InputError, match="is an input"):
         run(f"file://{tmp_path}/P", [".model", ".covar"], inputs=[source])
     assert set(contents(tmp_path).values()) == {"mine"}
@@ -135,14 +319,14 @@ def test_an_input_is_never_overwritten(tmp_path, write, link):
 
 def test_bad_places_and_names(tmp_path, write):
     with pytest.raises(InputError, match=r"Cannot write to .*Not a directory"):
-        Outputs(write("") + "/P", owned=[], inputs=[]).__enter__()
+        Outputs(write("") + "/P", command="pca", writes=[]).__enter__()
     for prefix in (f"{tmp_path}/", "memory://bucket"):
         with pytest.raises(InputError, match="not a folder"):
-            Outputs(prefix, owned=[], inputs=[])
+            Outputs(prefix, command="pca", writes=[])
     with pytest.raises(InputError, match="cannot be a file name"):
         run(tmp_path / "P", [".a/../b.assoc"])
     with pytest.raises(InputError, match="Two results"):
-        run(tmp_path / "P", [".covar", ".covar"])
+        run(tmp_path / "P", [".covar", ".Covar"])
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_p_values_below_the_float_range_reach_plink2(tmp_path):
 def test_a_written_fileset_is_the_one_read(public, tmp_path):
     original = open_filesets([public("hapmap2_trios")])
     packed = original.parts[0].read(np.arange(0))[0]
-    with Outputs(tmp_path / "copy", owned=[], inputs=[]) as outputs:
+    with Outputs(tmp_path / "copy", command="copy", writes=[]) as outputs:
         write_fileset(outputs, original.samples, original.variants, np.array_split(packed, 3))
     peers.run("plink2", "--bfile", tmp_path / "copy", "--missing", "--threads", 1, "--out", tmp_path / "m")
     copy = open_filesets([tmp_path / "copy"])
@@ -65,7 +65,7 @@ def test_grm_equals_plinks(public, tmp_path):
     for flags in (["--make-grm-bin"], ["--make-rel", "square", "bin4"]):
         peers.run("plink2", "--bfile", prefix, *flags, "--threads", 1, "--out", tmp_path / "plink")
     square = np.fromfile(tmp_path / "plink.rel.bin", np.float32).reshape(2504, 2504)
-    with Outputs(tmp_path / "ours", owned=[], inputs=[]) as outputs:
+    with Outputs(tmp_path / "ours", command="gram", writes=[]) as outputs:
         bands = ((start, square[start : start + 700].astype(float)) for start in range(0, 2504, 700))
         write_grm(outputs, open_filesets([prefix]).samples, bands, 55)
     for suffix in ("bin", "N.bin", "id"):

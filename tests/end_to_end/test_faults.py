@@ -176,8 +176,8 @@ def test_no_file_of_an_earlier_run_outlives_the_next(run):
     for line, expected in [
         ("eigenstrat --pheno traits --grm", "out.B.assoc"),
         ("eigenstrat --no-report", "out.assoc"),
-        ("aims --size 10 --no-report", "out.snplist"),
-        ("pca --preset paper --no-report", "out.model"),
+        ("aims --size 10 --no-report --overwrite", "out.snplist"),
+        ("pca --preset paper --no-report --overwrite", "out.model"),
     ]:
         run(f"{line} --bfile data --out results/out")
         assert expected in results()
@@ -187,7 +187,7 @@ def test_no_file_of_an_earlier_run_outlives_the_next(run):
 def test_projecting_at_the_prefix_of_the_model_keeps_the_model(run):
     run("pca --bfile data --out results/out --no-report")
     model = results()["out.model"]
-    run("project --bfile data --model results/out.model --out results/out --no-report")
+    run("project --bfile data --model results/out.model --out results/out --no-report --overwrite")
     assert results()["out.model"] == model
 
 

@@ -208,8 +208,10 @@ def test_the_ring_hides_from_the_first_two_axes_but_not_from_the_laplacian(study
 
 def test_the_seed_decides_every_byte(tmp_path):
     def contents(name, seed):
-        simulate("populations", out=tmp_path / name, samples=41, variants=200, missing_rate=0.1, seed=seed)
-        return {path.suffixes[0]: path.read_bytes() for path in tmp_path.glob(name + ".*")}
+        simulate(
+            "populations", out=tmp_path / name / "sim", samples=41, variants=200, missing_rate=0.1, seed=seed
+        )
+        return {path.suffixes[0]: path.read_bytes() for path in (tmp_path / name).iterdir()}
 
     first, again, other = contents("a", 1), contents("b", 1), contents("c", 2)
     assert first == again
