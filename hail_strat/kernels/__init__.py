@@ -1,4 +1,5 @@
 """Array-only hot loops: no genotype files, no logging.
 
-Each module here allocates arrays and calls its namesake in ``loops``, which holds the Numba source.
+A module with a namesake in ``loops``, which holds the Numba source, allocates arrays and calls those loops
+through the handles of ``native``.
 """

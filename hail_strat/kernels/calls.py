@@ -5,10 +5,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hail_strat.kernels import native
+from hail_strat.kernels.native import Kernel
 
 #: A tile stays in cache between the several loops that read it.
 TILE_BYTES = 3 << 20
+#: The first parameters of each loop that reads calls; ``Calls.arguments`` gives their values.
+CALLS = {"packed": "uint8[:, :]", "rows": "int64[:]", "blank": "uint8[:]"}
+
+_count = Kernel("calls.count", **CALLS, counts="int32[:, :]")
+_count_by_sample = Kernel(
+    "calls.count_by_sample", **CALLS, heterozygous="int64", byte_counts="uint8[:, :]", counts="int32[:, :]"
+)
+_find_missing = Kernel(
+    "calls.find_missing", **CALLS, starts="int64[:]", samples="uint32[:]", flags="int64[:]", marked="int64[:]"
+)
+_decode = Kernel(
+    "calls.decode",
+    **CALLS,
+    mean="float64[:]",
+    scale="float64[:]",
+    shifts="int32[:]",
+    row="int32[:, :]",
+    out="float32[:, :]",
+)
+_transpose = Kernel("calls.transpose", **CALLS, square="uint64[:, :]", out="uint64[:, :]")
 
 
 def padded(count: int, multiple: int) -> int:
@@ -45,7 +65,7 @@ class SampleMask:
 
 @dataclass(frozen=True)
 class Counts:
-    """What follows from ``Calls.count`` over ``n_samples`` samples."""
+    """Each variant's counts and frequencies, from the ``table`` of ``Calls.count`` over ``n_samples``."""
 
     table: np.ndarray
     n_samples: int
@@ -77,7 +97,7 @@ class Counts:
 
     @property
     def sum_of_squares(self) -> np.ndarray:
-        """About the mean."""
+        """The sum of the called dosages' squared deviations from their mean."""
         return self.n_heterozygous + 4.0 * self.table[:, 2] - self.n_a1 * self.mean
 
 
@@ -103,6 +123,10 @@ class Calls:
     def __getitem__(self, variants: slice | np.ndarray) -> "Calls":
         return replace(self, rows=self.rows[variants])
 
+    def arguments(self, mask: SampleMask) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The values of a loop's ``CALLS`` parameters."""
+        return self.packed, np.ascontiguousarray(self.rows, np.int64), mask.blank
+
     def compact(self) -> "Calls":
         """A copy that holds only its own rows."""
         return Calls(self.packed[self.rows], np.arange(len(self)), self.n_samples)
@@ -114,14 +138,14 @@ class Calls:
     def count(self, mask: SampleMask) -> np.ndarray:
         """(n_variants, 3): missing calls, heterozygotes and A1 homozygotes. ``Counts`` reads them."""
         counts = np.empty((len(self), 3), np.int32)
-        native.run("calls.count", self.packed, self.rows, mask.blank, counts)
+        _count(*self.arguments(mask), counts)
         return counts
 
     def count_by_sample(self, mask: SampleMask, *, heterozygous: bool = False) -> np.ndarray:
         """Each sample's missing calls, or its heterozygous ones."""
         shape = 4, len(mask.blank)
-        tally, counts = aligned(shape, np.uint8, zeroed=True), np.zeros(shape, np.int32)
-        native.run("calls.count_by_sample", self.packed, self.rows, mask.blank, heterozygous, tally, counts)
+        byte_counts, counts = aligned(shape, np.uint8, zeroed=True), np.zeros(shape, np.int32)
+        _count_by_sample(*self.arguments(mask), heterozygous, byte_counts, counts)
         return counts.T.ravel()[: self.n_samples]
 
     def find_missing(self, mask: SampleMask, n_missing: np.ndarray) -> MissingCalls:
@@ -130,14 +154,14 @@ class Calls:
         np.cumsum(n_missing, out=starts[1:])
         samples = np.empty(starts[-1] + 4, np.uint32)
         scratch = np.empty(len(mask.blank) // 8, np.int64), np.empty(len(mask.blank) + 4, np.int64)
-        native.run("calls.find_missing", self.packed, self.rows, mask.blank, starts, samples, *scratch)
+        _find_missing(*self.arguments(mask), starts, samples, *scratch)
         return MissingCalls(starts, samples[:-4])
 
     def decode(self, mask: SampleMask, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """``(dosage - mean) * scale`` as float32 (n_variants, n_samples); 0 where missing or masked."""
         out = aligned((len(self), padded(self.n_samples, 16)), np.float32)
         scratch = np.arange(0, 32, 2, dtype=np.int32), np.empty((2, len(mask.blank) // 4), np.int32)
-        native.run("calls.decode", self.packed, self.rows, mask.blank, mean, scale, *scratch, out)
+        _decode(*self.arguments(mask), mean, scale, *scratch, out)
         return out[:, : self.n_samples]
 
     def dosages(self) -> np.ndarray:
@@ -149,9 +173,9 @@ class Calls:
 
     def transposed(self) -> "Calls":
         """One row per sample, padded with missing calls to a multiple of 64 bytes."""
-        blank = SampleMask.everyone(self.n_samples).blank
-        out = aligned((4 * len(blank), padded(len(self), 256) // 32), np.uint64)
-        native.run("calls.transpose", self.packed, self.rows, blank, aligned((32, 8), np.uint64), out)
+        mask = SampleMask.everyone(self.n_samples)
+        out = aligned((4 * len(mask.blank), padded(len(self), 256) // 32), np.uint64)
+        _transpose(*self.arguments(mask), aligned((32, 8), np.uint64), out)
         return Calls(out.view(np.uint8), np.arange(self.n_samples), len(self))
 
     def of_samples(self, samples: np.ndarray) -> "Calls":

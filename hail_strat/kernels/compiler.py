@@ -1,49 +1,48 @@
-"""Compiles one Numba loop to self-contained object code for ``native``."""
+"""Compiles one loop to self-contained object code. This relies on Numba's internals: see ``native``."""
 
-import ctypes
-import importlib
+import itertools
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from hail_strat.kernels.native import ENTRY_SYMBOL, Signature, target_machine
+from hail_strat.kernels.loops.processor import numba_target
+from hail_strat.kernels.object_code import ENTRY_SYMBOL, ObjectCode, target_machine
+from hail_strat.kernels.plain_numba import jit_enabled, numba_types, source_of
+from hail_strat.kernels.signature import Signature
+
+#: Cached code cannot reach Numba's runtime, NRT. The functions that a loop calls inherit its absence.
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 
-def compile_loop(loop: str, signature: Signature) -> bytes:
-    """Object code whose entry point takes the arguments as 8-byte words, as ``native.run`` packs them."""
-    module_name, function_name = loop.split(".")
-    function = getattr(importlib.import_module(f"hail_strat.kernels.loops.{module_name}"), function_name)
-    call_with = _caller(function, signature)
+def compile_object(signature: Signature) -> ObjectCode:
+    """Object code whose entry point takes the arguments as 8-byte words, as ``Kernel`` packs them."""
+    with jit_enabled():
+        call_with = _caller(signature)
 
-    @numba.cfunc(types.void(types.CPointer(types.int64)), _nrt=False, error_model="numpy")
-    def entry(words: Any) -> None:
-        call_with(words)
+        @numba.cfunc(types.void(types.CPointer(types.int64)), **OPTIONS)
+        def entry(words: Any) -> None:
+            call_with(words)
 
     module = llvm.parse_assembly(entry.inspect_llvm())
     module.get_function(entry.native_name).name = ENTRY_SYMBOL
-    # The linker would end the process over a symbol of Numba's runtime, so name it here.
-    for needed in module.functions:
-        if needed.is_declaration and not needed.name.startswith("llvm."):
-            getattr(ctypes.CDLL(None), needed.name)
-    code: bytes = target_machine().emit_object(module)
-    return code
+    declared = [value.name for value in (*module.functions, *module.global_variables) if value.is_declaration]
+    return ObjectCode(
+        target_machine(*numba_target()).emit_object(module),
+        [name for name in declared if not name.startswith("llvm.")],
+    )
 
 
-def _caller(function: Any, signature: Signature) -> Any:
-    """An intrinsic that unpacks the words and calls ``function``."""
-    scalars = [numba.from_dtype(np.dtype(code)) for code, _ in signature]
-    kinds = [
-        types.Array(s, ndim, "C") if ndim else s for s, (_, ndim) in zip(scalars, signature, strict=True)
-    ]
-    function.compile(tuple(kinds))
-    compiled = function.overloads[tuple(kinds)]
+def _caller(signature: Signature) -> Any:
+    """An intrinsic that unpacks the words and calls the loop."""
+    kinds = numba_types(signature)
+    jit = numba.njit(kinds, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+    compiled = jit(source_of(signature)).overloads[kinds]
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        positions = iter(range(sum(1 + ndim for _, ndim in signature)))
+        positions = itertools.count()
 
         def next_word() -> Any:
             position = context.get_constant(types.intp, next(positions))

@@ -1,105 +1,92 @@
-"""Calls the Numba loops from cached machine code.
+"""Typed handles on the Numba loops.
 
-Importing Numba and opening its own cache takes half a second, which is half of a small run. Cached
-object code needs only llvmlite, so Numba is imported just once per machine, to compile.
+Importing Numba and opening its own cache takes half a second, which is half of a small run. So a handle
+calls cached object code, which needs only llvmlite, and Numba is imported once per machine, to compile.
+Making that code relies on Numba's internals. Where it fails, the loop runs as an ordinary Numba function.
 """
 
-import contextlib
-import ctypes
-import functools
-import hashlib
-import os
 import struct
 import threading
+import warnings
 from collections.abc import Callable
-from importlib import resources
-from pathlib import Path
 from typing import Any
 
-import llvmlite
-import llvmlite.binding as llvm
 import numpy as np
 
-ENTRY_SYMBOL = "entry"
-#: Per argument, its dtype and number of dimensions (0 for a scalar).
-Signature = tuple[tuple[str, int], ...]
+from hail_strat.kernels import object_code
+from hail_strat.kernels.signature import Parameter, Signature
+
+#: Takes a loop's arguments, and the same packed as 8-byte words.
+Runner = Callable[[tuple[Any, ...], bytes], None]
 
 _lock = threading.Lock()
-_loaded: dict[tuple[str, Signature], tuple[Callable[[bytes], None], object]] = {}
 
 
-def run(loop: str, *arguments: Any) -> None:
-    """Run ``"module.function"`` of ``loops`` on C-contiguous arrays and numbers, without the GIL."""
-    signature, words = [], []
-    for argument in arguments:
-        if isinstance(argument, np.ndarray):
-            if not argument.flags.c_contiguous:
-                raise ValueError(f"{loop} takes only C-contiguous arrays")
-            signature.append((argument.dtype.char, argument.ndim))
-            words.append(struct.pack(f"{1 + argument.ndim}q", argument.ctypes.data, *argument.shape))
-        else:
-            code = "d" if isinstance(argument, float) else "q"
-            signature.append((code, 0))
-            words.append(struct.pack(code, argument))
-    key = (loop, tuple(signature))
-    if key not in _loaded:
+class Kernel:
+    """The function ``"module.function"`` of ``loops``, which is loaded on first use and releases the GIL.
+
+    The keywords give its parameters in order, in Numba's notation: ``"int64"`` and ``"float64"`` are
+    numbers, and ``"uint8[:, :]"`` is a C-contiguous array of two dimensions.
+    """
+
+    def __init__(self, loop: str, /, **types: str) -> None:
+        self.signature = Signature(loop, tuple(Parameter.parse(*declared) for declared in types.items()))
+        self._pack = struct.Struct("".join(p.struct_format for p in self.signature.parameters)).pack
+        self._runner: Runner | None = None
+
+    def __call__(self, *arguments: Any) -> None:
+        words = self._checked_words(arguments)
+        (self._runner or self._load())(arguments, words)
+
+    def _checked_words(self, arguments: tuple[Any, ...]) -> bytes:
+        """A number is one word; an array is its address, then its shape."""
+        loop, parameters = self.signature
+        if len(arguments) != len(parameters):
+            raise TypeError(f"{loop} takes {len(parameters)} arguments, but was given {len(arguments)}.")
+        words = []
+        for argument, parameter in zip(arguments, parameters, strict=True):
+            if not parameter.accepts(argument):
+                raise TypeError(f"{loop} takes {parameter}, but was given {_describe(argument)}.")
+            words += (argument.ctypes.data, *argument.shape) if parameter.ndim else (argument,)
+        return self._pack(*words)
+
+    def _load(self) -> Runner:
         with _lock:
-            if key not in _loaded:
-                _loaded[key] = _load(_object_code(*key))
-    _loaded[key][0](b"".join(words))
+            if self._runner is None:
+                try:
+                    self._runner = _from_object_code(self.signature)
+                # A change in Numba or llvmlite may raise anything. A fault of the loop is raised again below.
+                except Exception as error:
+                    self._runner = _from_plain_numba(self.signature)
+                    warnings.warn(
+                        f"hail-strat cannot cache its machine code with this Numba ({error!r}). Results are "
+                        "the same, but every run compiles first. Upgrade hail-strat, or use an older Numba.",
+                        RuntimeWarning,
+                        stacklevel=1,
+                    )
+            return self._runner
 
 
-@functools.cache
-def processor() -> tuple[str, str]:
-    """The name and features of the processor to compile for; Numba's variables override them."""
-    return (
-        os.environ.get("NUMBA_CPU_NAME", llvm.get_host_cpu_name()),
-        os.environ.get("NUMBA_CPU_FEATURES", llvm.get_host_cpu_features().flatten()),
-    )
+def _from_object_code(signature: Signature) -> Runner:
+    code = object_code.read(signature)
+    if code is None:
+        from hail_strat.kernels.compiler import compile_object
+
+        code = compile_object(signature)
+        object_code.write(signature, code)
+    entry = object_code.link(code)
+    return lambda _, words: entry(words)
 
 
-def target_machine() -> llvm.TargetMachine:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name, features = processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu=name, features=features, opt=3, jit=True)
+def _from_plain_numba(signature: Signature) -> Runner:
+    from hail_strat.kernels.plain_numba import compile_function
+
+    function = compile_function(signature)
+    return lambda arguments, _: function(*arguments)
 
 
-def _load(code: bytes) -> tuple[Callable[[bytes], None], object]:
-    """The entry point of ``code``, and the linker that keeps it alive."""
-    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-    linker.add_object_file(llvm.ObjectFileRef.from_data(code))
-    linker.finalize_object()
-    return ctypes.CFUNCTYPE(None, ctypes.c_char_p)(linker.get_function_address(ENTRY_SYMBOL)), linker
-
-
-@functools.cache
-def _cache_folder() -> Path:
-    """One folder per version of the source, compiler and processor."""
-    here = resources.files(__package__)
-    loops = sorted((here / "loops").iterdir(), key=lambda source: source.name)
-    digest = hashlib.sha256(repr((llvmlite.__version__, llvm.get_process_triple(), processor())).encode())
-    for source in (here / "compiler.py", *loops):
-        if source.name.endswith(".py"):
-            digest.update(source.read_bytes())
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return Path(os.environ.get("HAIL_STRAT_CACHE") or user_cache / "hail-strat") / digest.hexdigest()[:16]
-
-
-def _object_code(loop: str, signature: Signature) -> bytes:
-    path = _cache_folder() / f"{loop}-{''.join(f'{code}{ndim}' for code, ndim in signature)}"
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        # A damaged file would crash the process instead of raising.
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
-
-    from hail_strat.kernels.compiler import compile_loop
-
-    code = compile_loop(loop, signature)
-    # Without a writable cache every run compiles: slower, but right.
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(hashlib.sha256(code).digest() + code)
-    return code
+def _describe(argument: Any) -> str:
+    if not isinstance(argument, np.ndarray):
+        return f"a value of type {type(argument).__name__}"
+    layout = "" if argument.flags.c_contiguous else " that is not C-contiguous"
+    return f"an array of {argument.dtype} and shape {argument.shape}{layout}"

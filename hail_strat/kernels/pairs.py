@@ -4,17 +4,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.kernels import native
-from hail_strat.kernels.calls import Calls, SampleMask, aligned, padded
+from hail_strat.kernels.calls import CALLS, Calls, SampleMask, aligned, padded
+from hail_strat.kernels.native import Kernel
 
 #: The kinship screen always reads this many variants, so shorter rows are padded with missing calls.
 MIN_SCREENED = 2560
+
+_PLANES = "uint64[:, :, :]"
+_split_planes = Kernel("pairs.split_planes", **CALLS, planes=_PLANES)
+_prune = Kernel(
+    "pairs.prune",
+    planes=_PLANES,
+    window_start="int64[:]",
+    window_end="int64[:]",
+    maf="float64[:]",
+    max_r2="float64",
+    kept="uint8[:]",
+)
+_king_counts = Kernel("pairs.king_counts", planes=_PLANES, pairs="int64[:, :]", out="int32[:, :]")
+_quick_limits = Kernel(
+    "pairs.quick_limits", planes=_PLANES, min_kinship="float64", margin="float64", limits="int64[:]"
+)
+_screen = Kernel(
+    "pairs.screen",
+    planes=_PLANES,
+    limits="int64[:]",
+    bounds="int64[:]",
+    min_kinship="float64",
+    margin="float64",
+    pairs="int32[:, :]",
+    n_found="int64[:]",
+)
 
 
 def bit_planes(calls: Calls, mask: SampleMask, *, min_length: int = 0) -> np.ndarray:
     """Three bits a call, as (rows, vectors of 512 calls, 24 words)."""
     planes = aligned((len(calls), padded(max(calls.n_samples, min_length), 512) // 512, 24), np.uint64)
-    native.run("pairs.split_planes", calls.packed, calls.rows, mask.blank, planes)
+    _split_planes(*calls.arguments(mask), planes)
     return planes
 
 
@@ -26,7 +52,7 @@ def prune(
     Of a correlated pair the higher MAF stays, and on a tie the earlier, as in PLINK.
     """
     kept = np.ones(len(planes), np.uint8)
-    native.run("pairs.prune", planes, start, end, maf, float(max_r2), kept)
+    _prune(planes, start, end, maf, max_r2, kept)
     return kept.view(bool)
 
 
@@ -34,7 +60,7 @@ def king_counts(planes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Per pair, over the variants that both have: how many, opposite homozygotes, a heterozygote beside a
     homozygote, and the heterozygotes of the first and of the second."""
     counts = np.empty((len(pairs), 5), np.int32)
-    native.run("pairs.king_counts", planes, np.ascontiguousarray(pairs, np.int64), counts)
+    _king_counts(planes, np.ascontiguousarray(pairs, np.int64), counts)
     return counts
 
 
@@ -42,7 +68,7 @@ def king_counts(planes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 class KinshipScreen:
     """Finds the pairs whose kinship is at most ``margin / sqrt(heterozygotes)`` under ``min_kinship``.
 
-    Most pairs are dismissed on the first 2,560 variants; the others face twice as many, and so on.
+    Most pairs are dismissed on the first 2,560 variants; the rest are tested on twice as many, and so on.
     """
 
     planes: np.ndarray
@@ -54,14 +80,12 @@ class KinshipScreen:
     def of(cls, by_sample: Calls, min_kinship: float, margin: float) -> "KinshipScreen":
         planes = bit_planes(by_sample, SampleMask.everyone(by_sample.n_samples), min_length=MIN_SCREENED)
         limits = np.empty(len(planes), np.int64)
-        native.run("pairs.quick_limits", planes, float(min_kinship), float(margin), limits)
-        return cls(planes, limits, float(min_kinship), float(margin))
+        _quick_limits(planes, min_kinship, margin, limits)
+        return cls(planes, limits, min_kinship, margin)
 
     def candidates(self, firsts: range, seconds: range) -> np.ndarray:
         """(n_pairs, 2) of a first and a later second."""
         pairs, n_found = np.empty((len(firsts) * len(seconds), 2), np.int32), np.zeros(1, np.int64)
         bounds = np.array([firsts.start, firsts.stop, seconds.start, seconds.stop])
-        native.run(
-            "pairs.screen", self.planes, self.limits, bounds, self.min_kinship, self.margin, pairs, n_found
-        )
+        _screen(self.planes, self.limits, bounds, self.min_kinship, self.margin, pairs, n_found)
         return pairs[: n_found[0]].copy()

@@ -8,8 +8,55 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.kernels import native
-from hail_strat.kernels.calls import Calls, MissingCalls, SampleMask, aligned, padded
+from hail_strat.kernels.calls import CALLS, Calls, MissingCalls, SampleMask, aligned, padded
+from hail_strat.kernels.native import Kernel
+
+_MISSING = {"starts": "int64[:]", "samples": "uint32[:]"}
+_quantize = Kernel(
+    "products.quantize",
+    values="float32[:, :, :]",
+    unit="float32[:, :]",
+    integers="int32[:, :, :]",
+    limbs="int8[:, :, :]",
+    sums="float64[:, :]",
+)
+_times = Kernel(
+    "products.times",
+    **CALLS,
+    heterozygous_only="int64",
+    limbs="int8[:, :, :]",
+    decoded="uint8[:, :]",
+    sums="int32[:, :]",
+    out="float64[:, :]",
+)
+_center = Kernel(
+    "products.center",
+    mean="float64[:]",
+    **_MISSING,
+    integers="int32[:, :, :]",
+    sums="float64[:, :]",
+    unit="float64[:, :]",
+    out="float64[:, :]",
+)
+_transposed_times = Kernel(
+    "products.transposed_times",
+    **CALLS,
+    limbs="int8[:, :, :]",
+    unit="float32[:, :]",
+    shift="float32[:, :]",
+    decoded="uint8[:, :, :]",
+    sums="int32[:, :]",
+    out="float32[:, :, :]",
+)
+_add_imputed = Kernel(
+    "products.add_imputed",
+    mean="float64[:]",
+    **_MISSING,
+    integers="int32[:, :, :]",
+    unit="float32[:, :]",
+    shift="float32[:, :]",
+    out="float32[:, :, :]",
+)
 
 
 def ungroup(grouped: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
@@ -19,7 +66,10 @@ def ungroup(grouped: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Columns:
-    """A thin matrix as ``integers * unit``, in groups of 16 columns."""
+    """A thin matrix as ``integers * unit``, in groups of 16 columns.
+
+    ``limbs`` holds the low and high bytes of the integers, and ``sums`` the sum of each column of them.
+    """
 
     integers: np.ndarray
     limbs: np.ndarray
@@ -44,7 +94,7 @@ class Columns:
             values[group, :n_rows, : part.shape[1]] = part
         unit, sums = np.empty((shape[0], 16), np.float32), np.zeros((shape[0], 16))
         integers, limbs = values.view(np.int32), aligned((shape[0], shape[1] // 4, 128), np.int8)
-        native.run("products.quantize", values, unit, integers, limbs, sums)
+        _quantize(values, unit, integers, limbs, sums)
         return cls(integers, limbs, unit, sums, n_columns, precise)
 
 
@@ -64,10 +114,9 @@ class CenteredCalls:
         """
         out = aligned((len(self.calls), 16 * len(columns.limbs)), np.float64, zeroed=True)
         scratch = aligned((8, 2048 + 64), np.uint8), aligned((8, 16), np.int32)
-        source = self.calls.packed, self.calls.rows, self.mask.blank
-        native.run("products.times", *source, heterozygous_only, columns.limbs, *scratch, out)
+        _times(*self.calls.arguments(self.mask), heterozygous_only, columns.limbs, *scratch, out)
         quantized = columns.integers, columns.sums, columns.unit.astype(np.float64)
-        native.run("products.center", self.mean, self.missing.starts, self.missing.samples, *quantized, out)
+        _center(self.mean, self.missing.starts, self.missing.samples, *quantized, out)
         n = columns.n_columns
         return out[:, :n] + out[:, n : 2 * n] if columns.is_precise else out[:, :n]
 
@@ -76,8 +125,7 @@ class CenteredCalls:
         shift = self._add_at_missing(self.mean, columns, out)
         # One spare step keeps the 16 parts out of each other's cache sets.
         scratch = aligned((16, 128 + 1, 64), np.uint8), aligned((8, 16), np.int32)
-        source = self.calls.packed, self.calls.rows, self.mask.blank
-        native.run("products.transposed_times", *source, columns.limbs, columns.unit, shift, *scratch, out)
+        _transposed_times(*self.calls.arguments(self.mask), columns.limbs, columns.unit, shift, *scratch, out)
 
     def add_called_sums(self, columns: Columns, out: np.ndarray) -> None:
         """Add to an ``accumulator``, for each sample, the rows of ``columns`` at which it has a call."""
@@ -87,7 +135,7 @@ class CenteredCalls:
         """Add each weighted row to the samples that miss its variant; return the sum of those rows."""
         total = np.empty_like(columns.unit)
         missing = self.missing.starts, self.missing.samples
-        native.run("products.add_imputed", weights, *missing, columns.integers, columns.unit, total, out)
+        _add_imputed(weights, *missing, columns.integers, columns.unit, total, out)
         return total
 
 

@@ -4,8 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.kernels import native
 from hail_strat.kernels.calls import MissingCalls, aligned, padded
+from hail_strat.kernels.native import Kernel
+
+_adjust = Kernel(
+    "regression.adjust",
+    table="float64[:, :]",
+    whole_cross="float64[:, :]",
+    starts="int64[:]",
+    samples="uint32[:]",
+    cross="float64[:, :]",
+    moments="float64[:, :, :]",
+    coefficients="float64[:, :]",
+    rank="int64[:]",
+    explained="float64[:]",
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +73,7 @@ class RegressionTable:
         coefficients, rank = np.zeros((n_variants, self.n_basis)), np.empty(n_variants, np.int64)
         explained, scratch = np.empty(n_variants), aligned(self.cross.shape, np.float64)
         inputs = self.table, self.cross, missing.starts, missing.samples
-        native.run("regression.adjust", *inputs, scratch, moments, coefficients, rank, explained)
+        _adjust(*inputs, scratch, moments, coefficients, rank, explained)
         responses = moments[:, :, self.n_basis : n_adjusted]
         plain = moments[:, :, self.cross.shape[1] :][:, :, : self.n_plain]
         return Adjusted(

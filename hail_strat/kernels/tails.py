@@ -4,15 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.kernels import native
 from hail_strat.kernels.calls import aligned, padded
+from hail_strat.kernels.native import Kernel
+
+_chi_square_tail = Kernel("tails.chi_square_tail", chi_square="float64[:]", log_p="float64[:]")
+_saddlepoint = Kernel(
+    "tails.saddlepoint",
+    dosages="float32[:, :]",
+    mu="float64[:]",
+    cumulants="float32[:, :]",
+    score="float64[:]",
+    variance="float64[:]",
+    series="float64[:]",
+    large="uint32[:]",
+    out="float64[:, :]",
+)
 
 
 def log_p_of(chi_square: np.ndarray) -> np.ndarray:
     """The natural logarithm of the upper tail on one degree of freedom; NaN stays NaN."""
     statistics = np.ascontiguousarray(chi_square, np.float64)
     log_p = np.empty_like(statistics)
-    native.run("tails.chi_square_tail", statistics, log_p)
+    _chi_square_tail(statistics.ravel(), log_p.ravel())
     return log_p
 
 
@@ -53,5 +66,5 @@ class Bernoulli:
         """
         out = np.empty((len(dosages), 2))
         scratch = np.empty(5), np.empty(dosages.shape[1] + 1, np.uint32)
-        native.run("tails.saddlepoint", dosages, self.mu, self.cumulants, score, variance, *scratch, out)
+        _saddlepoint(dosages, self.mu, self.cumulants, score, variance, *scratch, out)
         return out

@@ -35,7 +35,7 @@ def count(packed: Array, rows: Array, blank: Array, counts: Array) -> None:
 
 @loop
 def count_by_sample(
-    packed: Array, rows: Array, blank: Array, heterozygous: int, tally: Array, counts: Array
+    packed: Array, rows: Array, blank: Array, heterozygous: int, byte_counts: Array, counts: Array
 ) -> None:
     """Count in one byte a sample, which is emptied into ``counts`` before it can overflow."""
     for first in range(0, len(rows), 255):
@@ -45,18 +45,19 @@ def count_by_sample(
                 flags = codes.heterozygous(calls) if heterozygous else codes.missing(calls)
                 for plane in range(4):
                     at = (plane, offset)
-                    store(tally, at, load_words(tally, at) + (flags >> 2 * plane & codes.FIRST_OF_BYTE))
+                    increments = flags >> 2 * plane & codes.FIRST_OF_BYTE
+                    store(byte_counts, at, load_words(byte_counts, at) + increments)
         for plane in range(4):
             for byte in range(len(blank)):
-                counts[plane, byte] += tally[plane, byte]
-                tally[plane, byte] = 0
+                counts[plane, byte] += byte_counts[plane, byte]
+                byte_counts[plane, byte] = 0
 
 
 @loop
 def _list_bits(bits: int, first: int, shift: int, out: Array, at: int) -> int:
     """Write ``first + (position >> shift)`` of each set bit from ``out[at]`` on; return where they end."""
     end = at + popcount(bits)
-    # Four at a time, needed or not: a branch on each would be mispredicted.
+    # Four places are always written, because a branch on each bit would be mispredicted.
     while True:
         for _ in range(4):
             out[np.uint64(at)] = first + (lowest_bit(bits) >> shift)

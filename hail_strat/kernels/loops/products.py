@@ -109,7 +109,7 @@ def center(
     for group in range(len(integers)):
         for variant in range(len(mean)):
             absent_low = absent_high = doubles(0)
-            # Short enough runs that the 32-bit sums cannot overflow.
+            # The runs are short enough that the 32-bit sums cannot overflow.
             for first in range(starts[variant], starts[variant + 1], 65536):
                 absent = ints(0)
                 for index in range(first, min(first + 65536, starts[variant + 1])):
@@ -131,7 +131,7 @@ def _interleave(
     packed: Array, rows: Array, first: int, offset: int, blank: Array, decoded: Array, step: int
 ) -> None:
     """Put four variants' dosages side by side; lane l of ``decoded[s, step]`` is sample 16 l + s."""
-    last = len(rows) - 1  # Rows past it meet zero limbs, so any will do.
+    last = len(rows) - 1  # Later rows are multiplied by 0, so the last row stands in for them.
     a = codes.dosages(load_codes(packed, rows[min(first, last)], offset, blank))
     b = codes.dosages(load_codes(packed, rows[min(first + 4, last)], offset, blank))
     c = codes.dosages(load_codes(packed, rows[min(first + 8, last)], offset, blank))

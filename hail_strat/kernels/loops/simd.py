@@ -7,20 +7,18 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
 def loop(function: Function) -> Function:
-    """Compile without Numba's runtime, which cached object code cannot reach."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    """Let compiled code call ``function``, inlined. It stays a Python function, which a handle compiles."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 
 class Vector(types.Type):
@@ -216,7 +214,7 @@ def _define_operator(name: str, on_integers: str, on_floats: str = "") -> None:
         return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
 
     for variant in (name, "i" + name.rstrip("_")):
-        overload(getattr(operator, variant), jit_options={"forceinline": True, "_nrt": False})(select)
+        overload(getattr(operator, variant), jit_options={"forceinline": True})(select)
 
 
 _define_operator("add", "add", "fadd")
