@@ -5,6 +5,7 @@ calls cached object code, which needs only llvmlite, and Numba is imported once 
 Making that code relies on Numba's internals. Where it fails, the loop runs as an ordinary Numba function.
 """
 
+import functools
 import struct
 import threading
 import warnings
@@ -43,7 +44,7 @@ class Kernel:
         loop, parameters = self.signature
         if len(arguments) != len(parameters):
             raise TypeError(f"{loop} takes {len(parameters)} arguments, but was given {len(arguments)}.")
-        words = []
+        words: list[Any] = []
         for argument, parameter in zip(arguments, parameters, strict=True):
             if not parameter.accepts(argument):
                 raise TypeError(f"{loop} takes {parameter}, but was given {_describe(argument)}.")
@@ -58,12 +59,7 @@ class Kernel:
                 # A change in Numba or llvmlite may raise anything. A fault of the loop is raised again below.
                 except Exception as error:
                     self._runner = _from_plain_numba(self.signature)
-                    warnings.warn(
-                        f"hail-strat cannot cache its machine code with this Numba ({error!r}). Results are "
-                        "the same, but every run compiles first. Upgrade hail-strat, or use an older Numba.",
-                        RuntimeWarning,
-                        stacklevel=1,
-                    )
+                    _warn_once(repr(error))
             return self._runner
 
 
@@ -83,6 +79,17 @@ def _from_plain_numba(signature: Signature) -> Runner:
 
     function = compile_function(signature)
     return lambda arguments, _: function(*arguments)
+
+
+@functools.cache
+def _warn_once(cause: str) -> None:
+    """Python would repeat it for each loop, because compiling resets its record of warnings."""
+    warnings.warn(
+        f"hail-strat cannot cache its machine code with this Numba ({cause}). Results are the same, but "
+        "every run compiles first. Upgrade hail-strat, or use an older Numba.",
+        RuntimeWarning,
+        stacklevel=1,
+    )
 
 
 def _describe(argument: Any) -> str:

@@ -88,8 +88,9 @@ def find_missing(
             while bits:
                 samples[np.uint64(at)] = 4 * byte + (lowest_bit(bits) >> 1)
                 at, bits = at + 1, bits & bits - 1
-        for word in range(0 if is_sparse else len(flags)):
-            at = _list_bits(flags[word], 32 * word, 1, samples, at)
+        if not is_sparse:
+            for word in range(len(flags)):
+                at = _list_bits(flags[word], 32 * word, 1, samples, at)
 
 
 @loop
