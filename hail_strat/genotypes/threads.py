@@ -8,24 +8,29 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hail_strat.genotypes.engine import sum_in_order
-from hail_strat.support import progress
+from hail_strat.support import blas, progress
 
 
 class ThreadEngine:
+    """Within ``with``, BLAS is kept to one thread; on leaving, the engine's own threads end."""
+
     name = "threads"
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
         self._pool = ThreadPoolExecutor(n_threads, thread_name_prefix="hail-strat")
+        self._blas_limit = contextlib.ExitStack()
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator["ThreadEngine"]:
-        """Keep BLAS to one thread meanwhile: its idle threads spin, and would slow ours."""
-        with threadpool_limits(1, "blas"):
-            yield self
+    def __enter__(self) -> "ThreadEngine":
+        self._blas_limit.enter_context(blas.one_thread())
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        with self._blas_limit:
+            # Ctrl-C does not wait for the tasks that have started.
+            self._pool.shutdown(wait=not isinstance(error, KeyboardInterrupt), cancel_futures=True)
 
     def scatter(self, items: Sequence[Any], load: Callable[[Any], Any] | None = None) -> "ThreadDataset":
         return ThreadDataset(self, items, load)
@@ -34,10 +39,16 @@ class ThreadEngine:
         self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int = 0
     ) -> Iterator[Any]:
         """Results in order. Few tasks are queued at a time, which bounds memory and the wait at Ctrl-C."""
+
+        def task(item: Any) -> Any:
+            blas.limit_in_worker()
+            return function(item)
+
+        blas.limit_loaded()
         pending: deque[Future[Any]] = deque()
         try:
             for item in progress.track(items, len(items)):
-                pending.append(self._pool.submit(function, item))
+                pending.append(self._pool.submit(task, item))
                 if len(pending) > self.n_threads + 1:
                     yield pending.popleft().result()
             while pending:

@@ -39,8 +39,7 @@ def is_hail_object(value: Any) -> bool:
 @contextlib.contextmanager
 def open_cohort(data: Any, command: str, options: Options, kind: Kind | None = None) -> Iterator[Cohort]:
     """``data`` is a MatrixTable, or one or several PLINK prefixes. Temporary data goes on leaving."""
-    threads = ThreadEngine(thread_count(options))
-    with threads.running(), _open_input(data, options, kind) as source:
+    with ThreadEngine(thread_count(options)) as threads, _open_input(data, options, kind) as source:
         yield _cohort(
             source, threads, command, replace(options, chr_set=options.chr_set or source.n_autosomes)
         )
@@ -50,7 +49,7 @@ def open_cohort(data: Any, command: str, options: Options, kind: Kind | None = N
 def reopened(cohort: Cohort, options: Options) -> Iterator[Cohort]:
     """The cohort of a run that has ended, and with it its Spark engine and its copy of a MatrixTable."""
     threads, source = ThreadEngine(thread_count(options)), cohort.input
-    with threads.running(), contextlib.ExitStack() as stack:
+    with threads, contextlib.ExitStack() as stack:
         if source.hail_keys is not None:
             from hail_strat.inputs.hail.matrix_table import reopen_matrix_table
 
