@@ -1,0 +1,76 @@
+"""A pool of forked workers either works or is refused with the remedy."""
+
+import os
+import subprocess
+import sys
+import time
+
+import polars as pl
+import pytest
+
+from hail_strat.support import forking
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+
+POOL = """
+import multiprocessing
+
+def work(prefix):
+    import hail_strat
+    from hail_strat.support.forking import check_not_forked
+    check_not_forked()
+    return hail_strat.simulate(out=prefix, samples=20, variants=50).prefix
+
+if __name__ == "__main__":
+    {before}
+    with multiprocessing.get_context("{method}").Pool(1) as pool:
+        {after}
+        for prefix in "ab":
+            try:
+                pool.apply_async(work, [prefix]).get(60)
+                print("done")
+            except ValueError as error:
+                print(type(error).__name__, error)
+"""
+USE_POLARS = "import polars; polars.Series([2, 1]).sort()"
+
+
+def outcomes(folder, before, method="fork", after="pass"):
+    (folder / "script.py").write_text(POOL.format(before=before, method=method, after=after))
+    return subprocess.check_output([sys.executable, "script.py"], cwd=folder, text=True).splitlines()
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "work('parent')",
+        USE_POLARS,
+        "from hail_strat.support import forking; forking.THREAD_LIST /= 'absent'; work('parent')",
+    ],
+    ids=["our own call", "Polars before we are imported", "no list of threads"],
+)
+def test_a_fork_after_polars_is_refused_with_the_remedy(tmp_path, before):
+    first, second = outcomes(tmp_path, before)
+    assert first == second
+    assert first.startswith("InputError") and '"spawn"' in first and '"forkserver"' in first
+
+
+@pytest.mark.parametrize(
+    ("before", "method", "after"),
+    [
+        ("pass", "fork", "pass"),
+        ("import hail_strat.support.forking; hail_strat.pca", "fork", "work('parent')"),
+        ("work('parent')", "spawn", "pass"),
+        ("work('parent')", "forkserver", "pass"),
+    ],
+)
+def test_other_pools_work(tmp_path, before, method, after):
+    assert outcomes(tmp_path, before, method, after) == ["done", "done"]
+
+
+def test_busy_threads_are_not_taken_for_a_fork(monkeypatch):
+    pl.Series([2, 1]).sort()
+    monkeypatch.setattr(pl.DataFrame, "select", lambda *_: time.sleep(0.5))
+    monkeypatch.setattr(forking, "ANSWER_SECONDS", 0.1)
+    forking._polars_hangs.cache_clear()
+    forking.check_not_forked()
