@@ -56,6 +56,7 @@ def test_counts_and_missing_lists(_, dosages, calls, included):
     assert_array_equal(calls.count_by_sample(mask, heterozygous=True), (seen == 1).sum(axis=0))
     missing = calls.find_missing(mask, counts[:, 0])
     assert_array_equal(missing.samples, np.nonzero(np.isnan(seen))[1])
+    assert_array_equal(np.diff(missing.starts), np.isnan(seen).sum(axis=1))
 
 
 @for_any_cohort
@@ -91,7 +92,8 @@ def test_products(random, dosages, calls, included):
 @pytest.mark.parametrize("dosage", [2, np.nan])
 def test_sums_do_not_overflow_at_the_extremes(dosage):
     dosages, included = np.full((3, 70_001), float(dosage)), np.ones(70_001, bool)
-    dosages[:, 0] = 0
+    # A mean of 0 would hide the sum over the missing calls, which it multiplies.
+    dosages[:, 0] = 1
     fast, x = centered(dosages, as_calls(dosages), included)
     right = np.column_stack([np.ones(70_001), np.full(70_001, -1.0)])
     right[0] = 0.25

@@ -14,7 +14,7 @@ from cohorts import as_genotypes, populations, random_dosages, write_fileset
 from hail_strat.methods import eigen
 from hail_strat.methods.axes import principal_axes
 from hail_strat.methods.standardized import Standardized
-from hail_strat.methods.tracy_widom import CRITICAL, HIGHEST, Spectrum, airy, log_tail
+from hail_strat.methods.tracy_widom import CRITICAL, HIGHEST, LOWEST, Spectrum, airy, log_tail
 
 DESIGNS = {
     "ten real axes": (6000, [75] * 12, 0.02),
@@ -43,14 +43,15 @@ def assert_accurate(axes, matrix, values, vectors, k=10):
     """The stated accuracy. Runs of eigenvalues within 5% of each other are compared as subspaces."""
     assert axes.converged
     n_significant = exact_spectrum(matrix, values, k).n_significant()
+    assert n_significant > 0
     assert_allclose(axes.spectrum.values[:n_significant], values[:n_significant], rtol=1e-4)
     assert_allclose(axes.spectrum.values[:k], values[:k], rtol=1e-2)
-    breaks = [0, *(np.flatnonzero(values[1 : k + 1] < values[:k] / 1.05) + 1)]
+    breaks = [0, *(np.flatnonzero(values[1:] < values[:-1] / 1.05) + 1), len(values)]
     for start, stop in itertools.pairwise(breaks):
-        assert (
-            np.cos(linalg.subspace_angles(axes.vectors[:, start:stop], vectors[:, start:stop])).min()
-            >= 0.99999
-        )
+        if start < k:
+            # A run may go on past the k-th axis. Our axes must still lie within it.
+            angles = linalg.subspace_angles(axes.vectors[:, start : min(stop, k)], vectors[:, start:stop])
+            assert np.cos(angles).min() >= 0.99999
     leading = axes.vectors[:, :k]
     assert_allclose(leading.T @ leading, np.eye(k), atol=1e-5)
     assert_allclose(leading.sum(axis=0), 0, atol=1e-9)
@@ -100,11 +101,23 @@ def test_the_estimated_norm_is_within_its_stated_error():
     assert 0.3 < np.sqrt(np.mean(np.square(errors))) < 2
 
 
+def test_airy_matches_scipy_over_all_that_the_tail_needs():
+    # Ai has zeros below 0. Above, it falls to 1e-80, so only a relative error means anything.
+    oscillating, decaying = np.linspace(LOWEST, 0, 200), np.linspace(0, HIGHEST + 32, 500)
+    assert_allclose(airy(oscillating), special.airy(oscillating)[0], rtol=0, atol=1e-9)
+    assert_allclose(airy(decaying), special.airy(decaying)[0], rtol=1e-7)
+
+
+@pytest.mark.parametrize("statistic", [-6, -2, 0, 3, 9.9, 10.1, 20, 40])
+def test_the_tail_matches_a_finer_determinant_of_scipys_airy(statistic):
+    nodes, weights = special.roots_legendre(120)
+    nodes, roots = 10 * (nodes + 1), np.sqrt(10 * weights)
+    kernel = np.outer(roots, roots) * special.airy(statistic + np.add.outer(nodes, nodes))[0]
+    expected = np.log(-np.expm1(np.log1p(-linalg.eigvalsh(kernel)).sum()))
+    assert log_tail(statistic) == pytest.approx(expected, abs=1e-6 if statistic < HIGHEST else 1e-3)
+
+
 def test_the_tracy_widom_tail():
-    x = np.linspace(-8, 40, 500)
-    assert_allclose(
-        airy(x), special.airy(x)[0], rtol=1e-7, atol=1e-10 * np.exp(-(np.maximum(x, 0) ** 1.5)).max()
-    )
     assert_allclose(np.exp([log_tail(s) for s in (CRITICAL, 2.0234, 8)]), [0.05, 0.01, 8.045e-9], rtol=1e-3)
     assert_allclose(log_tail(HIGHEST - 1e-9), log_tail(HIGHEST + 1e-9), atol=1e-3)
     assert log_tail(-7.9) == pytest.approx(0, abs=1e-6)
