@@ -52,8 +52,10 @@ class Spectrum:
 
 def log_tail(statistic: float) -> float:
     """The natural logarithm of the Tracy-Widom (beta = 1) upper tail."""
-    if not statistic > LOWEST:
-        return 0.0 if statistic <= LOWEST else np.nan
+    if np.isnan(statistic):
+        return np.nan
+    if statistic <= LOWEST:
+        return 0.0
     if statistic > HIGHEST:
         zeta = 2 / 3 * statistic**1.5
         return float(
@@ -69,7 +71,7 @@ def log_tail(statistic: float) -> float:
 
 
 def airy(x: np.ndarray) -> np.ndarray:
-    """Ai(x) from -8 up. Importing SciPy's would add a quarter to the time of a small run."""
+    """Ai(x) from -8 up. Importing SciPy's would measurably slow a small run."""
     scaled: np.ndarray = _scaled_airy()(x)
     return scaled * np.exp(-_decay(x))
 

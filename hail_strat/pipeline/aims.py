@@ -13,9 +13,9 @@ from hail_strat.data.panel import KEPT_VARIANTS, MarkerPanel
 from hail_strat.methods.groups import Groups
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels import evaluation
-from hail_strat.methods.panels.chooser import LAPLACIAN_METHODS, Chooser
 from hail_strat.methods.panels.informativeness import STATISTICS, informativeness
 from hail_strat.methods.panels.pool import restrict
+from hail_strat.methods.panels.selection import LAPLACIAN_METHODS, PanelSelector
 from hail_strat.methods.projection import least_squares_scores, unshrink
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.candidates import NAME, Candidates, chooser_for, require_enough
@@ -98,7 +98,7 @@ def _check_labels(method: str, groups: np.ndarray | None) -> None:
         )
 
 
-def _full_fit(data: Screened, chooser: Chooser, options: Options) -> Fit:
+def _full_fit(data: Screened, chooser: PanelSelector, options: Options) -> Fit:
     if options.method in LAPLACIAN_METHODS:
         return laplacian_fit(data, chooser.laplacian, options)
     (vectors, variances), matrix = chooser.embedding(options.method), data.matrix
@@ -114,7 +114,7 @@ def _full_fit(data: Screened, chooser: Chooser, options: Options) -> Fit:
 
 
 def _model(
-    cohort: Cohort, variants: np.ndarray, x: Standardized, chooser: Chooser, fit: Fit, method: str
+    cohort: Cohort, variants: np.ndarray, x: Standardized, chooser: PanelSelector, fit: Fit, method: str
 ) -> tuple[Model, np.ndarray]:
     """The panel's loadings on the leading axes, and the uncorrected scores that they give every sample."""
     used = np.flatnonzero(x.counts.sum_of_squares > 0)

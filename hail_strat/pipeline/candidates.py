@@ -7,8 +7,8 @@ import polars as pl
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.options import Options
-from hail_strat.methods.panels.chooser import Chooser, Settings
 from hail_strat.methods.panels.pool import Pool
+from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.laplacian import Screened, count_landmarks
 from hail_strat.pipeline.screening import keep_common_and_called
@@ -58,8 +58,8 @@ class Candidates:
 
 def chooser_for(
     cohort: Cohort, options: Options, data: Screened, pool: Pool, groups: np.ndarray | None
-) -> Chooser:
-    settings = Settings(
+) -> PanelSelector:
+    settings = SelectorSettings(
         k=options.k if isinstance(options.k, int) else None,
         epsilon=options.epsilon,
         t=options.t,
@@ -71,7 +71,7 @@ def chooser_for(
         group_size=options.group_size,
         seed=options.seed,
     )
-    return Chooser(data.matrix, data.axes, pool, groups, settings)
+    return PanelSelector(data.matrix, data.axes, pool, groups, settings)
 
 
 def _included(cohort: Cohort, options: Options, size: int) -> np.ndarray:

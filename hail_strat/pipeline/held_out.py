@@ -8,8 +8,8 @@ import polars as pl
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.options import Options
 from hail_strat.methods.noise import most_axes
-from hail_strat.methods.panels.chooser import Chooser
 from hail_strat.methods.panels.evaluation import held_out_accuracy
+from hail_strat.methods.panels.selection import PanelSelector
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.candidates import Candidates, chooser_for
 from hail_strat.pipeline.laplacian import screened
@@ -29,7 +29,7 @@ def number_groups(labels: pl.Series) -> np.ndarray:
 
 
 def evaluate(
-    cohort: Cohort, options: Options, candidates: Candidates, whole: Chooser
+    cohort: Cohort, options: Options, candidates: Candidates, whole: PanelSelector
 ) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
     """``MarkerPanel.accuracy`` and ``errors``. Only fitted samples take part: relatives would flatter."""
     if cohort.labels is None or not options.splits:
@@ -46,7 +46,7 @@ def evaluate(
     # Samples were screened on the whole; the variants and axes must come from the half alone.
     settings = replace(options, kinship=False, related_pairs=None, fit_samples=None, min_call_rate=0.0)
 
-    def train(held_out: np.ndarray) -> Chooser:
+    def train(held_out: np.ndarray) -> PanelSelector:
         progress.say("Evaluating on a held-out half.")
         samples = np.flatnonzero(is_fitted & ~held_out)
         k = options.k if isinstance(options.k, int) else most_axes(len(samples))

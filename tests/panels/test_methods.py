@@ -11,10 +11,10 @@ import peers
 from hail_strat.methods.axes import principal_axes
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels import auto, evaluation, lasso, slap
-from hail_strat.methods.panels.chooser import Chooser, Settings
 from hail_strat.methods.panels.informativeness import informativeness
 from hail_strat.methods.panels.lasso import elastic_net
 from hail_strat.methods.panels.pool import Pool
+from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
 from panels.panel_helpers import (
     common,
     genotypes_of,
@@ -28,11 +28,11 @@ from panels.panel_helpers import (
 METHODS = ["auto", "slap", "lap", "pca", "random", "in", "delta", "fst"]
 
 
-def chooser_of(dosages, groups=None, *, fitted=None, included=(), free=True, **settings):
+def selector_of(dosages, groups=None, *, fitted=None, included=(), free=True, **settings):
     x, included = matrix_of(dosages, fitted), np.array(included, int)
     free = x.used & free & ~np.isin(np.arange(len(dosages)), included)
     axes = principal_axes(x, most_axes(x.n_samples), solver="iterative")
-    return Chooser(x, axes, Pool(x, free, included), groups, Settings(**settings))
+    return PanelSelector(x, axes, Pool(x, free, included), groups, SelectorSettings(**settings))
 
 
 def dense_coefficients(fit, n_variants):
@@ -93,7 +93,7 @@ def test_a_large_cohort_stops_on_the_penalty_path(hgdp, monkeypatch):
         naive_x(hgdp) / 2**0.5, target[:, 0], dense_coefficients(fit, len(hgdp)), fit.penalty, 1e-6
     )
     monkeypatch.setattr(slap, "MAX_SAMPLES_AT_FIXED_PENALTY", 900)
-    panel = chooser_of(hgdp, k=2, epsilon=1.1).panel("slap", 30)
+    panel = selector_of(hgdp, k=2, epsilon=1.1).panel("slap", 30)
     assert (panel.scores > 0).all() and "lowered only until each axis had 30" in panel.notes[0]
 
 
@@ -109,22 +109,22 @@ def test_scores_are_the_papers(method, n_variants, by_variance):
         b = peer.set_params(max_iter=100_000).fit(g.T, axes).coef_.T
     rho = ((g @ axes) ** 2).sum(axis=0) if by_variance else np.ones(2)
     scores = (b / np.linalg.norm(b, axis=0)) ** 2 @ rho / rho.sum()
-    panel = chooser_of(dosages, k=2, epsilon=1.5, weigh_by_variance=by_variance).panel(method, 15)
+    panel = selector_of(dosages, k=2, epsilon=1.5, weigh_by_variance=by_variance).panel(method, 15)
     assert_array_equal(panel.variants, np.argsort(-scores)[:15])
     assert_allclose(panel.scores, scores[panel.variants], rtol=5e-3)
 
 
 @pytest.mark.parametrize("method", ["slap", "lap"])
 def test_axes_in_batches_give_the_same_scores(method, monkeypatch):
-    chooser = chooser_of(populations([30] * 6, 600, 0.1, seed=1)[0], k=5)
-    at_once = chooser.panel(method, 20)
+    selector = selector_of(populations([30] * 6, 600, 0.1, seed=1)[0], k=5)
+    at_once = selector.panel(method, 20)
     for module in (lasso, slap):
         monkeypatch.setattr(module, "AXES_PER_PASS", 2)
-    assert_allclose(chooser.panel(method, 20).scores, at_once.scores, rtol=1e-3)
+    assert_allclose(selector.panel(method, 20).scores, at_once.scores, rtol=1e-3)
 
 
 def test_slap_fills_a_panel_that_is_larger_than_its_solution():
-    panel = chooser_of(populations([15, 15], 500, 0.1, seed=1)[0]).panel("slap", 100)
+    panel = selector_of(populations([15, 15], 500, 0.1, seed=1)[0]).panel("slap", 100)
     assert len(set(panel.variants)) == 100
     assert panel.notes[0].startswith(f"{(panel.scores == 0).sum()} variants of the panel have no weight")
 
@@ -137,7 +137,7 @@ def test_groups_of_the_scan_part_neighbours():
 
 def test_the_scan_of_groups_comes_close_to_the_exact_panel(hgdp):
     exact, scanned = (
-        chooser_of(hgdp, k=2, epsilon=1.1, group_size=n).panel("slap", 100) for n in (None, 1000)
+        selector_of(hgdp, k=2, epsilon=1.1, group_size=n).panel("slap", 100) for n in (None, 1000)
     )
     assert not np.array_equal(exact.variants, scanned.variants)
     assert np.isin(exact.variants[:20], scanned.variants).mean() >= 0.9
@@ -147,7 +147,7 @@ def test_pca_ranks_by_loadings_and_drops_copies():
     dosages, _ = populations([50, 40, 30], 400, 0.1, seed=2)
     dosages = np.vstack([dosages, dosages])
     loadings = np.linalg.svd(dosages - dosages.mean(axis=1, keepdims=True), full_matrices=False)[0][:, :2]
-    panel = chooser_of(dosages, k=2).panel("pca", 30)
+    panel = selector_of(dosages, k=2).panel("pca", 30)
     assert_allclose(panel.scores, (loadings**2).sum(axis=1)[panel.variants], rtol=1e-3)
     assert len(set(panel.variants % 400)) == 30
 
@@ -185,19 +185,19 @@ def test_fst_matches_plink(public, data_dir, tmp_path):
 def test_every_method_keeps_to_the_candidates_and_the_included(method, size):
     dosages, groups = populations([40, 30, 20], 300, 0.1, seed=3, missing=0.02)
     dosages[7] = 0
-    chooser = chooser_of(dosages, groups, included=[7, 5], free=np.arange(300) % 2 == 0)
-    panel = chooser.panel(method, size)
+    selector = selector_of(dosages, groups, included=[7, 5], free=np.arange(300) % 2 == 0)
+    panel = selector.panel(method, size)
     assert list(panel.variants[:2]) == [7, 5]
     assert len(set(panel.variants)) == len(panel.scores) == size
     assert (panel.variants[2:] % 2 == 0).all()
-    assert_array_equal(chooser.panel(method, size).variants, panel.variants)
+    assert_array_equal(selector.panel(method, size).variants, panel.variants)
 
 
 @pytest.mark.parametrize("method", ["auto", "slap", "lap", "pca"])
 def test_a_copy_of_an_included_variant_is_not_chosen(method):
     dosages, _ = populations([60, 60], 300, 0.1, seed=4)
-    best = chooser_of(dosages).panel(method, 10).variants[0]
-    panel = chooser_of(np.vstack([dosages, dosages[best]]), included=[300]).panel(method, 10)
+    best = selector_of(dosages).panel(method, 10).variants[0]
+    panel = selector_of(np.vstack([dosages, dosages[best]]), included=[300]).panel(method, 10)
     assert best not in panel.variants
 
 
@@ -207,18 +207,18 @@ def test_auto_takes_one_variant_from_a_block_in_ld(monkeypatch):
     dosages = np.repeat(dosages, 10, axis=0)
     random = np.random.default_rng(0)
     dosages = np.where(random.random(dosages.shape) < 0.03, random.integers(0, 3, dosages.shape), dosages)
-    assert len(set(chooser_of(dosages).panel("auto", 30).variants // 10)) == 30
+    assert len(set(selector_of(dosages).panel("auto", 30).variants // 10)) == 30
 
 
 def test_auto_scores_are_shares_of_the_loss():
-    scores = chooser_of(populations([80, 80, 80], 2000, 0.1, seed=5)[0]).panel("auto", 40).scores
+    scores = selector_of(populations([80, 80, 80], 2000, 0.1, seed=5)[0]).panel("auto", 40).scores
     assert (np.diff(scores) <= 1e-9).all() and scores[-1] > 0 and 0.9 < scores.sum() <= 1
 
 
 def test_auto_serves_a_small_population_and_two_close_ones():
     dosages, groups = populations([400, 200, 200, 24], 4000, [0.2, 0.02, 0.02, 0.2], seed=6)
     result = evaluation.held_out_accuracy(
-        lambda held_out: chooser_of(dosages, groups, fitted=~held_out),
+        lambda held_out: selector_of(dosages, groups, fitted=~held_out),
         groups,
         ["auto", "in", "random"],
         [30],
@@ -233,12 +233,12 @@ def test_auto_serves_a_small_population_and_two_close_ones():
 def test_held_out_accuracy_is_chance_when_the_labels_mean_nothing():
     dosages, _ = populations([200], 5000, 0.01, seed=7)
     groups = np.arange(200) % 2
-    leaky = chooser_of(dosages, groups)
+    leaky = selector_of(dosages, groups)
 
     def accuracy(train):
         return evaluation.held_out_accuracy(train, groups, ["in"], [50], n_splits=4, seed=0).accuracy.mean()
 
-    assert accuracy(lambda held_out: chooser_of(dosages, groups, fitted=~held_out)) < 0.6
+    assert accuracy(lambda held_out: selector_of(dosages, groups, fitted=~held_out)) < 0.6
     # A panel that has seen the test half would be caught.
     assert accuracy(lambda held_out: leaky) > 0.75
 
@@ -268,6 +268,6 @@ def test_r2_histogram(public):
     dosages = common(read_dosages(public("kg_eur_lct")))
     dosages = np.vstack([dosages, dosages[:100]])
     r2 = np.corrcoef(naive_x(dosages))[np.triu_indices(len(dosages), 1)] ** 2
-    counts = evaluation.r2_histogram(chooser_of(dosages).pool, np.arange(len(dosages)))
+    counts = evaluation.r2_histogram(selector_of(dosages).pool, np.arange(len(dosages)))
     assert counts.sum() == len(r2)
     assert_allclose(counts, np.histogram(r2, 10, (0, 1))[0], atol=2)

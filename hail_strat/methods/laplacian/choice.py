@@ -17,8 +17,8 @@ TOLERANCE = 2e-3
 
 
 @dataclass(frozen=True)
-class Survey:
-    """The complete graph's axes that rise above noise: the global picture, which outliers hardly sway."""
+class CompleteGraphAxes:
+    """The complete graph's axes that rise above noise, which outliers hardly move. They set the defaults."""
 
     gram: np.ndarray
     t: float
@@ -27,7 +27,7 @@ class Survey:
     start: np.ndarray
 
     @classmethod
-    def of(cls, gram: np.ndarray, t: float, random: np.random.Generator) -> "Survey":
+    def of(cls, gram: np.ndarray, t: float, random: np.random.Generator) -> "CompleteGraphAxes":
         n = len(gram)
         count = most_axes(n)
         trace, squared_norm = float(gram.trace()), float(np.vdot(gram, gram))
@@ -44,12 +44,14 @@ class Survey:
         return max(1, self.axes.shape[1])
 
     def epsilon(self) -> float:
-        """That of the most local graph that keeps the global picture; else one that joins every pair."""
-        rows = self.gram[:: -(-len(self.gram) // 256)]
-        for epsilon in np.quantile(1 - rows, EDGE_SHARES).tolist() if self.axes.size else ():
-            # Rounded, so that giving the reported value back repeats the run.
-            if self._keeps_structure(Graph.of(self.gram, round(epsilon, 4), self.t)):
-                return round(epsilon, 4)
+        """The smallest epsilon tried that keeps these axes' structure, or else one that joins every pair."""
+        if self.axes.size:
+            rows = self.gram[:: -(-len(self.gram) // 256)]
+            for distance in np.quantile(1 - rows, EDGE_SHARES).tolist():
+                # It is rounded so that giving the reported value back repeats the run.
+                epsilon: float = round(distance, 4)
+                if self._keeps_structure(Graph.of(self.gram, epsilon, self.t)):
+                    return epsilon
         return round(1.01 - float(self.gram.min()), 2)
 
     def _keeps_structure(self, graph: Graph) -> bool:

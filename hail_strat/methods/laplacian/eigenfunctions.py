@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.methods.eigen import fix_signs
-from hail_strat.methods.laplacian.choice import Survey
+from hail_strat.methods.laplacian.choice import CompleteGraphAxes
 from hail_strat.methods.laplacian.extension import Extension, similarities
 from hail_strat.methods.laplacian.graph import Graph, edge_weights
 from hail_strat.methods.standardized import Standardized
@@ -31,7 +31,7 @@ class Eigenfunctions:
     components : (n_samples,) int array
         0 for the largest connected component, 1 for the next, and so on.
     edge_share : float
-        Of the pairs of landmarks, those joined.
+        The share of the pairs of landmarks that are joined.
     """
 
     vectors: np.ndarray
@@ -70,11 +70,13 @@ def eigenfunctions(
     n = min(n_landmarks or x.n_samples, x.n_samples)
     chosen = np.sort(random.choice(x.n_samples, n, replace=False))
     gram = x.gram(chosen)
-    start_seed, survey_seed = random.spawn(2)
+    start_seed, choice_seed = random.spawn(2)
     if k is None or epsilon is None:
-        survey = Survey.of(gram, t, survey_seed)
-        k, epsilon = k or max(survey.k, least_k), survey.epsilon() if epsilon is None else epsilon
-        del survey
+        complete = CompleteGraphAxes.of(gram, t, choice_seed)
+        k = k or max(complete.k, least_k)
+        if epsilon is None:
+            epsilon = complete.epsilon()
+        del complete
     graph = Graph.of(gram, epsilon, t)
     if not graph.n_axes:
         np.fill_diagonal(gram, -np.inf)
@@ -101,10 +103,10 @@ def eigenfunctions(
     alone = np.flatnonzero(components < 0)
     components[alone] = graph.components.max() + 1 + np.arange(len(alone))
 
-    peers = np.setdiff1d(x.samples, landmarks)
-    if len(peers) >= n // 2:
-        # Landmarks are a random draw, so their peers must spread as far: any shortfall is shrinkage.
-        spread = np.sqrt(n * (vectors[peers] ** 2).mean(axis=0))
+    other_fitted = np.setdiff1d(x.samples, landmarks)
+    if len(other_fitted) >= n // 2:
+        # Landmarks are a random draw, so the other fitted samples should spread as far as they do.
+        spread = np.sqrt(n * (vectors[other_fitted] ** 2).mean(axis=0))
         vectors[others] /= np.where(spread > 0, spread, 1)
     vectors = fix_signs(vectors / np.linalg.norm(vectors[x.samples], axis=0))
     return Eigenfunctions(

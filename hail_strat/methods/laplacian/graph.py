@@ -54,14 +54,17 @@ class Graph:
         return len(self.components) - int(self.components.max()) - 1
 
     def eigenpairs(self, start: np.ndarray, count: int, tolerance: float) -> Eigenpairs:
-        """Of D^-1/2 W D^-1/2, without the components' own vectors. The Laplacian's values are 1 - these."""
+        """The leading eigenpairs of D^-1/2 W D^-1/2, without the components' own vectors.
+
+        The Laplacian's eigenvalues are 1 minus these.
+        """
         scale = inverse_root(self.degrees)[:, None]
         volumes = np.bincount(self.components, self.degrees)[self.components]
         null = np.where(volumes > 0, np.sqrt(self.degrees) * inverse_root(volumes), 1)[:, None]
         order = np.argsort(self.components, kind="stable")
         firsts = np.flatnonzero(np.diff(self.components[order], prepend=-1))
-        # The components' vectors move below the ``count`` values wanted. No further, which would slow the
-        # solver: the values sum to -1 a component, and so those above bound each from below.
+        # The components' eigenvalues are moved to just below the ``count`` that are wanted; a larger move
+        # would slow the solver. The others sum to -1 for each component, which gives this lower bound.
         lowest = -min(1.0, (self.components.max() + count) / (self.n_axes - count + 1)) - 1e-3
         shift = (np.where(volumes > 0, lowest - 1, lowest)[:, None] * null).astype(start.dtype)
 

@@ -21,7 +21,7 @@ from hail_strat.methods.panels.pool import Panel, Pool, unit_rows
 MAX_CLUSTERS = 32
 #: An allele that a cluster seems to lack may only have been missed.
 MIN_FREQUENCY = 0.01
-#: A shortlist serves for at most this many choices.
+#: The length of a shortlist, and the most variants that are chosen from it before it is renewed.
 SHORTLIST, CHOICES = 2048, 256
 #: A correlation within clusters counts as LD beyond this many standard errors.
 LD_ERRORS = 3.0
@@ -40,24 +40,25 @@ class Structure:
 
 def auto_panel(pool: Pool, structure: Structure, size: int, random: np.random.Generator) -> Panel:
     """A variant's score is the share of the loss that it removes after those ranked above it."""
-    search = _Search(pool, structure, random)
+    search = _GreedySearch(pool, structure, random)
     search.add(pool.included)
     while len(search.panel) < size:
-        search.shorten()
+        search.renew_shortlist()
         for _ in range(min(max(4, len(search.panel) // 2), CHOICES, size - len(search.panel))):
             search.add_best()
     n_included = len(pool.included)
     # In a larger panel no one choice matters enough to revisit.
-    for _ in range(SWEEPS if 0 < size - n_included <= CHOICES else 0):
-        search.shorten(also=search.panel[n_included:])
-        for _ in range(size - n_included):
-            search.drop(n_included)
-            search.add_best()
+    if 0 < size - n_included <= CHOICES:
+        for _ in range(SWEEPS):
+            search.renew_shortlist(also=search.panel[n_included:])
+            for _ in range(size - n_included):
+                search.drop(n_included)
+                search.add_best()
     return search.ranked(n_included)
 
 
-class _Search:
-    """A panel in the making. Exact gains are known for a shortlist; a bound on them renews it."""
+class _GreedySearch:
+    """Builds a panel one variant at a time. Exact gains are computed only for a shortlist of variants."""
 
     def __init__(self, pool: Pool, structure: Structure, random: np.random.Generator) -> None:
         self.pool = pool
@@ -68,8 +69,8 @@ class _Search:
         distances = np.linalg.norm(centres[self.left] - centres[self.right], axis=1)
         self.costs = shares[self.left] * shares[self.right] * distances
         self.basis = np.linalg.qr(structure.vectors[pool.decoded_samples])[0].astype(np.float32)
-        #: Of each variant's information, the share that LD with the panel left when last looked at.
-        self.novelty = pool.free.astype(np.float32)
+        #: The share of each variant's information that was not in LD with the panel when last shortlisted.
+        self.last_unshared = pool.free.astype(np.float32)
         self.panel: list[int] = []
         #: For each member: its distances B, its genotypes within clusters, and their LD with the shortlist.
         self.distances: list[np.ndarray] = []
@@ -81,28 +82,28 @@ class _Search:
         if variants.size:
             self._set_shortlist(variants)
             for place in range(len(variants)):
-                self._add(place, self._novelty()[place])
+                self._add(place, self._unshared_information()[place])
 
     def add_best(self) -> None:
-        novelty = self._novelty()
-        gains = np.where(self.is_member, -1, novelty * (self.reductions @ self._weights(self.total)))
-        self.novelty[self.shortlist] = novelty
+        unshared = self._unshared_information()
+        gains = np.where(self.is_member, -1, unshared * (self.reductions @ self._weights(self.total)))
+        self.last_unshared[self.shortlist] = unshared
         place = int(gains.argmax())
-        self._add(place, novelty[place])
+        self._add(place, unshared[place])
 
     def drop(self, member: int) -> None:
         self.is_member[self.shortlist == self.panel.pop(member)] = False
         self.total -= self.distances.pop(member)
         self.rows.pop(member)
-        stale = np.flatnonzero(self.ld.pop(member) >= self.most_ld.clip(self._ld_noise))
-        self.most_ld[stale] = np.max([ld[stale] for ld in self.ld], axis=0, initial=0)
+        outdated = np.flatnonzero(self.ld.pop(member) >= self.most_ld.clip(self._ld_noise))
+        self.most_ld[outdated] = np.max([ld[outdated] for ld in self.ld], axis=0, initial=0)
 
-    def shorten(self, also: Sequence[int] = ()) -> None:
+    def renew_shortlist(self, also: Sequence[int] = ()) -> None:
         """Shortlist by the gain's upper bound, sum of weight * B, which is a quadratic form in the angles."""
         form = np.zeros((self.angles.shape[1],) * 2, np.float32)
         form[self.left, self.right] = form[self.right, self.left] = -self._weights(self.total)
         np.fill_diagonal(form, -form.sum(axis=1))
-        bounds = np.einsum("ij,ij->i", self.angles @ form, self.angles) * self.novelty
+        bounds = np.einsum("ij,ij->i", self.angles @ form, self.angles) * self.last_unshared
         free = np.setdiff1d(np.flatnonzero(self.pool.free), self.panel, assume_unique=True)
         if len(free) > SHORTLIST:
             free = free[np.argpartition(-bounds[free], SHORTLIST)[:SHORTLIST]]
@@ -112,7 +113,11 @@ class _Search:
         """Order the members greedily, so that each leading part is a good panel too."""
         distances = np.array(self.distances)
         reductions, waiting = -np.expm1(-distances), np.ones(len(distances), bool)
-        order, scores, total = np.empty(len(distances), int), np.empty(len(distances)), 0 * self.total
+        order, scores, total = (
+            np.empty(len(distances), int),
+            np.empty(len(distances)),
+            np.zeros_like(self.total),
+        )
         for rank in range(len(order)):
             gains = reductions @ self._weights(total)
             best = rank if rank < n_included else np.where(waiting, gains, -1).argmax()
@@ -136,14 +141,14 @@ class _Search:
     def _ld_noise(self) -> float:
         return min(0.5, LD_ERRORS / len(self.basis) ** 0.5)
 
-    def _novelty(self) -> np.ndarray:
+    def _unshared_information(self) -> np.ndarray:
         """A second variant with the same contrast and a correlation r adds (1 - r) / (1 + r) as much."""
         r = np.clip((self.most_ld - self._ld_noise) / (1 - self._ld_noise), 0, 1)
         return (1 - r) / (1 + r)
 
-    def _add(self, place: int, novelty: float) -> None:
+    def _add(self, place: int, unshared: float) -> None:
         self.panel.append(int(self.shortlist[place]))
-        self.distances.append(novelty * self.short_distances[place])
+        self.distances.append(unshared * self.short_distances[place])
         self.rows.append(self.short_rows[place].copy())
         self.ld.append(np.abs(self.short_rows @ self.rows[-1]))
         np.maximum(self.most_ld, self.ld[-1], out=self.most_ld)

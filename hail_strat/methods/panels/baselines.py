@@ -30,7 +30,7 @@ def pca_panel(pool: Pool, fit: Standardized, k: int, size: int, seed: int) -> Pa
 
 
 def random_panel(pool: Pool, size: int, random: np.random.Generator) -> Panel:
-    """Its variants have no score."""
+    """Variants drawn at random; their scores are NaN."""
     variants = pool.best(random.random(len(pool.free)), size).variants
     return Panel(variants, np.full(size, np.nan))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.methods.panels.chooser import Chooser
 from hail_strat.methods.panels.pool import Pool, decode, restrict, unit_rows
+from hail_strat.methods.panels.selection import PanelSelector
 
 MANTEL_SAMPLES, MANTEL_PERMUTATIONS = 300, 999
 R2_EDGES = np.linspace(0, 1, 11)
@@ -30,7 +30,7 @@ def mantel_test(first: np.ndarray, second: np.ndarray, random: np.random.Generat
 
 
 def _centred_distances(points: np.ndarray) -> np.ndarray:
-    """With mean 0 and length 1 off the diagonal, and 0 on it."""
+    """The distances between points, scaled to mean 0 and length 1 off the diagonal, with 0 on it."""
     distances = np.linalg.norm(points[:, None] - points, axis=2)
     distances -= distances.sum() / (distances.size - len(points))
     np.fill_diagonal(distances, 0)
@@ -66,7 +66,7 @@ class HeldOut:
 
 
 def held_out_accuracy(
-    train: Callable[[np.ndarray], Chooser],
+    train: Callable[[np.ndarray], PanelSelector],
     groups: np.ndarray,
     methods: Sequence[str],
     sizes: Sequence[int],
@@ -79,7 +79,7 @@ def held_out_accuracy(
     Parameters
     ----------
     train
-        Given the flags of the held-out samples, a chooser that has not seen them.
+        Given the flags of the held-out samples, a selector that has not seen them.
     groups : (n_samples,) int array
         -1 for a sample that is neither trained nor tested on.
     sizes
@@ -92,12 +92,12 @@ def held_out_accuracy(
     n_tested = np.zeros((n_splits, n_groups), int)
     for split, random in enumerate(np.random.default_rng(seed).spawn(n_splits)):
         trained, tested = halves(groups, random)
-        chooser = train(np.isin(np.arange(len(groups)), tested))
+        selector = train(np.isin(np.arange(len(groups)), tested))
         trained, tested = trained[: MAX_SVM_SAMPLES // 2], tested[: MAX_SVM_SAMPLES // 2]
         n_tested[split] = np.bincount(groups[tested], minlength=n_groups)
         for m, method in enumerate(methods):
-            panel = chooser.panel(method, min(max(sizes), chooser.pool.size))
-            x = restrict(chooser.pool.x, panel.variants)
+            panel = selector.panel(method, min(max(sizes), selector.pool.size))
+            x = restrict(selector.pool.x, panel.variants)
             known, new = decode(x, trained).T, decode(x, tested).T
             for s, size in enumerate(sizes):
                 predicted = SVC().fit(known[:, :size], groups[trained]).predict(new[:, :size])
@@ -106,7 +106,10 @@ def held_out_accuracy(
 
 
 def halves(groups: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Samples to train and to test on. An odd one out trains. Any leading part is in proportion."""
+    """Samples to train and to test on. A group of odd size has one more to train on.
+
+    Any leading part of either has the groups in proportion.
+    """
     shuffled = random.permutation(np.flatnonzero(groups >= 0))
     by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
     firsts = np.searchsorted(groups[by_group], groups[by_group])

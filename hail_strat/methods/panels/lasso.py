@@ -1,8 +1,8 @@
 """The elastic net of SLAP, solved exactly over all variants with only its active ones decoded.
 
 For each axis e, minimise |e - G b|^2 + lambda1 |b|_1 + lambda2 |b|^2, with G = X / sqrt(2). One streamed
-pass checks the optimality condition of every variant, for several axes at once. The worst offenders join the
-active set, and Newton's method solves that small problem to the end.
+pass checks the optimality condition of every variant, for several axes at once. The variants that violate it
+most join the active set, and Newton's method solves that small problem exactly.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from hail_strat.methods.standardized import Standardized
 TOLERANCE = 1e-4
 #: Each stage of the path lowers the penalty by this factor. Only the last stage is solved closely.
 PATH_STEP, PATH_TOLERANCE = 0.5, 0.2
-MIN_ENTRANTS = 128
+MIN_CANDIDATES = 128
 #: These fill the kernels' 16 columns in a precise pass; more would only hold more gradients at a time.
 AXES_PER_PASS = 8
 MAX_PASSES, MAX_STEPS = 200, 500
@@ -81,11 +81,11 @@ def _advance(
 ) -> None:
     """``gradient`` is 2 G'r: at the optimum, +-penalty on the active variants and smaller elsewhere."""
     error = gradient[fit.variants] - 2 * lambda2 * fit.coefficients - fit.penalty * np.sign(fit.coefficients)
-    pull = np.abs(gradient)
-    pull[fit.variants] = 0
+    strength = np.abs(gradient)
+    strength[fit.variants] = 0
     if np.isinf(fit.penalty):
-        fit.penalty = max(lambda1, pull.max())
-    violation = max(pull.max() / fit.penalty - 1, np.abs(error).max(initial=0) / fit.penalty)
+        fit.penalty = max(lambda1, strength.max())
+    violation = max(strength.max() / fit.penalty - 1, np.abs(error).max(initial=0) / fit.penalty)
     is_last = fit.penalty == lambda1 or len(fit.variants) >= enough
     if is_last and violation <= TOLERANCE:
         fit.converged, fit.gram = True, fit.gram[:0, :0].copy()
@@ -93,8 +93,8 @@ def _advance(
     if not is_last and violation <= PATH_TOLERANCE:
         fit.penalty = max(lambda1, PATH_STEP * fit.penalty)
     # Variants just short of the bound come too: they are the likeliest to cross it next.
-    near = np.flatnonzero(pull > 0.9 * fit.penalty)
-    near = near[np.argsort(-pull[near], kind="stable")[: max(MIN_ENTRANTS, len(fit.variants))]]
+    near = np.flatnonzero(strength > 0.9 * fit.penalty)
+    near = near[np.argsort(-strength[near], kind="stable")[: max(MIN_CANDIDATES, len(fit.variants))]]
     working = np.concatenate([fit.variants, near])
     closeness = TOLERANCE if is_last or fit.penalty == lambda1 else PATH_TOLERANCE
     _solve(fit, working, read_rows(working), lambda2, closeness / 2)
@@ -113,7 +113,7 @@ def _solve(fit: SparseFit, working: np.ndarray, rows: np.ndarray, lambda2: float
         error = np.abs(gradient - bound * np.sign(b))[active].max(initial=0)
         if max(excess.max(), error) <= tolerance * bound:
             break
-        # No more than the samples can tell apart.
+        # No more variants enter than the samples can tell apart.
         room = max(1, min(batch, (n_samples - len(active)) // 2))
         entering = np.argsort(-excess, kind="stable")[: min(room, (excess > tolerance * bound).sum())]
         if batch == 1 and error > tolerance * bound:
@@ -121,8 +121,8 @@ def _solve(fit: SparseFit, working: np.ndarray, rows: np.ndarray, lambda2: float
         active = np.concatenate([active, entering])
         gram = _extended(gram, (rows[entering] @ rows.T)[:, active])
         signs = np.sign(np.where(b != 0, b, gradient))[active]
-        step, is_bold = _step(gram, b[active], signs, gradient[active] - bound * signs, lambda2)
-        batch = min(2 * batch, len(working)) if is_bold else max(1, len(entering) // 4)
+        step, is_full = _step(gram, b[active], signs, gradient[active] - bound * signs, lambda2)
+        batch = min(2 * batch, len(working)) if is_full else max(1, len(entering) // 4)
         change = np.zeros(len(b), np.float32)
         change[active] = step
         b[active] += step
@@ -130,7 +130,7 @@ def _solve(fit: SparseFit, working: np.ndarray, rows: np.ndarray, lambda2: float
         kept = np.flatnonzero(b[active])
         active, gram = active[kept], gram.take(kept, 0).take(kept, 1)
     fit.variants, fit.coefficients, fit.gram = working[active], b[active], gram
-    # Afresh, so that rounding does not build up.
+    # The residual is computed afresh, so that rounding errors do not build up.
     fit.residual = fit.target - b.astype(np.float32) @ rows
 
 
@@ -141,18 +141,18 @@ def _extended(gram: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
 def _step(
     gram: np.ndarray, b: np.ndarray, signs: np.ndarray, slope: np.ndarray, lambda2: float
 ) -> tuple[np.ndarray, bool]:
-    """A step that lowers the objective and changes no sign, and whether it is the bold one.
+    """A step that lowers the objective and changes no sign, and whether it is the full one.
 
-    The bold step sets to 0 every coefficient that Newton's would carry across 0, and solves for the others.
-    If that does not pay, the step stops at the first crossing (Lawson and Hanson).
+    The full step sets to 0 every coefficient that Newton's would carry across 0, and solves for the others.
+    If that does not lower the objective, the step stops at the first crossing (Lawson-Hanson).
     """
     system = gram.copy()
     system[np.diag_indices(len(b))] += lambda2 + DAMPING * gram.trace()
     # The transpose is in LAPACK's order, and symmetric, so nothing is copied.
     factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)[0]
-    bold = _pinned_step(factor, b, signs, slope, np.ones(len(b), bool))
-    if 2 * slope @ bold > bold @ (gram @ bold.astype(np.float32) + lambda2 * bold):
-        return bold, True
+    full = _pinned_step(factor, b, signs, slope, np.ones(len(b), bool))
+    if 2 * slope @ full > full @ (gram @ full.astype(np.float32) + lambda2 * full):
+        return full, True
     step = _pinned_step(factor, b, signs, slope, b == 0)
     crossing = np.flatnonzero(signs * (b + step) < 0)
     if crossing.size:

@@ -31,7 +31,7 @@ class Pool:
 
     @property
     def size(self) -> int:
-        """That of the largest panel."""
+        """The size of the largest possible panel."""
         return int(self.free.sum()) + len(self.included)
 
     @cached_property

@@ -43,10 +43,10 @@ def slap_panel(
         restrict(pool.x, remaining), regression, given, size
     )
     panel = pool.best(scores, size, ties)
-    if n_idle := int((panel.scores == 0).sum()):
+    if n_unweighted := int((panel.scores == 0).sum()):
         notes += (
-            f"{n_idle:,} variants of the panel have no weight in SLAP's solution, and are ranked by how "
-            "close they come to having one. A smaller --lambda1 gives more of them a weight.",
+            f"{n_unweighted:,} variants of the panel have no weight in SLAP's solution, and are ranked by "
+            "how close they come to having one. A smaller --lambda1 gives more of them a weight.",
         )
     return replace(panel, notes=notes)
 
@@ -62,7 +62,7 @@ def scattered_groups(variants: np.ndarray, group_size: int, random: np.random.Ge
 def lap_panel(pool: Pool, regression: Regression, size: int) -> Panel:
     """SLAP with no penalty."""
     given, scores, converged = _span_of_included(pool), np.zeros(len(pool.free)), True
-    # A few axes at a time, since the solver holds four arrays of variants x axes.
+    # Axes are solved a few at a time, since the solver holds four arrays of variants x axes.
     for first in range(0, len(regression.weights), AXES_PER_PASS):
         batch = slice(first, first + AXES_PER_PASS)
         squares, is_solved = minimum_norm(pool.candidates, regression.axes[:, batch], given)
@@ -84,11 +84,11 @@ def minimum_norm(x: Standardized, targets: np.ndarray, given: np.ndarray) -> tup
     solution, squares = np.zeros_like(direction), _squares(direction)
     small = TOLERANCE**2 * squares
     for _ in range(MAX_PASSES):
-        if not (is_open := squares > small).any():
+        if not (is_unsolved := squares > small).any():
             return solution, True
         image = x.transposed_times(direction)
         image -= given @ (given.T @ image)
-        step = is_open * squares / np.maximum(_squares(image), 1e-300)
+        step = is_unsolved * squares / np.maximum(_squares(image), 1e-300)
         solution += step * direction
         residual -= step * image
         gradient, previous = x.times(residual), squares
@@ -112,7 +112,10 @@ def _span_of_included(pool: Pool) -> np.ndarray:
 def _sparse_scores(
     x: Standardized, regression: Regression, given: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    """t = sum of rho b^2 with each b at unit length; the same of the gradients, to break ties; notes."""
+    """Each variant's score, a second score that breaks ties, and notes for the user.
+
+    The score is the sum over axes of rho b^2, with each b at unit length. The second has gradients for b.
+    """
     enough = None
     if x.n_samples > MAX_SAMPLES_AT_FIXED_PENALTY:
         enough = min(size, -(-2 * size // len(regression.weights)))

@@ -19,7 +19,7 @@ LAPLACIAN_METHODS = ("slap", "lap")
 
 
 @dataclass(frozen=True)
-class Settings:
+class SelectorSettings:
     """``k`` and ``epsilon`` are chosen from the data if None."""
 
     k: int | None = None
@@ -35,7 +35,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Chooser:
+class PanelSelector:
     """``fit`` has the principal ``axes``, and ``pool`` the variants; both have the same fitted samples.
 
     ``groups`` numbers every sample's label, with -1 for none. Only the methods in ``STATISTICS`` see it.
@@ -45,7 +45,7 @@ class Chooser:
     axes: Axes
     pool: Pool
     groups: np.ndarray | None
-    settings: Settings
+    settings: SelectorSettings
 
     def panel(self, method: str, size: int) -> Panel:
         pool, settings = self.pool, self.settings
