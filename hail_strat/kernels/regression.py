@@ -19,6 +19,8 @@ class Adjusted:
     #: Dosage times response, and response squared, with the basis projected out of both.
     products: np.ndarray
     squares: np.ndarray
+    #: Response squared, with the basis left in.
+    unadjusted_squares: np.ndarray
     #: Sums and sums of squares of the plain columns, not adjusted.
     plain_sums: np.ndarray
     plain_squares: np.ndarray
@@ -36,33 +38,36 @@ class RegressionTable:
     n_plain: int
 
     @classmethod
-    def of(cls, basis: np.ndarray, responses: np.ndarray, plain: np.ndarray) -> "RegressionTable":
-        n_basis, n_adjusted = basis.shape[1], basis.shape[1] + responses.shape[1]
-        width = padded(n_adjusted, 8)
-        table = aligned((len(basis), width + padded(plain.shape[1], 8)), np.float64, zeroed=True)
-        table[:, :n_adjusted] = np.hstack([basis, responses])
-        table[:, width : width + plain.shape[1]] = plain
-        cross = table[:, : padded(n_basis, 4)].T @ table[:, :width]
-        totals = np.stack([np.einsum("ij,ij->j", table, table), table.sum(axis=0)])
-        return cls(table, cross, totals, n_basis, responses.shape[1], plain.shape[1])
+    def of(cls, columns: np.ndarray, n_basis: int, n_responses: int) -> "RegressionTable":
+        table = aligned((len(columns), padded(columns.shape[1], 8)), np.float64, zeroed=True)
+        table[:, : columns.shape[1]] = columns
+        cross = table[:, : padded(n_basis, 4)].T @ table[:, : padded(n_basis + n_responses, 8)]
+        totals = np.zeros((2, table.shape[1]))
+        totals[:, : columns.shape[1]] = np.einsum("ij,ij->j", columns, columns), columns.sum(axis=0)
+        return cls(table, cross, totals, n_basis, n_responses, columns.shape[1] - n_basis - n_responses)
+
+    @property
+    def response_totals(self) -> np.ndarray:
+        """The responses' sums of squares over all samples."""
+        return self.totals[0, self.n_basis :][: self.n_responses]
 
     @property
     def plain_totals(self) -> np.ndarray:
         """The plain columns' sums of squares over all samples."""
-        return self.totals[0, self.cross.shape[1] :]
+        return self.totals[0, self.n_basis + self.n_responses :][: self.n_plain]
 
     def adjust(self, products: np.ndarray, missing: MissingCalls) -> Adjusted:
         """``products`` holds each variant's dosages times the basis, then times the responses."""
         n_variants, n_adjusted = len(products), self.n_basis + self.n_responses
-        moments = aligned((n_variants, 3, self.table.shape[1]), np.float64, zeroed=True)
+        # For each column: its product with the dosage, its squares, its sum, and its adjusted squares.
+        moments = aligned((n_variants, 4, self.table.shape[1]), np.float64, zeroed=True)
         moments[:, 0, :n_adjusted] = products[:, :n_adjusted]
-        moments[:, 1:] = self.totals
+        moments[:, 1:3] = self.totals
         coefficients, rank = np.zeros((n_variants, self.n_basis)), np.empty(n_variants, np.int64)
         explained, scratch = np.empty(n_variants), aligned(self.cross.shape, np.float64)
         inputs = self.table, self.cross, missing.starts, missing.samples
         native.run("regression.adjust", *inputs, scratch, moments, coefficients, rank, explained)
         responses = moments[:, :, self.n_basis : n_adjusted]
-        plain = moments[:, :, self.cross.shape[1] :][:, :, : self.n_plain]
-        return Adjusted(
-            rank, coefficients, explained, responses[:, 0], responses[:, 1], plain[:, 2], plain[:, 1]
-        )
+        plain = moments[:, :, n_adjusted : n_adjusted + self.n_plain]
+        of_responses = responses[:, 0], responses[:, 3], responses[:, 1]
+        return Adjusted(rank, coefficients, explained, *of_responses, plain[:, 2], plain[:, 1])

@@ -8,10 +8,11 @@ import numpy as np
 from hail_strat.data.associations import Associations, TestedPhenotype
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
-from hail_strat.data.limits import MAX_SPREAD
+from hail_strat.data.limits import MAX_SPREAD, PHENOTYPES_PER_PASS
 from hail_strat.data.options import Options
-from hail_strat.methods.association.null_model import COLLINEAR, orthonormal_basis
-from hail_strat.methods.association.scan import Outcome, inflation, scan
+from hail_strat.methods.association.basis import COLLINEAR, orthonormal_basis
+from hail_strat.methods.association.null_model import fit_null_model
+from hail_strat.methods.association.scan import inflation, scan
 from hail_strat.methods.association.statistics import Field, Note, untested
 from hail_strat.support import progress
 from plink_adapter.chromosomes import Chromosome
@@ -145,16 +146,26 @@ def associate(cohort: Cohort, fit: Fit, options: Options) -> Associations:
     progress.say(f"Testing {cohort.n_variants:,} variants.")
     statistics = untested(cohort.n_variants, len(tests), Note.MULTIALLELIC)
     for stratum in strata(cohort, fit, options):
-        outcomes = [
-            Outcome(np.where(stratum.samples, phenotype.values, np.nan), name == "logistic")
-            for phenotype, name in zip(cohort.phenotypes, tests, strict=True)
-        ]
-        if not stratum.samples.any():
-            statistics[stratum.variants] = untested(1, 1, stratum.why_empty)
-        else:
-            genotypes = cohort.tested_genotypes.select(variants=stratum.variants)
-            for columns, part in scan(genotypes, outcomes, stratum.predictors):
-                statistics[np.ix_(stratum.variants, np.array(columns))] = part
+        models = {}
+        for index, (phenotype, name) in enumerate(zip(cohort.phenotypes, tests, strict=True)):
+            values = np.where(stratum.samples, phenotype.values, np.nan)
+            if np.isnan(values).all():
+                note = Note.TOO_FEW_SAMPLES if stratum.samples.any() else stratum.why_empty
+                statistics[stratum.variants, index] = untested(1, 1, note)[0]
+            elif np.nanmin(values) == np.nanmax(values):
+                statistics[stratum.variants, index] = untested(1, 1, Note.CONSTANT_PHENOTYPE)[0]
+            else:
+                models[index] = fit_null_model(
+                    values,
+                    stratum.predictors,
+                    is_logistic=name == "logistic",
+                    calibrate=options.preset != "paper",
+                )
+        genotypes = cohort.tested_genotypes.select(variants=stratum.variants)
+        for start in range(0, len(models), PHENOTYPES_PER_PASS):
+            columns = list(models)[start : start + PHENOTYPES_PER_PASS]
+            for span, part in scan(genotypes, [models[index] for index in columns]):
+                statistics[np.ix_(stratum.variants[span], np.array(columns))] = part
 
     tested = ~fit.left_out(options.keep_related) & ~np.isnan(cohort.covariates.values).any(axis=1)
     phenotypes = []

@@ -8,11 +8,11 @@ import numpy as np
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
 from hail_strat.data.options import Options
-from hail_strat.genotypes.blocks import Block, DosageBlock
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
-from hail_strat.methods.association.null_model import NullModel, linear_model
-from hail_strat.methods.association.variants import Dosages, HardCalls, basis_coefficients
+from hail_strat.methods.association.design import Design
+from hail_strat.methods.association.null_model import NullModel, fit_null_model
+from hail_strat.methods.association.variants import basis_coefficients
 from hail_strat.pipeline.association import Stratum, strata
 from hail_strat.pipeline.opening import thread_count
 from hail_strat.support.option_rules import did_you_mean
@@ -50,21 +50,14 @@ class Adjustment:
     @property
     def basis(self) -> np.ndarray:
         """(n_samples, p), NaN for a sample that is not tested."""
-        return np.where(
-            self.model.included[:, None], self.model.columns[:, : self.model.table.n_basis], np.nan
-        )
+        return np.where(self.model.included[:, None], self.model.basis_rows(), np.nan)
 
     def coefficients(self, genotypes: Genotypes) -> np.ndarray:
         """(n_variants, p) for genotypes of the stratum, each over the samples with a call."""
-        model = self.model
-
-        def of_calls(block: Block) -> np.ndarray:
-            return basis_coefficients(HardCalls(block.calls, model), model)
-
-        def of_dosages(block: DosageBlock) -> np.ndarray:
-            return basis_coefficients(Dosages(block.dosages, model), model)
-
-        return genotypes.map_dosages(of_dosages) if genotypes.has_dosages else genotypes.map(of_calls)
+        design = Design.of([self.model], for_dosages=genotypes.has_dosages)
+        if genotypes.has_dosages:
+            return genotypes.map_dosages(lambda block: basis_coefficients(block.dosages, design))
+        return genotypes.map(lambda block: basis_coefficients(block.calls, design))
 
 
 def adjustments(cohort: Cohort, fit: Fit, options: Options, name: str | None) -> Iterator[Adjustment]:
@@ -74,11 +67,13 @@ def adjustments(cohort: Cohort, fit: Fit, options: Options, name: str | None) ->
     values = cohort.phenotypes[names.index(name or names[0])].values if names else np.zeros(cohort.n_samples)
     for stratum in strata(cohort, fit, options):
         if (included := stratum.samples & ~np.isnan(values)).any():
-            model = linear_model(values[:, None], stratum.predictors, included)
+            model = fit_null_model(
+                np.where(included, values, np.nan), stratum.predictors, is_logistic=False, calibrate=False
+            )
             yield Adjustment(
                 stratum,
                 model,
-                np.where(included & bool(names), model.columns[:, model.table.n_basis], np.nan),
+                np.where(included & bool(names), model.residuals, np.nan),
             )
 
 

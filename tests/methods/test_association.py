@@ -7,32 +7,16 @@ from scipy import stats
 
 import hail_strat
 import naive
-from cohorts import as_genotypes, populations, random_dosages, sample_table, write_fileset
-from hail_strat.genotypes.source import Genotypes
-from hail_strat.methods.association.scan import Outcome, scan
+from cohorts import populations, random_dosages, sample_table, write_fileset
 from hail_strat.methods.association.statistics import Field, Note
+from scans import each_kind, statistics_of
 
 LINEAR_FIELDS = [Field.N, Field.BETA, Field.STANDARD_ERROR, Field.CHI_SQUARE, Field.RAW_CHI_SQUARE]
 
 
-@pytest.fixture(params=["calls", "dosages"])
-def tested(request, monkeypatch):
-    """Run a scan through the packed kernels, or through the path for imputed dosages."""
-    monkeypatch.setattr(Genotypes, "has_dosages", request.param == "dosages")
-
-    def run(dosages, phenotypes, predictors, *, logistic=False):
-        out = np.empty((len(dosages), len(phenotypes), len(Field)))
-        for columns, part in scan(
-            as_genotypes(dosages), [Outcome(y, logistic) for y in phenotypes], predictors
-        ):
-            out[:, columns] = part
-        return out
-
-    return run
-
-
 @pytest.mark.parametrize(("n_predictors", "missing"), [(1, 0.0), (10, 0.05), (23, 0.6)])
-def test_linear_test_matches_one_fit_per_variant(tested, n_predictors, missing):
+@each_kind
+def test_linear_test_matches_one_fit_per_variant(kind, n_predictors, missing):
     random = np.random.default_rng(n_predictors)
     dosages, predictors = (
         random_dosages(random, 60, 403, missing, (0.05, 0.95)),
@@ -42,11 +26,15 @@ def test_linear_test_matches_one_fit_per_variant(tested, n_predictors, missing):
     phenotypes[[1, 4], :50] = phenotypes[2, 90:95] = np.nan
     expected = [[naive.linear_test(g, y, predictors) for y in phenotypes] for g in dosages]
     assert_allclose(
-        tested(dosages, phenotypes, predictors)[..., LINEAR_FIELDS], expected, rtol=1e-5, atol=1e-7
+        statistics_of(dosages, phenotypes, predictors, kind)[..., LINEAR_FIELDS],
+        expected,
+        rtol=1e-5,
+        atol=1e-7,
     )
 
 
-def test_a_covariate_that_is_constant_among_the_called_costs_no_degree_of_freedom(tested):
+@each_kind
+def test_a_covariate_that_is_constant_among_the_called_costs_no_degree_of_freedom(kind):
     random = np.random.default_rng(0)
     dosages, batch, y = (
         random_dosages(random, 5, 100, 0, (0.3, 0.7)),
@@ -56,10 +44,11 @@ def test_a_covariate_that_is_constant_among_the_called_costs_no_degree_of_freedo
     dosages[:, batch] = np.nan
     predictors = np.column_stack([batch, random.normal(size=100)])
     expected = [naive.linear_test(g, y, predictors) for g in dosages]
-    assert_allclose(tested(dosages, [y], predictors)[:, 0, LINEAR_FIELDS], expected, rtol=1e-5)
+    assert_allclose(statistics_of(dosages, [y], predictors, kind)[:, 0, LINEAR_FIELDS], expected, rtol=1e-5)
 
 
-def test_untestable_variants_get_their_reason(tested):
+@each_kind
+def test_untestable_variants_get_their_reason(kind):
     y, covariate = np.r_[np.ones(10), np.arange(10.0)], np.tile([0.0, 1, 2, 1], 5)
     varied = np.tile([0.0, 2, 1, 1, 0], 4)
     cases = {
@@ -70,7 +59,7 @@ def test_untestable_variants_get_their_reason(tested):
         Note.GENOTYPE_EXPLAINED_BY_COVARIATES: covariate,
         Note.NONE: varied,
     }
-    out = tested(np.array(list(cases.values())), [y], covariate[:, None])[:, 0]
+    out = statistics_of(np.array(list(cases.values())), [y], covariate[:, None], kind)[:, 0]
     assert out[:, Field.NOTE].tolist() == list(cases)
     assert np.isnan(out[:, Field.CHI_SQUARE]).tolist() == [note != Note.NONE for note in cases]
 
@@ -78,12 +67,16 @@ def test_untestable_variants_get_their_reason(tested):
 @pytest.mark.parametrize(
     ("intercept", "frequency"), [(0, (0.05, 0.95)), (-4, (0.002, 0.02)), (-3, (0.1, 0.9))]
 )
-def test_score_test_and_saddlepoint_match_their_twin(tested, intercept, frequency):
+@each_kind
+def test_score_test_and_saddlepoint_match_their_twin(kind, intercept, frequency):
     random = np.random.default_rng(7)
     dosages, predictors = random_dosages(random, 400, 2001, 0.02, frequency), random.normal(size=(2001, 4))
     log_odds = intercept + 0.7 * predictors[:, 0] + 1.5 * np.nan_to_num(dosages[0] - np.nanmean(dosages[0]))
     y = (random.random(2001) < 1 / (1 + np.exp(-log_odds))).astype(float)
-    mu, out = naive.null_probabilities(y, predictors), tested(dosages, [y], predictors, logistic=True)[:, 0]
+    mu, out = (
+        naive.null_probabilities(y, predictors),
+        statistics_of(dosages, [y], predictors, kind, logistic=True, calibrate=False)[:, 0],
+    )
     beta, p = np.transpose([naive.score_test(g, y, predictors, mu) for g in dosages])
     assert (p < 0.04).sum() > 5
     assert_allclose(stats.chi2.logsf(out[:, Field.CHI_SQUARE], 1), np.log(p), rtol=1e-3, atol=1e-4)
@@ -93,25 +86,26 @@ def test_score_test_and_saddlepoint_match_their_twin(tested, intercept, frequenc
     )
 
 
-def test_a_population_of_cases_alone_carries_no_weight(tested):
+@each_kind
+def test_a_population_of_cases_alone_carries_no_weight(kind):
     random = np.random.default_rng(8)
     dosages, labels = populations(random, 300, [500, 200], 0.1)
     y = np.where(labels == 1, 1.0, random.random(700) < 0.3)
-    both = tested(dosages, [y], labels[:, None].astype(float), logistic=True)[:, 0]
-    mixed_only = tested(dosages[:, :500], [y[:500]], np.empty((500, 0)), logistic=True)[:, 0]
+    both = statistics_of(dosages, [y], labels[:, None].astype(float), kind, logistic=True)[:, 0]
+    mixed_only = statistics_of(dosages[:, :500], [y[:500]], np.empty((500, 0)), kind, logistic=True)[:, 0]
     assert_allclose(both[:, Field.CHI_SQUARE], mixed_only[:, Field.CHI_SQUARE], rtol=1e-3, atol=1e-4)
 
 
 def test_rare_variants_are_calibrated_with_one_case_to_fifty_controls():
     random = np.random.default_rng(9)
-    y, p_values = (np.arange(3060) < 60).astype(float), []
+    y = (np.arange(3060) < 60).astype(float)
     dosages = np.zeros((20_000, 3060), np.float32)
     rows = np.repeat(np.arange(20_000), random.binomial(2 * 3060, random.uniform(0.001, 0.01, 20_000)))
     np.add.at(dosages, (rows, random.integers(0, 3060, len(rows))), 1)
-    outcomes = [Outcome(random.permutation(y), True) for _ in range(15)]
-    for _, part in scan(as_genotypes(np.minimum(dosages, 2)), outcomes, random.normal(size=(3060, 3))):
-        p_values.append(stats.chi2.sf(part[..., [Field.CHI_SQUARE, Field.RAW_CHI_SQUARE]].reshape(-1, 2), 1))
-    adjusted, armitage = np.mean(np.concatenate(p_values) < 1e-4, axis=0)
+    phenotypes = [random.permutation(y) for _ in range(15)]
+    out = statistics_of(np.minimum(dosages, 2), phenotypes, random.normal(size=(3060, 3)), logistic=True)
+    p_values = stats.chi2.sf(out[..., [Field.CHI_SQUARE, Field.RAW_CHI_SQUARE]].reshape(-1, 2), 1)
+    adjusted, armitage = np.mean(p_values < 1e-4, axis=0)
     assert adjusted <= 2e-4
     assert armitage > 2e-3
 

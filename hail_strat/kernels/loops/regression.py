@@ -41,6 +41,8 @@ def _subtract_rows(table: Array, rows: Array, n_basis: int, cross: Array, moment
 def _eliminate(cross: Array, moments: Array, coefficients: Array) -> tuple[int, float]:
     """Project the basis out of ``moments``; return its rank, and the dosage's squares that it explains."""
     n_basis, rank, explained = len(coefficients), 0, 0.0
+    for column in range(0, cross.shape[1], 8):
+        store(moments, (3, column), load_doubles(moments, (1, column)))
     for k in range(n_basis):
         if cross[k, k] < MIN_PIVOT:
             continue
@@ -50,7 +52,7 @@ def _eliminate(cross: Array, moments: Array, coefficients: Array) -> tuple[int, 
         for column in range(k >> 3 << 3, cross.shape[1], 8):
             pivot_row = load_doubles(cross, (k, column))
             store(moments, (0, column), load_doubles(moments, (0, column)) - pivot_row * factor)
-            store(moments, (1, column), load_doubles(moments, (1, column)) - pivot_row * pivot_row * inverse)
+            store(moments, (3, column), load_doubles(moments, (3, column)) - pivot_row * pivot_row * inverse)
             for row in range(k + 1, min(n_basis, column + 8)):
                 store(
                     cross,

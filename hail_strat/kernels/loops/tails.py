@@ -16,8 +16,6 @@ from hail_strat.kernels.loops.simd import (
 )
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-#: Where |t g| is below this, six cumulants give a sample's generating function to 1e-5.
-SERIES_RADIUS = 0.5
 
 
 @loop
@@ -53,11 +51,11 @@ def _split(dosage: Array, cumulants: Array, bound: float, series: Array, large: 
         value = zero_unless_within(value, bound)
         square = value * value
         cube = square * value
-        second += square * load_floats(cumulants, (1, first))
-        third += cube * load_floats(cumulants, (2, first))
-        fourth += square * square * load_floats(cumulants, (3, first))
-        fifth += square * cube * load_floats(cumulants, (4, first))
-        sixth += cube * cube * load_floats(cumulants, (5, first))
+        second += square * load_floats(cumulants, (0, first))
+        third += cube * load_floats(cumulants, (1, first))
+        fourth += square * square * load_floats(cumulants, (2, first))
+        fifth += square * cube * load_floats(cumulants, (3, first))
+        sixth += cube * cube * load_floats(cumulants, (4, first))
     series[0], series[1], series[2] = total(second) / 2, total(third) / 6, total(fourth) / 24
     series[3], series[4] = total(fifth) / 120, total(sixth) / 720
     n_large = 0
@@ -70,10 +68,8 @@ def _split(dosage: Array, cumulants: Array, bound: float, series: Array, large: 
 
 
 @loop
-def _generating(
-    t: float, dosage: Array, mu: Array, series: Array, large: Array
-) -> tuple[float, float, float]:
-    """The score's cumulant generating function at ``t``, and its first two derivatives."""
+def _series_terms(t: float, series: Array) -> tuple[float, float, float]:
+    """Some samples' part of the score's cumulant generating function at ``t``, and of two derivatives."""
     value = slope = curvature = 0.0
     power = 1.0
     for order in range(2, 7):
@@ -84,6 +80,12 @@ def _generating(
             curvature + order * (order - 1) * term,
         )
         power *= t
+    return value, slope, curvature
+
+
+@loop
+def _bernoulli_terms(t: float, dosage: Array, mu: Array, large: Array) -> tuple[float, float, float]:
+    value = slope = curvature = 0.0
     product = 1.0
     for sample in large:
         g, p = np.float64(dosage[sample]), mu[sample]
@@ -101,10 +103,47 @@ def _generating(
 
 
 @loop
+def _tabulated_terms(
+    t: float, dosage: Array, strata: Array, tables: Array, large: Array
+) -> tuple[float, float, float]:
+    """A table's rows are u, K(u), K'(u) and K''(u), at even steps of u / (1 + |u|)."""
+    value = slope = curvature = 0.0
+    last = tables.shape[1] - 1
+    for sample in large:
+        g, table = np.float64(dosage[sample]), tables[np.uint64(strata[sample])]
+        u = t * g
+        node = min(max(int((u / (1 + abs(u)) + 1) * (last + 2) / 2) - 1, 0), last - 1)
+        left, right = table[np.uint64(node)], table[np.uint64(node + 1)]
+        width = right[0] - left[0]
+        part = min(max((u - left[0]) / width, 0.0), 1.0)
+        rise, own_slope = right[1] - left[1], left[2] + part * (right[2] - left[2])
+        # Hermite's cubic between two nodes, and a straight line past the last.
+        bend = (1 - part) * (width * left[2] - rise) + part * (rise - width * right[2])
+        value += left[1] + part * (rise + (1 - part) * bend) + (u - left[0] - part * width) * own_slope
+        slope += g * own_slope
+        curvature += g * g * (left[3] + part * (right[3] - left[3]))
+    return value, slope, curvature
+
+
+@loop
+def _generating(
+    t: float, dosage: Array, parameters: Array, tables: Array, series: Array, large: Array
+) -> tuple[float, float, float]:
+    small = _series_terms(t, series)
+    if len(tables):
+        rest = _tabulated_terms(t, dosage, parameters, tables, large)
+    else:
+        rest = _bernoulli_terms(t, dosage, parameters, large)
+    return small[0] + rest[0], small[1] + rest[1], small[2] + rest[2]
+
+
+@loop
 def saddlepoint(
     dosages: Array,
-    mu: Array,
+    parameters: Array,
+    tables: Array,
     cumulants: Array,
+    series_radius: float,
     score: Array,
     variance: Array,
     series: Array,
@@ -123,8 +162,8 @@ def saddlepoint(
             for _ in range(60):
                 if abs(t) > reach:
                     reach = 1.25 * abs(t) if reach == 0 else 2 * abs(t)
-                    n_large = _split(dosage, cumulants, SERIES_RADIUS / reach, series, large)
-                value, slope, curvature = _generating(t, dosage, mu, series, large[:n_large])
+                    n_large = _split(dosage, cumulants, series_radius / reach, series, large)
+                value, slope, curvature = _generating(t, dosage, parameters, tables, series, large[:n_large])
                 exponent, shortfall = max(exponent, t * target - value), sign * (target - slope)
                 found = abs(shortfall) < 1e-4 * min(spread, math.sqrt(curvature))
                 # exp(-exponent) bounds this tail, so the far one is often seen early not to matter.

@@ -1,126 +1,166 @@
-"""The model without the variant: phenotypes on an intercept, the axes and the covariates."""
+"""The model without the variant: a phenotype on an intercept, the axes and the covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hail_strat.kernels.calls import SampleMask, aligned, padded
-from hail_strat.kernels.products import Columns
-from hail_strat.kernels.regression import RegressionTable
-from hail_strat.kernels.tails import Bernoulli
-
-#: A unit column with less length than this left by the earlier ones adds nothing to them.
-COLLINEAR = 1e-6
-#: Fitted probabilities stop this far, in log odds, from 0 and 1: a population may have only cases.
-MAX_LOG_ODDS = 20.0
+from hail_strat.methods.association.basis import Basis, residual_of
+from hail_strat.methods.association.chance import is_skewed_or_heavy_tailed
+from hail_strat.methods.association.logistic import fit_logistic, probabilities
+from hail_strat.methods.association.variances import variance_weights, with_wild_values_tamed
+from hail_strat.methods.association.wild_values import find_wild_values
 
 
 @dataclass(frozen=True)
-class LogisticFit:
-    outcomes: Bernoulli
-    weights: np.ndarray
-    weight_columns: Columns
-    #: The basis without its weights, as float32 (n_basis, padded samples).
-    predictors: np.ndarray
-    #: What the residuals were divided by.
-    spread: float
+class RandomEffect:
+    """What a covariance V of the residuals z does to the test. P is V's inverse, less the predictors."""
+
+    #: P z, which takes the place of z in the score.
+    residuals: np.ndarray
+    #: z'Pz over the sum of squares of P z.
+    scale: float
+    #: x'Px / x'x for a typical adjusted, weighted dosage x.
+    variance_ratio: float
+    #: P itself, for each variant's own ratio, and the samples of its rows.
+    precision: np.ndarray | None
+    samples: np.ndarray
 
 
 @dataclass(frozen=True)
 class NullModel:
-    """One design, for the phenotypes that are tested on the same samples.
-
-    ``columns`` is what each variant's centred dosages multiply: the basis, the residuals, and the centred
-    phenotypes for the unadjusted test.
-    """
+    """A weighted regression of one phenotype. Each vector has all N samples, and 0 for one not included."""
 
     included: np.ndarray
-    mask: SampleMask
-    table: RegressionTable
-    columns: np.ndarray
-    quantized: Columns
-    logistic: LogisticFit | None = None
+    #: (N, p), without the intercept. Phenotypes share it, and it may be NaN where not included.
+    predictors: np.ndarray
+    #: 1 in a plain linear model, in proportion to 1 / sd in a weighted one, and sqrt(mu (1 - mu)).
+    root_weights: np.ndarray
+    #: Pearson's, orthogonal to the weighted intercept and predictors.
+    residuals: np.ndarray
+    #: As given; flags for case/control.
+    phenotype: np.ndarray
+    basis: Basis
+    #: Whether the test goes beyond the plain score test where that would be wrong.
+    calibrate: bool
+    #: The fit of a logistic model, and what its residuals were divided by.
+    log_odds: np.ndarray | None = None
+    spread: float = 1.0
+    #: Whether a linear model's variance follows the predictors.
+    has_unequal_variances: bool = False
+    #: Whether a linear model's small P-values come from the residuals' own distribution.
+    has_empirical_tail: bool = False
+    #: Indices of the samples whose values stand apart from all others. They get next to no weight.
+    wild_samples: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    random_effect: RandomEffect | None = None
+
+    @property
+    def is_logistic(self) -> bool:
+        return self.log_odds is not None
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.is_logistic or self.has_unequal_variances or len(self.wild_samples) > 0
+
+    @property
+    def tested_residuals(self) -> np.ndarray:
+        """What the weighted dosages multiply in the score."""
+        return self.residuals if self.random_effect is None else self.random_effect.residuals
+
+    def basis_rows(self) -> np.ndarray:
+        """(N, rank): a basis of the intercept and predictors, orthonormal once times ``root_weights``."""
+        rows = self.basis.at(self.predictors)
+        rows[~self.included] = 0
+        return rows
+
+    def with_random_effect(
+        self, residuals: np.ndarray, variance_ratio: float, precision: np.ndarray | None = None
+    ) -> "NullModel":
+        """The model in which Var(z) is in proportion to V, for z = ``self.residuals``.
+
+        Parameters
+        ----------
+        residuals : (N,) array
+            P z, where P is the inverse of V with the weighted intercept and predictors projected out.
+        variance_ratio
+            The typical x'Px / x'x, where x is ``root_weights`` times an adjusted dosage.
+        precision : float32 (n, n) array
+            P over the included samples. With it, each variant gets its own ratio.
+        """
+        residuals = np.asarray(residuals, np.float64)
+        scale = float(self.residuals @ residuals / max(residuals @ residuals, 1e-300))
+        effect = RandomEffect(residuals, scale, float(variance_ratio), precision, self.included)
+        return replace(self, random_effect=effect)
 
 
-def orthonormal_basis(predictors: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """A basis of the intercept and ``predictors``, and those of them that the earlier ones already span."""
-    basis = np.empty((predictors.shape[1] + 1, len(predictors)))
-    basis[0], size, redundant = 1 / np.sqrt(len(predictors)), 1, []
-    for index, column in enumerate(predictors.T):
-        rest = column - column.mean()
-        spread = np.linalg.norm(rest)
-        for _ in range(2):
-            rest = rest - (basis[:size] @ rest) @ basis[:size]
-        if np.ptp(column) == 0 or np.linalg.norm(rest) <= COLLINEAR * spread:
-            redundant.append(index)
-        else:
-            basis[size], size = rest / np.linalg.norm(rest), size + 1
-    return basis[:size].T, redundant
+def fit_null_model(
+    values: np.ndarray, predictors: np.ndarray, *, is_logistic: bool, calibrate: bool
+) -> NullModel:
+    """``values`` (N,) is NaN for a sample that is not tested, and 1 or 0 if ``is_logistic``.
+
+    Without ``calibrate``, this is least squares or the logistic score test, whatever the data.
+    """
+    included = ~np.isnan(values)
+    fit = _logistic_model if is_logistic else _linear_model
+    return fit(values[included], predictors, included, calibrate)
 
 
-def linear_model(phenotypes: np.ndarray, predictors: np.ndarray, included: np.ndarray) -> NullModel:
-    """``phenotypes`` (n_samples, t) and ``predictors`` (n_samples, p), read where ``included``."""
-    basis, _ = orthonormal_basis(predictors[included])
-    centred = phenotypes[included] - phenotypes[included].mean(axis=0)
-    residuals = centred - basis @ (basis.T @ centred)
-    basis, residuals, centred = (_embed(part, included) for part in (basis, residuals, centred))
-    table = RegressionTable.of(basis, residuals, centred)
-    columns = np.hstack([basis, residuals, centred])
-    return NullModel(included, SampleMask.of(included), table, columns, Columns.of(columns, precise=True))
+def _linear_model(y: np.ndarray, predictors: np.ndarray, included: np.ndarray, calibrate: bool) -> NullModel:
+    own_predictors, centred = predictors[included], y - np.median(y)
+    basis = Basis.of(own_predictors)
+    rows = basis.at(own_predictors)
+    wild = find_wild_values(centred, rows) if calibrate else np.empty(0, np.int64)
+    unequal = variance_weights(centred, rows, wild) if calibrate else None
+    root = np.ones(len(y)) if unequal is None else unequal
+    if len(wild):
+        root = with_wild_values_tamed(centred, rows, root, wild)
+    if len(wild) or unequal is not None:
+        basis = basis.weighted(rows, root)
+        rows = basis.at(own_predictors) * root[:, None]
+    residuals = residual_of(centred * root, rows)
+    return NullModel(
+        included,
+        predictors,
+        _embed(root, included),
+        _embed(residuals, included),
+        _embed(y, included),
+        basis,
+        calibrate,
+        has_unequal_variances=unequal is not None,
+        has_empirical_tail=calibrate and is_skewed_or_heavy_tailed(np.delete(residuals, wild)),
+        wild_samples=np.flatnonzero(included)[wild],
+    )
 
 
-def logistic_model(phenotype: np.ndarray, predictors: np.ndarray, included: np.ndarray) -> NullModel:
+def _logistic_model(
+    y: np.ndarray, predictors: np.ndarray, included: np.ndarray, calibrate: bool
+) -> NullModel:
     """The score test is the linear one on rows weighted by sqrt(mu (1 - mu))."""
-    design, _ = orthonormal_basis(predictors[included])
-    y = phenotype[included]
-    mu = fit_probabilities(design, y)
-    root = np.sqrt(mu * (1 - mu))[:, None]
-    basis = np.linalg.qr(design * root)[0]
+    own_predictors, is_case = predictors[included], y == 1
+    basis = Basis.of(own_predictors)
+    rows = basis.at(own_predictors)
+    log_odds = fit_logistic(rows, is_case).log_odds
+    mu = probabilities(log_odds)
+    root = np.sqrt(mu * (1 - mu))
+    basis = basis.weighted(rows, root)
+    rows = basis.at(own_predictors) * root[:, None]
     # A fit to few samples understates its own weights. This is the score's real variance over the model's,
     # about n / (n - predictors), as in the linear test.
-    expected = root[:, 0] ** 2 @ (1 - np.einsum("ij,ij->i", basis, basis))
+    expected = root**2 @ (1 - np.einsum("ij,ij->i", rows, rows))
     spread = float(np.sqrt(max((y - mu) @ (y - mu) / max(expected, 1e-12), 1)))
-    residual = (y - mu)[:, None] / (root * spread)
-    residual -= basis @ (basis.T @ residual)
-    unweighted = aligned((basis.shape[1], padded(len(included), 16)), np.float32, zeroed=True)
-    unweighted[:, np.flatnonzero(included)] = (basis / root).T
-    basis, residual, root, centred, mu = (
-        _embed(part, included) for part in (basis, residual, root, (y - y.mean())[:, None], mu[:, None])
-    )
-    weights = root**2
-    table = RegressionTable.of(basis, residual, np.hstack([centred, weights]))
-    columns = np.hstack([basis * root, residual * root, centred, weights])
-    fit = LogisticFit(
-        Bernoulli.of(mu[:, 0]), weights[:, 0], Columns.of(weights, precise=True), unweighted, spread
-    )
     return NullModel(
-        included, SampleMask.of(included), table, columns, Columns.of(columns, precise=True), fit
+        included,
+        predictors,
+        _embed(root, included),
+        _embed(residual_of((y - mu) / (root * spread), rows), included),
+        _embed(is_case, included),
+        basis,
+        calibrate,
+        _embed(log_odds, included),
+        spread,
     )
-
-
-def fit_probabilities(design: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Maximum likelihood by Newton's method with step halving; ``design`` is orthonormal."""
-
-    def loss(log_odds: np.ndarray) -> float:
-        return float(np.logaddexp(0, (1 - 2 * y) * log_odds).sum())
-
-    log_odds = np.full(len(y), np.log(y.mean() / (1 - y.mean())))
-    for _ in range(100):
-        mu = 1 / (1 + np.exp(-np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)))
-        gradient = design.T @ (y - mu)
-        direction = np.linalg.solve(design.T @ (design * (mu * (1 - mu))[:, None]), gradient)
-        if gradient @ direction < 1e-10:
-            break
-        step, before = design @ direction, loss(log_odds)
-        while loss(log_odds + step) > before and np.abs(step).max() > 1e-12:
-            step /= 2
-        log_odds = log_odds + step
-        if before - loss(log_odds) < 1e-12:
-            break
-    return mu
 
 
 def _embed(part: np.ndarray, included: np.ndarray) -> np.ndarray:
-    whole = np.zeros((len(included), part.shape[1]))
+    whole = np.zeros(len(included), part.dtype)
     whole[included] = part
     return whole

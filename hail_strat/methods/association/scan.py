@@ -1,64 +1,57 @@
-"""Tests every variant against every phenotype, in one pass per kind of chromosome."""
+"""Tests every variant against many phenotypes, in one pass."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.data.limits import PHENOTYPES_PER_PASS
-from hail_strat.genotypes.blocks import Block, DosageBlock
+from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.methods.association.null_model import NullModel, linear_model, logistic_model
-from hail_strat.methods.association.statistics import Note, untested, variant_statistics
-from hail_strat.methods.association.variants import Dosages, HardCalls
+from hail_strat.methods.association.design import Design, design_bytes, design_bytes_of, share_a_design
+from hail_strat.methods.association.null_model import NullModel
+from hail_strat.methods.association.statistics import Field
+from hail_strat.methods.association.tiles import variant_statistics
+from hail_strat.methods.association.variants import Tile
 
 #: The median of chi-square on one degree of freedom.
 NULL_MEDIAN = 0.454936423119572
-#: Each null model is a few arrays of samples x columns; this bounds those held for one pass.
-MAX_MODEL_ENTRIES = 4 << 20
+#: Designs are prepared once if they fit in this. If not, each block prepares one after the other.
+DESIGN_BYTES = 256 << 20
+#: Blocks are then this many times as long, to spread that cost.
+LONGER_BLOCKS = 4
+#: So many models may share a design however large it is, since each design repeats the basis.
+MIN_SHARING = 8
+#: Preparing a design takes this many times its own size.
+PREPARATION_FACTOR = 3
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A phenotype, with NaN for every sample that is not to be tested."""
-
-    values: np.ndarray
-    is_logistic: bool
-
-
-def scan(
-    genotypes: Genotypes,
-    outcomes: Sequence[Outcome],
-    predictors: np.ndarray,
-) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Yield the numbers of some outcomes with their ``variant_statistics``, until all have been."""
-    # Linear phenotypes that miss the same samples share one design.
-    groups: dict[object, list[int]] = {}
-    for index, outcome in enumerate(outcomes):
-        is_absent = np.isnan(outcome.values)
-        if is_absent.all() or np.ptp(outcome.values[~is_absent]) == 0:
-            note = Note.TOO_FEW_SAMPLES if is_absent.all() else Note.CONSTANT_PHENOTYPE
-            yield [index], untested(genotypes.n_variants, 1, note)
-        else:
-            groups.setdefault(index if outcome.is_logistic else is_absent.tobytes(), []).append(index)
-    for batch in _batches(groups.values(), *predictors.shape):
-        models = [_null_model([outcomes[index] for index in group], predictors) for group in batch]
-        yield [index for group in batch for index in group], _one_pass(genotypes, models)
+def scan(genotypes: Genotypes, models: Sequence[NullModel]) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield each block in order: its variants, and float32 (n_variants, n_models, ``Field``)."""
+    if not models or not genotypes.n_variants:
+        return
+    spans = genotypes.dosage_spans if genotypes.has_dosages else genotypes.spans
+    length = spans[0].stop
+    groups = _sharing_groups(models)
+    members = [[models[index] for index in group] for group in groups]
+    designs: Sequence[Design | list[NullModel]] = members
+    if sum(map(design_bytes_of, members)) <= DESIGN_BYTES:
+        designs = [Design.of(group, for_dosages=genotypes.has_dosages) for group in members]
+    else:
+        # No longer than leaves a block for each of two cores.
+        spans = genotypes.spans_of(length * min(LONGER_BLOCKS, -(-len(spans) // 2)))
+    task = _BlockTest(groups, designs, length if genotypes.has_dosages else None)
+    yield from zip(spans, genotypes.stream(task, spans, 4 * len(Field) * len(models)), strict=True)
 
 
-def _batches(groups: Iterable[list[int]], n_samples: int, n_predictors: int) -> Iterator[list[list[int]]]:
-    """The groups of each pass, cut so that its memory does not grow with the number of phenotypes."""
-    most_groups = max(1, MAX_MODEL_ENTRIES // (n_samples * (n_predictors + 4)))
-    batch: list[list[int]] = []
-    for group in groups:
-        for start in range(0, len(group), PHENOTYPES_PER_PASS):
-            part = group[start : start + PHENOTYPES_PER_PASS]
-            if len(batch) == most_groups or sum(map(len, batch)) + len(part) > PHENOTYPES_PER_PASS:
-                yield batch
-                batch = []
-            batch.append(part)
-    if batch:
-        yield batch
+def scan_bytes(n_samples: int, n_predictors: int, n_models: int, n_threads: int) -> int:
+    """About the most that ``scan`` and its null models hold, besides the blocks of genotypes."""
+    # A logistic model is the largest, and shares nothing.
+    design = design_bytes(n_samples, n_predictors + 1, 1, is_weighted=True, n_tails=1)
+    largest = min(n_models * design, max(DESIGN_BYTES // 2, 2 * design))
+    models = 33 * n_samples * n_models
+    if n_models * design <= DESIGN_BYTES:
+        return models + n_models * design + (PREPARATION_FACTOR - 1) * max(largest, n_threads * design)
+    return models + max(DESIGN_BYTES, n_threads * PREPARATION_FACTOR * largest)
 
 
 def inflation(chi_square: np.ndarray) -> float:
@@ -67,24 +60,45 @@ def inflation(chi_square: np.ndarray) -> float:
     return float(np.median(tested)) / NULL_MEDIAN if len(tested) else float("nan")
 
 
-def _null_model(outcomes: Sequence[Outcome], predictors: np.ndarray) -> NullModel:
-    included = ~np.isnan(outcomes[0].values)
-    if outcomes[0].is_logistic:
-        return logistic_model(outcomes[0].values, predictors, included)
-    return linear_model(np.column_stack([outcome.values for outcome in outcomes]), predictors, included)
+def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:
+    """The numbers of the models of each design."""
+    groups: list[list[int]] = []
+    for index, model in enumerate(models):
+        for group in groups:
+            if share_a_design(models[group[0]], model) and (
+                len(group) < MIN_SHARING
+                or design_bytes_of([model, *(models[other] for other in group)]) <= DESIGN_BYTES // 2
+            ):
+                group.append(index)
+                break
+        else:
+            groups.append([index])
+    return groups
 
 
-def _one_pass(genotypes: Genotypes, models: Sequence[NullModel]) -> np.ndarray:
-    def of_calls(block: Block) -> np.ndarray:
-        calls = block.calls
-        return np.concatenate(
-            [
-                np.hstack([variant_statistics(HardCalls(calls[tile], m), m) for m in models])
-                for tile in calls.tiles()
-            ]
-        )
+@dataclass(frozen=True)
+class _BlockTest:
+    groups: list[list[int]]
+    #: For each group, its design or the models from which to prepare it.
+    designs: Sequence[Design | list[NullModel]]
+    #: The length of a tile of dosages; None for hard calls.
+    dosages_per_tile: int | None
 
-    def of_dosages(block: DosageBlock) -> np.ndarray:
-        return np.hstack([variant_statistics(Dosages(block.dosages, model), model) for model in models])
+    def __call__(self, recipe: BlockRecipe) -> np.ndarray:
+        tiles = self._tiles(recipe)
+        statistics = np.empty((len(recipe.rows), sum(map(len, self.groups)), len(Field)), np.float32)
+        for group, design in zip(self.groups, self.designs, strict=True):
+            if not isinstance(design, Design):
+                design = Design.of(design, for_dosages=self.dosages_per_tile is not None)
+            refits: dict[bytes, Design] = {}
+            for place, tile in tiles:
+                statistics[place, group] = variant_statistics(tile, design, refits)
+        return statistics
 
-    return genotypes.map_dosages(of_dosages) if genotypes.has_dosages else genotypes.map(of_calls)
+    def _tiles(self, recipe: BlockRecipe) -> list[tuple[slice, Tile]]:
+        if self.dosages_per_tile is None:
+            calls = recipe.read().calls
+            return [(place, calls[place]) for place in calls.tiles()]
+        dosages, step = recipe.read_dosages().dosages, self.dosages_per_tile
+        places = [slice(start, start + step) for start in range(0, len(dosages), step)]
+        return [(place, dosages[place]) for place in places]

@@ -1,50 +1,55 @@
 """What the test needs of a tile of variants, from hard calls or from imputed dosages."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
 from hail_strat.kernels.calls import Calls, Counts, MissingCalls
-from hail_strat.kernels.products import CenteredCalls
-from hail_strat.methods.association.null_model import LogisticFit, NullModel
+from hail_strat.kernels.products import CenteredCalls, Columns
+from hail_strat.methods.association.design import Design
+
+#: Hard calls, or dosages (n_variants, n_samples) with NaN where missing.
+Tile = Calls | np.ndarray
+#: Decoded dosages that stay in the L2 cache.
+DECODED_ENTRIES = 1 << 17
 
 
 class CenteredVariants(Protocol):
-    """Dosages less their mean over the model's samples that have a call; 0 for all other samples."""
+    """Dosages less their mean over the design's samples that have a call; 0 for all other samples."""
 
     n_called: np.ndarray
     mean: np.ndarray
     sum_of_squares: np.ndarray
     missing: MissingCalls
-    #: Times the model's columns.
+    #: Times the design's columns.
     products: np.ndarray
 
-    def weighted_squares(
-        self, fit: LogisticFit, weighted_sum: np.ndarray, total_weight: np.ndarray
-    ) -> np.ndarray:
-        """The weighted sum of squares, given the weighted sum and the called samples' total weight."""
+    def weighted_squares(self, total_weight: np.ndarray) -> np.ndarray:
+        """The sum of squares under the design's weights, given their total over the called samples."""
 
     def dense(self, variants: np.ndarray) -> np.ndarray:
         """These rows as float32."""
 
 
 class HardCalls:
-    def __init__(self, calls: Calls, model: NullModel) -> None:
-        self._counts = counts = Counts(calls.count(model.mask), model.mask.n_included)
+    def __init__(self, calls: Calls, design: Design) -> None:
+        assert isinstance(design.columns, Columns)
+        self._counts = counts = Counts(calls.count(design.mask), design.mask.n_included)
         self.n_called, self.mean, self.sum_of_squares = counts.n_called, counts.mean, counts.sum_of_squares
-        self.missing = calls.find_missing(model.mask, counts.n_missing)
-        self._centered = CenteredCalls(calls, model.mask, self.mean, self.missing)
-        self.products = self._centered.times(model.quantized)
+        self.missing = calls.find_missing(design.mask, counts.n_missing)
+        self._centered = CenteredCalls(calls, design.mask, self.mean, self.missing)
+        self._weights = design.weights
+        self.products = self._centered.times(design.columns)
 
-    def weighted_squares(
-        self, fit: LogisticFit, weighted_sum: np.ndarray, total_weight: np.ndarray
-    ) -> np.ndarray:
+    def weighted_squares(self, total_weight: np.ndarray) -> np.ndarray:
+        assert isinstance(self._weights, Columns)
         # With h = 1 for a heterozygote, (g - m)^2 = (2 - 2m)(g - m) + m(2 - m) - h.
         mean, share = self.mean, self._counts.n_heterozygous / np.maximum(self.n_called, 1)
         heterozygous = CenteredCalls(self._centered.calls, self._centered.mask, share, self.missing)
-        excess = heterozygous.times(fit.weight_columns, heterozygous_only=True)[:, 0]
+        excess = heterozygous.times(self._weights, heterozygous_only=True)[:, 0]
         squares: np.ndarray = (
-            (2 - 2 * mean) * weighted_sum + (mean * (2 - mean) - share) * total_weight - excess
+            (2 - 2 * mean) * self.products[:, -1] + (mean * (2 - mean) - share) * total_weight - excess
         )
         return squares
 
@@ -55,31 +60,66 @@ class HardCalls:
 
 
 class Dosages:
-    def __init__(self, dosages: np.ndarray, model: NullModel) -> None:
-        is_missing = np.isnan(dosages) & model.included
-        is_called = ~is_missing & model.included
+    def __init__(self, dosages: np.ndarray, design: Design) -> None:
+        assert isinstance(design.columns, np.ndarray)
+        is_missing = np.isnan(dosages) & design.included
+        is_called = ~is_missing & design.included
         self.n_called = is_called.sum(axis=1)
-        starts = np.concatenate([[0], np.cumsum(model.mask.n_included - self.n_called)])
+        starts = np.concatenate([[0], np.cumsum(design.mask.n_included - self.n_called)])
         self.missing = MissingCalls(starts, np.nonzero(is_missing)[1].astype(np.uint32))
         self._centered = centered = np.where(is_called, dosages, 0).astype(np.float64)
         self.mean = centered.sum(axis=1) / np.maximum(self.n_called, 1)
         np.subtract(centered, self.mean[:, None], out=centered, where=is_called)
         self.sum_of_squares = np.einsum("ij,ij->i", centered, centered)
-        self.products = centered @ model.columns
+        self._weights = design.weights
+        self.products = centered @ design.columns
 
-    def weighted_squares(
-        self, fit: LogisticFit, weighted_sum: np.ndarray, total_weight: np.ndarray
-    ) -> np.ndarray:
-        squares: np.ndarray = self._centered**2 @ fit.weights
+    def weighted_squares(self, total_weight: np.ndarray) -> np.ndarray:
+        assert isinstance(self._weights, np.ndarray)
+        squares: np.ndarray = self._centered**2 @ self._weights[:, 0]
         return squares
 
     def dense(self, variants: np.ndarray) -> np.ndarray:
         return self._centered[variants].astype(np.float32)
 
 
-def basis_coefficients(variants: CenteredVariants, model: NullModel) -> np.ndarray:
-    """(n_variants, p): each dosage's regression on the model's basis, over the samples with a call."""
-    coefficients = model.table.adjust(variants.products, variants.missing).coefficients
+def centered(tile: Tile, design: Design) -> CenteredVariants:
+    return HardCalls(tile, design) if isinstance(tile, Calls) else Dosages(tile, design)
+
+
+def called_samples(variants: CenteredVariants, design: Design, chosen: np.ndarray) -> np.ndarray:
+    """Flags (n_chosen, n_samples) of the design's samples that have a call."""
+    is_called, starts = np.tile(design.included, (len(chosen), 1)), variants.missing.starts
+    for row, variant in zip(is_called, chosen, strict=True):
+        row[variants.missing.samples[starts[variant] : starts[variant + 1]]] = False
+    return is_called
+
+
+def adjusted_dosages(
+    variants: CenteredVariants,
+    design: Design,
+    coefficients: np.ndarray,
+    chosen: np.ndarray,
+    at_least: int = 8,
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of ``chosen``, each with its dosages less their fit: float32 (n, padded samples), or 0."""
+    assert design.predictors is not None
+    n_samples, starts = len(design.included), variants.missing.starts
+    step = max(at_least, DECODED_ENTRIES // n_samples)
+    for start in range(0, len(chosen), step):
+        batch = chosen[start : start + step]
+        dosages = -coefficients[batch].astype(np.float32) @ design.predictors
+        dosages[:, :n_samples] += variants.dense(batch)
+        lengths = starts[batch + 1] - starts[batch]
+        entries = np.arange(lengths.sum()) + np.repeat(starts[batch + 1] - np.cumsum(lengths), lengths)
+        dosages[np.repeat(np.arange(len(batch)), lengths), variants.missing.samples[entries]] = 0
+        yield batch, dosages
+
+
+def basis_coefficients(tile: Tile, design: Design) -> np.ndarray:
+    """(n_variants, rank): each dosage's regression on ``basis_rows``, over the samples with a call."""
+    variants = centered(tile, design)
+    coefficients = design.table.adjust(variants.products, variants.missing).coefficients
     # The first column of the basis is the constant, and takes the mean back in.
-    coefficients[:, 0] += variants.mean * np.sqrt(model.mask.n_included)
+    coefficients[:, 0] += variants.mean / design.models[0].basis.transform[0, 0]
     return coefficients

@@ -1,0 +1,124 @@
+"""Null models in the form that the kernels read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hail_strat.kernels.calls import SampleMask, aligned, padded
+from hail_strat.kernels.products import Columns
+from hail_strat.kernels.regression import RegressionTable
+from hail_strat.kernels.tails import Outcomes
+from hail_strat.methods.association.logistic import probabilities
+from hail_strat.methods.association.null_model import NullModel
+
+#: Where variances differ, so do shapes: samples of like weight then have a distribution of their own.
+MAX_STRATA, SAMPLES_PER_STRATUM = 5, 200
+
+
+@dataclass(frozen=True)
+class Design:
+    """One weighted basis, for ``models`` that have the same samples, predictors and weights."""
+
+    models: Sequence[NullModel]
+    mask: SampleMask
+    #: Its plain columns are the centred phenotypes, for the unadjusted test, and then any weights.
+    table: RegressionTable
+    #: What centred dosages multiply: the basis, the residuals and the plain columns. Rounded for hard calls.
+    columns: Columns | np.ndarray
+    #: None if all are 1.
+    weights: Columns | np.ndarray | None
+    #: The basis without its weights, as float32 (rank, padded samples), if any test decodes dosages.
+    predictors: np.ndarray | None
+    #: For each model, the outcomes behind its saddlepoint, or None for the normal tail.
+    outcomes: list[Outcomes | None]
+    #: For each model, the weighted sum of squares of the phenotype.
+    total_squares: np.ndarray
+
+    @classmethod
+    def of(cls, models: Sequence[NullModel], *, for_dosages: bool) -> "Design":
+        first = models[0]
+        included, root, rank = first.included, first.root_weights, first.basis.rank
+        rows, weights = first.basis_rows().T, root**2
+        n_adjusted = rank + len(models)
+        columns = np.empty((n_adjusted + len(models) + first.is_weighted, len(included)))
+        np.multiply(rows, root, out=columns[:rank])
+        total_squares = np.empty(len(models))
+        for index, model in enumerate(models):
+            columns[rank + index] = model.tested_residuals
+            columns[n_adjusted + index] = (model.phenotype - model.phenotype[included].mean()) * included
+            total_squares[index] = (
+                weights @ (model.phenotype - weights @ model.phenotype / weights.sum()) ** 2
+            )
+        if first.is_weighted:
+            columns[-1] = weights
+        table = RegressionTable.of(columns.T, rank, len(models))
+        columns[:n_adjusted] *= root
+
+        def operand(matrix: np.ndarray) -> Columns | np.ndarray:
+            return matrix if for_dosages else Columns.of(matrix, precise=True)
+
+        predictors = None
+        if any(map(_decodes_dosages, models)):
+            predictors = aligned((rank, padded(len(included), 16)), np.float32, zeroed=True)
+            predictors[:, : len(included)] = rows
+        return cls(
+            models,
+            SampleMask.of(included),
+            table,
+            operand(columns.T),
+            operand(weights[:, None]) if first.is_weighted else None,
+            predictors,
+            [_outcomes(model) for model in models],
+            total_squares,
+        )
+
+    @property
+    def included(self) -> np.ndarray:
+        return self.models[0].included
+
+
+def design_bytes(n_samples: int, rank: int, n_models: int, *, is_weighted: bool, n_tails: int) -> int:
+    """The most that a design holds, if ``n_tails`` of its models use the saddlepoint."""
+    n_columns = rank + 2 * n_models + is_weighted
+    # A rounded entry is an integer of four bytes and two limbs of one.
+    rounded = 6 * (padded(2 * n_columns, 16) + 16 * is_weighted)
+    per_sample = 8 * padded(n_columns, 8) + rounded + 4 * rank + Outcomes.BYTES_PER_SAMPLE * n_tails + 1
+    return per_sample * padded(n_samples, 256)
+
+
+def design_bytes_of(models: Sequence[NullModel]) -> int:
+    first, n_tails = models[0], sum(model.is_logistic or model.has_empirical_tail for model in models)
+    return design_bytes(
+        len(first.included), first.basis.rank, len(models), is_weighted=first.is_weighted, n_tails=n_tails
+    )
+
+
+def share_a_design(first: NullModel, second: NullModel) -> bool:
+    return (
+        not (first.is_weighted or second.is_weighted)
+        and np.array_equal(first.included, second.included)
+        and (
+            first.predictors is second.predictors
+            or np.array_equal(first.predictors, second.predictors, equal_nan=True)
+        )
+    )
+
+
+def _decodes_dosages(model: NullModel) -> bool:
+    has_precision = model.random_effect is not None and model.random_effect.precision is not None
+    return model.is_logistic or model.has_empirical_tail or has_precision
+
+
+def _outcomes(model: NullModel) -> Outcomes | None:
+    if model.log_odds is not None:
+        mu = probabilities(model.log_odds) * model.included
+        return Outcomes.bernoulli(mu, (model.phenotype - mu) / model.spread)
+    if not model.has_empirical_tail:
+        return None
+    root = model.root_weights[model.included]
+    n_strata = int(
+        np.clip(len(root) // SAMPLES_PER_STRATUM, 1, MAX_STRATA if model.has_unequal_variances else 1)
+    )
+    strata = np.searchsorted(np.quantile(root, np.arange(1, n_strata) / n_strata), model.root_weights)
+    return Outcomes.empirical(model.tested_residuals, np.where(model.included, strata, -1))

@@ -1,0 +1,106 @@
+"""Logistic null models for variants whose called samples differ from the cohort, as when arrays are merged.
+
+The score test takes its weights from the null fit. If most controls lack a call, those are far too small.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hail_strat.methods.association.basis import residual_of
+from hail_strat.methods.association.chance import Z_1_IN_2000, Z_1_IN_4000, chi_square_quantile
+from hail_strat.methods.association.null_model import NullModel, fit_null_model
+from hail_strat.methods.association.scores import Scores
+from hail_strat.methods.association.statistics import Note
+from hail_strat.methods.association.variants import called_samples
+
+#: A shift in the log odds changes the weights, and so the chi-square, by at most its own size.
+MATERIAL_SHIFT = 0.03
+#: Variants share a fit only within runs of this many. Blocks are made of whole runs, so they do not matter.
+VARIANTS_PER_RUN = 256
+#: Two variants are of one array if their calls differ in under this share of the missing or called samples.
+MAX_DIFFERENCE = 0.5
+
+
+def needs_refit(scores: Scores) -> np.ndarray:
+    """Flags the variants whose called samples are no random draw, and would shift the fit materially.
+
+    Each of two tests passes one randomly missing variant in 2,000.
+    """
+    adjusted, table = scores.adjusted, scores.design.table
+    (model,) = scores.design.models
+    squares, weight = adjusted.unadjusted_squares[:, 0], adjusted.plain_sums[:, -1]
+    # This is the score test of the null model's own coefficients among the called samples.
+    explained = squares - adjusted.squares[:, 0]
+    is_material = explained > MATERIAL_SHIFT**2 * weight * table.response_totals[0] / (
+        model.residuals @ model.residuals
+    )
+    candidates = np.flatnonzero(
+        is_material
+        & (scores.note[:, 0] == Note.NONE)
+        & (scores.variants.n_called < scores.design.mask.n_included)
+    )
+    flags = np.zeros(len(squares), bool)
+    if len(candidates):
+        # By chance it is a chi-square times the missing share. Where cases are few, one of them is a large
+        # share of the squares; that blunts this test, so their number has a test of its own.
+        total = table.response_totals[0]
+        share = 1 - np.minimum(weight / (model.root_weights @ model.root_weights), squares / total)
+        limit = (
+            share * chi_square_quantile(adjusted.rank, Z_1_IN_2000) * total / scores.design.mask.n_included
+        )
+        flags[candidates] = (explained > limit)[candidates] | (
+            _case_deviance(scores, candidates) > Z_1_IN_4000**2
+        )
+    return flags
+
+
+def _case_deviance(scores: Scores, chosen: np.ndarray) -> np.ndarray:
+    """The likelihood-ratio chi-square of having a call against being a case."""
+    n_samples, n_cases = scores.design.mask.n_included, scores.design.models[0].phenotype.sum()
+    n_called, prevalence = scores.variants.n_called[chosen], n_cases / n_samples
+    expected = np.outer([prevalence, 1 - prevalence], [n_called, n_samples - n_called]).reshape(4, -1)
+    observed = expected + np.outer([1, -1, -1, 1], scores.adjusted.plain_sums[chosen, 0])
+    deviance: np.ndarray = 2 * (observed * np.log(np.maximum(observed, 1e-9) / expected)).sum(axis=0)
+    return deviance
+
+
+def arrays_of(scores: Scores, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Groups of the ``chosen`` variants that miss much the same samples, each with the samples it has.
+
+    These are always fewer than the design's.
+    """
+    for run in np.unique(chosen // VARIANTS_PER_RUN):
+        pending = chosen[chosen // VARIANTS_PER_RUN == run]
+        is_called = np.packbits(called_samples(scores.variants, scores.design, pending), axis=1)
+        n_samples, n_included = len(scores.design.included), scores.design.mask.n_included
+        while len(pending):
+            n_called = scores.variants.n_called[pending[0]]
+            differences = np.array(
+                [np.count_nonzero(row) for row in np.unpackbits(is_called ^ is_called[0], axis=1)]
+            )
+            is_alike = differences <= MAX_DIFFERENCE * min(n_called, n_included - n_called)
+            samples = np.unpackbits(np.bitwise_or.reduce(is_called[is_alike]), count=n_samples)
+            if samples.sum() == n_included:
+                is_alike, samples = differences == 0, np.unpackbits(is_called[0], count=n_samples)
+            yield pending[is_alike], samples.astype(bool)
+            pending, is_called = pending[~is_alike], is_called[~is_alike]
+
+
+def refitted(model: NullModel, samples: np.ndarray) -> NullModel:
+    """The logistic ``model`` fitted to these of its samples."""
+    values = np.where(samples, model.phenotype, np.nan)
+    refit = fit_null_model(values, model.predictors, is_logistic=True, calibrate=model.calibrate)
+    effect = model.random_effect
+    if effect is None:
+        return refit
+    # P z is a multiple of z, which the new residuals replace, less what relatives predict. That part keeps
+    # its size in units of the phenotype where the weight grows, and fades with a weight that falls.
+    own_part = (effect.residuals @ model.residuals) / (model.residuals @ model.residuals)
+    growth = refit.root_weights[samples] / model.root_weights[samples]
+    from_relatives = (effect.residuals - own_part * model.residuals)[samples]
+    residuals = own_part * refit.residuals
+    residuals[samples] += from_relatives * np.minimum(growth, 1 / growth)
+    residuals = residual_of(residuals, refit.basis_rows() * refit.root_weights[:, None])
+    return replace(refit, random_effect=replace(effect, residuals=residuals))
