@@ -26,7 +26,7 @@ class Basis:
         design[:, 1:] = predictors - centre
         is_constant = np.ptp(design[:, 1:], axis=0) == 0
         # The triangle has the design's lengths and angles in a few rows.
-        triangle = np.linalg.qr(design, mode="r")
+        triangle = np.asarray(np.linalg.qr(design, mode="r"))
         units = np.eye(1 + n_predictors)
         transform, redundant = units[:, :1] / np.sqrt(n_samples), []
         for index in range(n_predictors):

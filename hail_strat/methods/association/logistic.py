@@ -65,9 +65,9 @@ def fit_logistic(
     coefficients = np.zeros(design.shape[1])
     loss = loss_of(log_odds, coefficients)
     for _ in range(100):
-        gradient, covariance = _gradient_and_covariance(design, is_case, probabilities(log_odds), firth)
+        gradient, inverse, covariance = _slopes(design, is_case, probabilities(log_odds), firth)
         gradient[-1] += tilt
-        direction = covariance @ gradient
+        direction = inverse @ gradient
         if gradient @ direction < tolerance:
             return LogisticFit(coefficients, covariance, log_odds, True)
         step, before = design @ direction, loss
@@ -91,17 +91,24 @@ def _information(design: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
     return values[is_kept], vectors[:, is_kept]
 
 
-def _gradient_and_covariance(
+def _inverse(values: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    inverse: np.ndarray = (vectors / values) @ vectors.T
+    return inverse
+
+
+def _slopes(
     design: np.ndarray, is_case: np.ndarray, mu: np.ndarray, firth: bool
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The gradient, the inverse of the curvature, and the inverse of Fisher's information."""
     weights, residuals = mu * (1 - mu), is_case - mu
     values, vectors = _information(design, weights)
-    if firth:
-        # The penalty adds half a case and half a control, times its leverage, to each sample.
-        leverage = weights * ((1 / values) @ (vectors.T @ design.T) ** 2)
-        residuals += leverage * (0.5 - mu)
-        values, vectors = _information(design, weights * (1 + leverage))
-    return residuals @ design, (vectors / values) @ vectors.T
+    covariance = _inverse(values, vectors)
+    if not firth:
+        return residuals @ design, covariance, covariance
+    # The penalty adds half a case and half a control, times its leverage, to each sample.
+    leverage = weights * ((1 / values) @ (vectors.T @ design.T) ** 2)
+    gradient = (residuals + leverage * (0.5 - mu)) @ design
+    return gradient, _inverse(*_information(design, weights * (1 + leverage))), covariance
 
 
 def separating_predictor(values: np.ndarray, predictors: np.ndarray) -> int | None:

@@ -26,33 +26,23 @@ MAX_DIFFERENCE = 0.5
 def needs_refit(scores: Scores) -> np.ndarray:
     """Flags the variants whose called samples are no random draw, and would shift the fit materially.
 
-    Each of two tests passes one randomly missing variant in 2,000.
+    Each of two tests flags one variant in 2,000 if calls are missing at random.
     """
-    adjusted, table = scores.adjusted, scores.design.table
-    (model,) = scores.design.models
+    adjusted, n_samples = scores.adjusted, scores.design.mask.n_included
+    (model,), (all_squares,) = scores.design.models, scores.design.table.response_totals
     squares, weight = adjusted.unadjusted_squares[:, 0], adjusted.plain_sums[:, -1]
-    # This is the score test of the null model's own coefficients among the called samples.
-    explained = squares - adjusted.squares[:, 0]
-    is_material = explained > MATERIAL_SHIFT**2 * weight * table.response_totals[0] / (
-        model.residuals @ model.residuals
-    )
-    candidates = np.flatnonzero(
-        is_material
-        & (scores.note[:, 0] == Note.NONE)
-        & (scores.variants.n_called < scores.design.mask.n_included)
-    )
-    flags = np.zeros(len(squares), bool)
-    if len(candidates):
-        # By chance it is a chi-square times the missing share. Where cases are few, one of them is a large
-        # share of the squares; that blunts this test, so their number has a test of its own.
-        total = table.response_totals[0]
-        share = 1 - np.minimum(weight / (model.root_weights @ model.root_weights), squares / total)
-        limit = (
-            share * chi_square_quantile(adjusted.rank, Z_1_IN_2000) * total / scores.design.mask.n_included
-        )
-        flags[candidates] = (explained > limit)[candidates] | (
-            _case_deviance(scores, candidates) > Z_1_IN_4000**2
-        )
+    # The score test of the null model's own coefficients among the called samples. It is the squared shift
+    # of the fit in standard errors and, over the total weight, in log odds.
+    total = model.residuals @ model.residuals
+    chi_square = (squares - adjusted.squares[:, 0]) * total / max(all_squares, 1e-300)
+    flags: np.ndarray = chi_square > np.maximum(1, MATERIAL_SHIFT**2 * weight)
+    flags &= (scores.note[:, 0] == Note.NONE) & (scores.variants.n_called < n_samples)
+    if flags.any():
+        # Chance gives a chi-square times the missing share. Where cases are few, each is a large share of
+        # the squares; that blunts this test, so their number has a test of its own.
+        share = 1 - np.minimum(weight / (model.root_weights @ model.root_weights), squares / all_squares)
+        is_shifted = chi_square > share * chi_square_quantile(adjusted.rank, Z_1_IN_2000)
+        flags[flags] = is_shifted[flags] | (_case_deviance(scores, np.flatnonzero(flags)) > Z_1_IN_4000**2)
     return flags
 
 
@@ -71,21 +61,20 @@ def arrays_of(scores: Scores, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, 
 
     These are always fewer than the design's.
     """
+    n_included = scores.design.mask.n_included
     for run in np.unique(chosen // VARIANTS_PER_RUN):
-        pending = chosen[chosen // VARIANTS_PER_RUN == run]
-        is_called = np.packbits(called_samples(scores.variants, scores.design, pending), axis=1)
-        n_samples, n_included = len(scores.design.included), scores.design.mask.n_included
+        variants = chosen[chosen // VARIANTS_PER_RUN == run]
+        is_called = called_samples(scores.variants, scores.design, variants)
+        pending = np.arange(len(variants))
         while len(pending):
-            n_called = scores.variants.n_called[pending[0]]
-            differences = np.array(
-                [np.count_nonzero(row) for row in np.unpackbits(is_called ^ is_called[0], axis=1)]
-            )
+            first, n_called = is_called[pending[0]], scores.variants.n_called[variants[pending[0]]]
+            differences = np.array([np.count_nonzero(is_called[row] != first) for row in pending])
             is_alike = differences <= MAX_DIFFERENCE * min(n_called, n_included - n_called)
-            samples = np.unpackbits(np.bitwise_or.reduce(is_called[is_alike]), count=n_samples)
+            samples = is_called[pending[is_alike]].any(axis=0)
             if samples.sum() == n_included:
-                is_alike, samples = differences == 0, np.unpackbits(is_called[0], count=n_samples)
-            yield pending[is_alike], samples.astype(bool)
-            pending, is_called = pending[~is_alike], is_called[~is_alike]
+                is_alike, samples = differences == 0, first
+            yield variants[pending[is_alike]], samples
+            pending = pending[~is_alike]
 
 
 def refitted(model: NullModel, samples: np.ndarray) -> NullModel:

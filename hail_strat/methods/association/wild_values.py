@@ -7,7 +7,7 @@ from hail_strat.methods.association.basis import residual_of
 #: More values than this share are a part of the distribution.
 MAX_SHARE = 0.01
 #: A wild value is this many of the others' standard deviations out, which needs a fair estimate of those.
-MIN_DEVIATIONS, MIN_DEGREES = 10.0, 10
+MIN_DEVIATIONS, MIN_DEGREES = 15.0, 10
 #: It is also this many times as far out as any of them, or has more variance than all of them together.
 MIN_GAP = 4.0
 
