@@ -98,6 +98,50 @@ def score_test(dosage, phenotype, predictors, mu):
     return spread * beta, own + other
 
 
+def logistic_fit(dosage, phenotype, predictors, *, firth=False, tilt=0.0):
+    """The log odds ratio and its standard error, by a general minimiser."""
+    rows = ~np.isnan(dosage)
+    design, y = np.column_stack([np.ones(rows.sum()), predictors[rows], dosage[rows]]), phenotype[rows]
+
+    def information(beta):
+        return design.T * (special.expit(design @ beta) * special.expit(-design @ beta)) @ design
+
+    def loss(beta):
+        penalty = np.linalg.slogdet(information(beta))[1] / 2 if firth else 0
+        return np.logaddexp(0, (1 - 2 * y) * (design @ beta)).sum() - penalty - tilt * beta[-1]
+
+    beta = optimize.minimize(loss, np.zeros(design.shape[1]), jac="3-point").x
+    return beta[-1], np.sqrt(np.linalg.inv(information(beta))[-1, -1])
+
+
+def empirical_p(dosage, phenotype, predictors):
+    """The saddlepoint P of the linear score, if each residual is drawn from all of them."""
+    design = np.column_stack([np.ones(len(dosage)), predictors])
+    g, residuals = _residual(dosage, design), _residual(phenotype, design)
+    score = g @ residuals * np.sqrt(1 - design.shape[1] / len(g))
+
+    def tail(target):
+        def moment(t, order):
+            return special.softmax(t * np.outer(g, residuals), axis=1) @ residuals**order
+
+        t = optimize.brentq(lambda t: g @ moment(t, 1) - target, -1e3, 1e3, xtol=1e-8)
+        cgf = (special.logsumexp(t * np.outer(g, residuals), axis=1) - np.log(len(g))).sum()
+        w, v = np.sqrt(2 * (t * target - cgf)), abs(t) * np.sqrt(g**2 @ (moment(t, 2) - moment(t, 1) ** 2))
+        return stats.norm.sf(w + np.log(v / w) / w)
+
+    return tail(score) + tail(-score)
+
+
+def generalized_test(dosage, phenotype, predictors, covariance):
+    """Beta, its standard error and the score chi-square, by least squares on whitened rows."""
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+    design = whiten @ np.column_stack([np.ones(len(dosage)), predictors])
+    g, y = _residual(whiten @ dosage, design), _residual(whiten @ phenotype, design)
+    beta, degrees = g @ y / (g @ g), len(g) - design.shape[1]
+    error = np.sqrt(((y - beta * g) ** 2).sum() / (degrees - 1) / (g @ g))
+    return beta, error, degrees * (g @ y) ** 2 / (g @ g) / (y @ y)
+
+
 def r_squared(first, second):
     rows = ~np.isnan(first + second)
     if rows.sum() < 2 or np.ptp(first[rows]) == 0 or np.ptp(second[rows]) == 0:

@@ -65,6 +65,10 @@ class Outcomes:
         radius = min(map(_series_radius, tables, cumulants))
         return cls(rows[0], rows[1:], numbers.astype(np.float64), tables, radius)
 
+    @property
+    def is_bernoulli(self) -> bool:
+        return len(self.tables) == 0
+
     def saddlepoint(self, dosages: np.ndarray, score: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The two-sided saddlepoint test of ``score = dosages @ outcomes`` (Dey et al. 2017).
 

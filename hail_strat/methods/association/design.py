@@ -1,6 +1,6 @@
 """Null models in the form that the kernels read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +30,8 @@ class Design:
     weights: Columns | np.ndarray | None
     #: The basis without its weights, as float32 (rank, padded samples), if any test decodes dosages.
     predictors: np.ndarray | None
-    #: For each model, the outcomes behind its saddlepoint, or None for the normal tail.
-    outcomes: list[Outcomes | None]
+    #: For each model, the outcomes behind its saddlepoint, in the order to try; none for the normal tail.
+    outcomes: list[list[Outcomes]]
     #: For each model, the weighted sum of squares of the phenotype.
     total_squares: np.ndarray
 
@@ -69,7 +69,7 @@ class Design:
             operand(columns.T),
             operand(weights[:, None]) if first.is_weighted else None,
             predictors,
-            [_outcomes(model) for model in models],
+            [list(_outcomes(model)) for model in models],
             total_squares,
         )
 
@@ -79,7 +79,7 @@ class Design:
 
 
 def design_bytes(n_samples: int, rank: int, n_models: int, *, is_weighted: bool, n_tails: int) -> int:
-    """The most that a design holds, if ``n_tails`` of its models use the saddlepoint."""
+    """The most that a design holds, with ``n_tails`` sets of outcomes for the saddlepoint."""
     n_columns = rank + 2 * n_models + is_weighted
     # A rounded entry is an integer of four bytes and two limbs of one.
     rounded = 6 * (padded(2 * n_columns, 16) + 16 * is_weighted)
@@ -88,7 +88,7 @@ def design_bytes(n_samples: int, rank: int, n_models: int, *, is_weighted: bool,
 
 
 def design_bytes_of(models: Sequence[NullModel]) -> int:
-    first, n_tails = models[0], sum(model.is_logistic or model.has_empirical_tail for model in models)
+    first, n_tails = models[0], sum(model.is_logistic + _has_empirical_outcomes(model) for model in models)
     return design_bytes(
         len(first.included), first.basis.rank, len(models), is_weighted=first.is_weighted, n_tails=n_tails
     )
@@ -110,15 +110,25 @@ def _decodes_dosages(model: NullModel) -> bool:
     return model.is_logistic or model.has_empirical_tail or has_precision
 
 
-def _outcomes(model: NullModel) -> Outcomes | None:
+def _has_empirical_outcomes(model: NullModel) -> bool:
+    # Under a random effect, a control's residual is far from 0 if its relatives are cases. Its own status
+    # cannot account for that.
+    return model.has_empirical_tail or (model.is_logistic and model.random_effect is not None)
+
+
+def _outcomes(model: NullModel) -> Iterator[Outcomes]:
     if model.log_odds is not None:
         mu = probabilities(model.log_odds) * model.included
-        return Outcomes.bernoulli(mu, (model.phenotype - mu) / model.spread)
-    if not model.has_empirical_tail:
-        return None
-    root = model.root_weights[model.included]
-    n_strata = int(
-        np.clip(len(root) // SAMPLES_PER_STRATUM, 1, MAX_STRATA if model.has_unequal_variances else 1)
-    )
-    strata = np.searchsorted(np.quantile(root, np.arange(1, n_strata) / n_strata), model.root_weights)
-    return Outcomes.empirical(model.tested_residuals, np.where(model.included, strata, -1))
+        yield Outcomes.bernoulli(mu, (model.phenotype - mu) / model.spread)
+    if _has_empirical_outcomes(model):
+        strata = np.where(model.included, 0, -1)
+        if model.is_logistic or model.has_unequal_variances:
+            strata[model.included] = _strata(model.root_weights[model.included])
+        yield Outcomes.empirical(model.tested_residuals, strata)
+
+
+def _strata(root_weights: np.ndarray) -> np.ndarray:
+    """Numbers groups of like size and weight. Equal weights stay together."""
+    n_strata = min(len(root_weights) // SAMPLES_PER_STRATUM, MAX_STRATA)
+    rounded = root_weights.astype(np.float32)
+    return np.searchsorted(np.quantile(rounded, np.arange(1, n_strata) / n_strata), rounded)

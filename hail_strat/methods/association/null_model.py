@@ -25,6 +25,12 @@ class RandomEffect:
     precision: np.ndarray | None
     samples: np.ndarray
 
+    def typical_ratio(self, n_called: np.ndarray) -> np.ndarray:
+        """As calls go missing so do pairs of relatives, until only P's mean diagonal is left."""
+        missing_share = 1 - n_called / np.count_nonzero(self.samples)
+        ratio: np.ndarray = self.variance_ratio + missing_share * (1 / self.scale - self.variance_ratio)
+        return ratio
+
 
 @dataclass(frozen=True)
 class NullModel:
@@ -87,7 +93,7 @@ class NullModel:
             P over the included samples. With it, each variant gets its own ratio.
         """
         residuals = np.asarray(residuals, np.float64)
-        scale = float(self.residuals @ residuals / max(residuals @ residuals, 1e-300))
+        scale = float(self.residuals @ residuals / (residuals @ residuals)) if residuals.any() else 1.0
         effect = RandomEffect(residuals, scale, float(variance_ratio), precision, self.included)
         return replace(self, random_effect=effect)
 

@@ -21,6 +21,8 @@ MATERIAL_SHIFT = 0.03
 VARIANTS_PER_RUN = 256
 #: Two variants are of one array if their calls differ in under this share of the missing or called samples.
 MAX_DIFFERENCE = 0.5
+#: A root weight that a refit shrinks below this share is on its way to 0: its group is all cases or controls.
+VANISHING = 0.25
 
 
 def needs_refit(scores: Scores) -> np.ndarray:
@@ -84,12 +86,12 @@ def refitted(model: NullModel, samples: np.ndarray) -> NullModel:
     effect = model.random_effect
     if effect is None:
         return refit
-    # P z is a multiple of z, which the new residuals replace, less what relatives predict. That part keeps
-    # its size in units of the phenotype where the weight grows, and fades with a weight that falls.
+    # P z is a multiple of z, which the new residuals replace, less what relatives predict. That part shrinks
+    # neither in standard deviations nor in units of the phenotype, unless the sample loses its weight.
     own_part = (effect.residuals @ model.residuals) / (model.residuals @ model.residuals)
     growth = refit.root_weights[samples] / model.root_weights[samples]
     from_relatives = (effect.residuals - own_part * model.residuals)[samples]
     residuals = own_part * refit.residuals
-    residuals[samples] += from_relatives * np.minimum(growth, 1 / growth)
+    residuals[samples] += from_relatives * np.minimum(np.maximum(1, 1 / growth), growth / VANISHING**2)
     residuals = residual_of(residuals, refit.basis_rows() * refit.root_weights[:, None])
     return replace(refit, random_effect=replace(effect, residuals=residuals))

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from hail_strat.kernels.tails import Outcomes
 from hail_strat.methods.association.scores import Scores
 from hail_strat.methods.association.variants import adjusted_dosages
 
 #: The normal tail is good up to here.
 SADDLEPOINT_CHI_SQUARE = 4.0
+#: Outcomes whose own score is within this many standard deviations say nothing of the tail.
+MIN_ATTAINED = 1.0
 
 
 def use_saddlepoint(scores: Scores, index: int, is_chosen: np.ndarray) -> None:
@@ -14,30 +17,35 @@ def use_saddlepoint(scores: Scores, index: int, is_chosen: np.ndarray) -> None:
 
     A logistic model's beta becomes the saddlepoint itself: the likeliest, with the covariates held fixed.
     """
-    model, outcomes = scores.design.models[index], scores.design.outcomes[index]
-    if outcomes is None:
-        return
-    beta, chi_square = scores.beta[:, index], scores.chi_square[:, index]
-    extreme = np.flatnonzero(is_chosen & (chi_square > SADDLEPOINT_CHI_SQUARE))
-    for batch, dosages in adjusted_dosages(
-        scores.variants, scores.design, scores.adjusted.coefficients, extreme
-    ):
-        if model.is_weighted and not model.is_logistic:
-            dosages[:, : len(model.root_weights)] *= model.root_weights.astype(np.float32)
-        information, sign = scores.information[batch], np.sign(beta[batch])
-        z = np.sqrt(chi_square[batch])
-        # Once scaled to a mixed model's variance, or the called samples', a rare allele's score may be more
-        # than any outcomes could give, and its P would be 0. So the correction is taken no further out than
-        # the score of the outcomes as they were seen.
-        attained = np.minimum(z, sign * (dosages @ outcomes.observed) / np.sqrt(information) * (1 + 1e-5))
-        is_far = attained > np.sqrt(SADDLEPOINT_CHI_SQUARE) / 2
-        if not is_far.all():
-            batch, dosages, information, sign, z, attained = (
-                values[is_far] for values in (batch, dosages, information, sign, z, attained)
-            )
-        score = sign * attained * np.sqrt(information)
-        saddlepoint, corrected = outcomes.saddlepoint(dosages, score, information).T
-        chi_square[batch] = corrected * (z / attained) ** 2
-        if model.is_logistic:
-            beta[batch] *= saddlepoint * information / score
-        scores.standard_error[batch, index] = np.abs(beta[batch]) / np.sqrt(chi_square[batch])
+    for outcomes in scores.design.outcomes[index]:
+        extreme = np.flatnonzero(is_chosen & (scores.chi_square[:, index] > SADDLEPOINT_CHI_SQUARE))
+        is_chosen = is_chosen.copy()
+        for batch, dosages in adjusted_dosages(
+            scores.variants, scores.design, scores.adjusted.coefficients, extreme
+        ):
+            is_chosen[_correct(scores, index, outcomes, batch, dosages)] = False
+
+
+def _correct(
+    scores: Scores, index: int, outcomes: Outcomes, batch: np.ndarray, dosages: np.ndarray
+) -> np.ndarray:
+    """Correct the variants of ``batch`` whose score these outcomes account for, and return them."""
+    model, beta, chi_square = scores.design.models[index], scores.beta[:, index], scores.chi_square[:, index]
+    if model.is_weighted and not outcomes.is_bernoulli:
+        dosages[:, : len(model.root_weights)] *= model.root_weights.astype(np.float32)
+    # Once scaled to a mixed model's variance, or the called samples', a rare allele's score may be more than
+    # any outcomes could give, and its P would be 0. So the saddlepoint is taken no further out than the
+    # score of the outcomes as they were seen, give or take rounding.
+    unit = np.sign(beta[batch]) * np.sqrt(scores.information[batch])
+    attained = dosages @ outcomes.observed / unit * (1 + 1e-5)
+    if (is_near := attained < MIN_ATTAINED).any():
+        batch, dosages, unit, attained = (values[~is_near] for values in (batch, dosages, unit, attained))
+    z = np.sqrt(chi_square[batch])
+    attained = np.minimum(attained, z)
+    saddlepoint, corrected = outcomes.saddlepoint(dosages, attained * unit, unit**2).T
+    # From there a normal chi-square grows as the square of the score, and a heavy tail's more slowly.
+    chi_square[batch] = corrected * (z / attained) ** (2 * np.minimum(corrected / attained**2, 1))
+    if outcomes.is_bernoulli:
+        beta[batch] *= saddlepoint * unit / attained
+    scores.standard_error[batch, index] = np.abs(beta[batch]) / np.sqrt(chi_square[batch])
+    return batch

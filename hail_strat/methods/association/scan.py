@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.genotypes.blocks import BlockRecipe
-from hail_strat.genotypes.source import Genotypes
+from hail_strat.genotypes.source import VARIANTS_PER_BLOCK, Genotypes
 from hail_strat.methods.association.design import Design, design_bytes, design_bytes_of, share_a_design
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field
@@ -23,6 +23,9 @@ LONGER_BLOCKS = 4
 MIN_SHARING = 8
 #: Preparing a design takes this many times its own size.
 PREPARATION_FACTOR = 3
+#: A null model with a random effect is four vectors of floats and two of flags.
+MODEL_BYTES_PER_SAMPLE = 34
+RESULT_BYTES = 4 * len(Field)
 
 
 def scan(genotypes: Genotypes, models: Sequence[NullModel]) -> Iterator[tuple[slice, np.ndarray]]:
@@ -40,18 +43,23 @@ def scan(genotypes: Genotypes, models: Sequence[NullModel]) -> Iterator[tuple[sl
         # No longer than leaves a block for each of two cores.
         spans = genotypes.spans_of(length * min(LONGER_BLOCKS, -(-len(spans) // 2)))
     task = _BlockTest(groups, designs, length if genotypes.has_dosages else None)
-    yield from zip(spans, genotypes.stream(task, spans, 4 * len(Field) * len(models)), strict=True)
+    yield from zip(spans, genotypes.stream(task, spans, RESULT_BYTES * len(models)), strict=True)
 
 
-def scan_bytes(n_samples: int, n_predictors: int, n_models: int, n_threads: int) -> int:
-    """About the most that ``scan`` and its null models hold, besides the blocks of genotypes."""
-    # A logistic model is the largest, and shares nothing.
-    design = design_bytes(n_samples, n_predictors + 1, 1, is_weighted=True, n_tails=1)
-    largest = min(n_models * design, max(DESIGN_BYTES // 2, 2 * design))
-    models = 33 * n_samples * n_models
-    if n_models * design <= DESIGN_BYTES:
-        return models + n_models * design + (PREPARATION_FACTOR - 1) * max(largest, n_threads * design)
-    return models + max(DESIGN_BYTES, n_threads * PREPARATION_FACTOR * largest)
+def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int) -> int:
+    """About the most that one ``scan`` holds, with its null models but without the blocks of genotypes."""
+    n_models, rank = n_linear + n_logistic, n_predictors + 1
+    alone = design_bytes(n_samples, rank, 1, is_weighted=True, n_tails=2)
+    fewest, most = (
+        design_bytes(n_samples, rank, count, is_weighted=False, n_tails=count)
+        for count in (min(n_linear, MIN_SHARING), n_linear)
+    )
+    preparing = PREPARATION_FACTOR * max(alone, fewest, min(most, DESIGN_BYTES // 2))
+    designs = min(n_models * alone, DESIGN_BYTES) + preparing
+    if n_models * alone > DESIGN_BYTES:
+        designs = max(designs, n_threads * preparing)
+    results = (n_threads + 2) * LONGER_BLOCKS * VARIANTS_PER_BLOCK * RESULT_BYTES * n_models
+    return MODEL_BYTES_PER_SAMPLE * n_samples * n_models + designs + results
 
 
 def inflation(chi_square: np.ndarray) -> float:

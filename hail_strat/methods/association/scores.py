@@ -94,7 +94,10 @@ class Scores:
 def _variance_ratios(variants: CenteredVariants, design: Design, adjusted: Adjusted) -> np.ndarray:
     """x'Px / x'x for each variant and model; 1 without a random effect."""
     effects = [model.random_effect for model in design.models]
-    ratios = np.tile([e.variance_ratio if e else 1.0 for e in effects], (len(variants.mean), 1))
+    ratios = np.ones((len(variants.mean), len(effects)))
+    for index, effect in enumerate(effects):
+        if effect is not None:
+            ratios[:, index] = effect.typical_ratio(variants.n_called)
     exact = [(i, e.samples, e.precision) for i, e in enumerate(effects) if e and e.precision is not None]
     if exact:
         root, everything = design.models[0].root_weights.astype(np.float32), np.arange(len(ratios))
