@@ -55,7 +55,7 @@ class Outcomes:
         All are divided by their root mean square.
         """
         included = strata >= 0
-        observed = residuals / np.sqrt(np.mean(residuals[included] ** 2))
+        observed = residuals / (np.sqrt(np.mean(residuals[included] ** 2)) or 1.0)
         numbers = np.zeros(len(strata), np.int64)
         labels, numbers[included] = np.unique(strata[included], return_inverse=True)
         laws = [_binned(observed[strata == label]) for label in labels]
