@@ -116,12 +116,17 @@ class Standardized:
 
     def gram_times(self, matrix: np.ndarray) -> np.ndarray:
         """X'X / 2M times (n_samples, c), in one pass."""
+        return self.weighted_gram_times(matrix, np.zeros(len(self.used), np.int8), np.ones((1, 1)))
+
+    def weighted_gram_times(self, matrix: np.ndarray, segment: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """As ``gram_times``, but in column c each variant counts ``weights[segment[variant], c]`` times."""
         scaling, columns = self.scaling, self._columns(matrix)
 
         def task(block: Block) -> np.ndarray:
             out = accumulator(block.calls.n_samples, columns.n_columns)
             for at, tile in scaling.tiles(block):
-                tile.add_transposed_times(Columns.of(tile.times(columns) * scaling.scale[at, None] ** 2), out)
+                factor = weights[segment[at]] * scaling.scale[at, None] ** 2
+                tile.add_transposed_times(Columns.of(tile.times(columns) * factor), out)
             return out
 
         product = ungroup(self.genotypes.sum(task), self.genotypes.n_samples, columns.n_columns)

@@ -1,0 +1,44 @@
+"""A mixed model that leaves one chromosome out, for linear and logistic null models alike.
+
+The null model's standardized residuals z have a variance in proportion to V = a K + c H + e I, where K is
+the kinship of the common variants and H the environment that a family shares. P is the inverse of V with the
+predictors projected out, and a variant x has the score x'Pz. As in CARAT (Jiang et al. 2016) and LDAK-KVIK
+(Hof and Speed 2025), K is not weighted for a logistic model.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from hail_strat.methods.association.mixed import exact, iterative
+from hail_strat.methods.association.mixed.design import Piece, VariantGroup
+from hail_strat.methods.association.mixed.kinship import Kinship
+from hail_strat.methods.association.mixed.reml import Variances
+from hail_strat.methods.association.mixed.structure import is_inflated_by_structure
+from hail_strat.methods.association.null_model import NullModel
+
+__all__ = [
+    "Kinship",
+    "Piece",
+    "Variances",
+    "VariantGroup",
+    "fit_variances",
+    "is_inflated_by_structure",
+    "with_random_effects",
+]
+
+
+def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
+    """Each phenotype's variance components under the whole kinship, by REML."""
+    solver = exact if kinship.is_exact else iterative
+    return solver.fit_variances(kinship, models, seed)
+
+
+def with_random_effects(
+    kinship: Kinship, groups: Sequence[VariantGroup], variances: Sequence[Variances], seed: int
+) -> Iterator[Piece]:
+    """The models with which to scan each group, in pieces of bounded size.
+
+    Groups come in order, and within a group the phenotypes do. A phenotype with no variance to explain
+    keeps its plain model.
+    """
+    solver = exact if kinship.is_exact else iterative
+    return solver.with_random_effects(kinship, groups, variances, seed)

@@ -1,0 +1,99 @@
+"""What the mixed model takes from the scan's null models, and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from hail_strat.genotypes.source import Genotypes
+from hail_strat.methods.association.null_model import NullModel, orthonormal_basis
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class VariantGroup:
+    """Variants that are tested under one kinship, such as a chromosome's."""
+
+    genotypes: Genotypes
+    #: The segment that the kinship goes without; None keeps it whole.
+    left_out: int | None
+    #: One for each phenotype; None for a phenotype that is not tested here.
+    models: Sequence[NullModel | None]
+
+    @property
+    def tested(self) -> dict[int, NullModel]:
+        return {phenotype: model for phenotype, model in enumerate(self.models) if model is not None}
+
+
+class Piece(NamedTuple):
+    """The models of some phenotypes, for the group with this number."""
+
+    group: int
+    phenotypes: list[int]
+    models: list[NullModel]
+
+
+@dataclass(frozen=True)
+class Design:
+    """A null model over its own samples alone, in float32. Vectors over those samples are rows."""
+
+    #: Where its samples are among those of the kinship.
+    at: np.ndarray
+    n_kinship_samples: int
+    #: (rank, n_samples), orthonormal: the weighted intercept and predictors.
+    basis: np.ndarray
+    #: z / ``unit``, of variance 1, so that float32 holds a phenotype in any units.
+    residuals: np.ndarray
+    unit: float
+
+    @classmethod
+    def of(cls, model: NullModel, kinship_samples: np.ndarray) -> "Design":
+        included = model.included
+        basis, root_weights = orthonormal_basis(model.predictors[included])[0], model.root_weights[included]
+        basis = np.linalg.qr(basis * root_weights[:, None])[0] if np.ptp(root_weights) else basis
+        residuals = model.residuals[included]
+        unit = float(np.sqrt(np.mean(residuals**2))) or 1.0
+        return cls(
+            np.flatnonzero(included[kinship_samples]),
+            len(kinship_samples),
+            basis.T.astype(np.float32, order="C"),
+            (residuals / unit).astype(np.float32),
+            unit,
+        )
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.at) - len(self.basis)
+
+    def adjusted(self, rows: np.ndarray) -> np.ndarray:
+        """What the predictors leave of each row."""
+        return rows - rows @ self.basis.T @ self.basis
+
+    def embedded(self, rows: np.ndarray) -> np.ndarray:
+        """The rows over all the kinship's samples, with 0 for the others."""
+        whole = np.zeros((len(rows), self.n_kinship_samples), np.float32)
+        whole[:, self.at] = rows
+        return whole
+
+    def probes(self, count: int, seed: int | Sequence[int]) -> np.ndarray:
+        """Adjusted rows of random signs, whose quadratic forms estimate traces (Hutchinson 1990)."""
+        return self.adjusted(random_signs((count, len(self.at)), seed))
+
+    def for_cohort(self, solution: np.ndarray, included: np.ndarray) -> np.ndarray:
+        """P z over the whole cohort and in the units of z, from P times ``residuals``."""
+        whole = np.zeros(len(included))
+        whole[included] = solution
+        return whole * self.unit
+
+
+def random_signs(shape: tuple[int, ...], seed: int | Sequence[int]) -> np.ndarray:
+    # A stream of its own: a simulation may have drawn its phenotypes from this very seed.
+    random = np.random.default_rng(seed).spawn(1)[0]
+    return 2 * random.integers(0, 2, shape, np.int8).astype(np.float32) - 1
+
+
+def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    size = max(1, size)
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,138 @@
+"""Variance components by restricted maximum likelihood, with Fisher scoring.
+
+Components are always in the order genetic (K), family (H), residual (I). The first step from V = I is
+Haseman-Elston regression, which is unbiased, so that few more are needed.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from hail_strat.methods.association.mixed.design import Design
+from hail_strat.methods.association.mixed.families import Families
+
+GENETIC, FAMILY, RESIDUAL = range(3)
+#: The least share of each component. The last keeps V well enough conditioned for float32.
+LOWER_BOUNDS = np.array([0.0, 0.0, 0.01])
+#: The family component enters when its score is this many standard errors above 0.
+FAMILY_SCORE = 2.0
+MAX_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Variances:
+    """A phenotype's fit. Shares are of what the predictors leave, on the observed scale for case/control."""
+
+    #: The weights of K, H and I in V, which sum to 1.
+    components: np.ndarray
+    heritability: float
+    standard_error: float
+    family_share: float
+    is_exact: bool
+
+    @property
+    def has_random_effect(self) -> bool:
+        return bool(self.components[GENETIC] or self.components[FAMILY])
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Twice the gradient of the log likelihood, with V's scale at its best, and twice the information."""
+
+    gradient: np.ndarray
+    information: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        families: Families,
+        rows: np.ndarray,
+        solved: np.ndarray,
+        kinship_times_solved: np.ndarray,
+        traces: np.ndarray | None = None,
+    ) -> "Moments":
+        """From ``rows``, which are z and then probes, and ``solved``, which is P times them.
+
+        ``traces`` are those of PK, PH and P; without them, the probes give estimates.
+        """
+        family_times_solved = families.times(design.embedded(solved))[:, design.at]
+        products = [design.adjusted(kinship_times_solved), design.adjusted(family_times_solved), solved]
+        of_residuals = np.array([product[0] for product in products], np.float64)
+        of_probes = np.array([product[1:].ravel() for product in products], np.float64)
+        probes = rows[1:].ravel().astype(np.float64)
+        per_probe = design.degrees_of_freedom / (probes @ probes)
+        if traces is None:
+            traces = of_probes @ probes * per_probe
+        scale = of_residuals[RESIDUAL] @ rows[0] / design.degrees_of_freedom
+        # tr(P A B P) for tr(P A P B): equal without the family component, close with it, and free.
+        information = of_probes @ of_probes.T * per_probe
+        # The ridge is for components that these samples cannot tell apart.
+        information += np.eye(3) * 1e-8 * np.trace(information)
+        return cls(of_residuals @ solved[0] / scale - traces, information)
+
+    def covariance(self, free: list[int]) -> np.ndarray:
+        """Of the estimates of the ``free`` components; 0 for the others."""
+        covariance, block = np.zeros((3, 3)), np.ix_(free, free)
+        covariance[block] = 2 * np.linalg.inv(self.information[block])
+        return covariance
+
+    def best_step(self, components: np.ndarray, free: list[int]) -> np.ndarray:
+        """The maximum of the quadratic approximation within the bounds: tries each set of active bounds."""
+        steps = []
+        for count in range(1, len(free) + 1):
+            for inside in map(list, itertools.combinations(free, count)):
+                step = LOWER_BOUNDS - components
+                step[inside] = 0
+                step += self.covariance(inside) @ (self.gradient - self.information @ step) / 2
+                if (step >= LOWER_BOUNDS - components).all():
+                    steps.append(step)
+        return max(
+            steps, key=lambda step: step @ (2 * self.gradient - self.information @ step), default=np.zeros(3)
+        )
+
+    def length(self, step: np.ndarray) -> float:
+        """In standard errors."""
+        return float(np.sqrt(step @ self.information @ step / 2))
+
+
+class Search:
+    """One phenotype's way to the maximum. The caller gives ``advance`` the moments at ``components``."""
+
+    def __init__(self, tolerance: float, start: Variances | None = None) -> None:
+        """It ends with a step under ``tolerance`` standard errors. A ``start`` settles whether H is in V."""
+        self.components = np.array([0.0, 0.0, 1.0]) if start is None else start.components
+        self.is_done = False
+        self._tolerance, self._may_add_family = tolerance, start is None
+        self._free = [GENETIC, FAMILY, RESIDUAL] if self.components[FAMILY] else [GENETIC, RESIDUAL]
+        self._last_step, self._damping, self._n_steps = np.zeros(3), 1.0, 0
+        self._covariance = np.zeros((3, 3))
+
+    def advance(self, moments: Moments) -> None:
+        step = moments.best_step(self.components, self._free)
+        if moments.length(step) < self._tolerance and self._may_add_family and self._needs_family(moments):
+            self._free, self._may_add_family = [GENETIC, FAMILY, RESIDUAL], False
+            self._last_step, self._damping = np.zeros(3), 1.0
+            step = moments.best_step(self.components, self._free)
+        # Where the likelihood is much more curved than expected, full steps would swing to and fro.
+        last = self._last_step
+        if step @ moments.information @ last < -(moments.length(last) ** 2):
+            self._damping /= 2
+        self._last_step, self._n_steps = step, self._n_steps + 1
+        self.is_done = moments.length(step) < self._tolerance or self._n_steps == MAX_STEPS
+        moved = np.maximum(self.components + (1 if self.is_done else self._damping) * step, LOWER_BOUNDS)
+        self.components, self._covariance = moved / moved.sum(), moments.covariance(self._free)
+
+    def result(self, mean_diagonal: float, *, is_exact: bool) -> Variances:
+        """``mean_diagonal`` is that of K."""
+        diagonals = np.array([mean_diagonal, 1, 1])
+        total = diagonals @ self.components
+        shares = diagonals * self.components / total
+        slope = diagonals * (np.eye(3)[GENETIC] - shares[GENETIC]) / total
+        error = float(np.sqrt(slope @ self._covariance @ slope))
+        return Variances(self.components, float(shares[GENETIC]), error, float(shares[FAMILY]), is_exact)
+
+    def _needs_family(self, moments: Moments) -> bool:
+        step = moments.best_step(self.components, [GENETIC, FAMILY, RESIDUAL])
+        return bool(moments.length(step) > FAMILY_SCORE and step[FAMILY] > 0)
