@@ -15,7 +15,9 @@ from hail_strat.methods.association.null_model import NullModel
 #: With z they fill the kernels' 16 columns. They add a fifteenth to the variance of the estimates.
 N_PROBES = 15
 #: In standard errors. The last step is taken too, and leaves an error several times smaller.
-TOLERANCE = 0.5
+TOLERANCE = 0.7
+#: Beyond this many samples the variances are known better than the test needs, so the tolerance widens.
+AMPLE_SAMPLES = 5000
 #: Relative residuals. The error of a quadratic form, which is all that REML needs, is about the square.
 REML_RESIDUAL, SCORE_RESIDUAL = 1e-2, 1e-3
 
@@ -28,7 +30,7 @@ def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> l
 
 
 def _maximize(kinship: Kinship, designs: Sequence[Design], seed: int) -> list[Search]:
-    searches = [Search(TOLERANCE) for _ in designs]
+    searches = [Search(TOLERANCE * max(1, len(design.at) / AMPLE_SAMPLES) ** 0.5) for design in designs]
     rows = [np.vstack([design.residuals, design.probes(N_PROBES, seed)]) for design in designs]
     while unfinished := [index for index, search in enumerate(searches) if not search.is_done]:
         systems = [

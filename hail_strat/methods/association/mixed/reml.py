@@ -12,7 +12,7 @@ import numpy as np
 from hail_strat.methods.association.mixed.design import Design
 from hail_strat.methods.association.mixed.families import Families
 
-GENETIC, FAMILY, RESIDUAL = range(3)
+GENETIC, FAMILY, RESIDUAL = ALL = [0, 1, 2]
 #: The least share of each component. The last keeps V well enough conditioned for float32.
 LOWER_BOUNDS = np.array([0.0, 0.0, 0.01])
 #: The family component enters when its score is this many standard errors above 0.
@@ -105,16 +105,18 @@ class Search:
         self.components = np.array([0.0, 0.0, 1.0]) if start is None else start.components
         self.is_done = False
         self._tolerance, self._may_add_family = tolerance, start is None
-        self._free = [GENETIC, FAMILY, RESIDUAL] if self.components[FAMILY] else [GENETIC, RESIDUAL]
+        self._free = ALL if self.components[FAMILY] else [GENETIC, RESIDUAL]
         self._last_step, self._damping, self._n_steps = np.zeros(3), 1.0, 0
         self._covariance = np.zeros((3, 3))
 
     def advance(self, moments: Moments) -> None:
         step = moments.best_step(self.components, self._free)
-        if moments.length(step) < self._tolerance and self._may_add_family and self._needs_family(moments):
-            self._free, self._may_add_family = [GENETIC, FAMILY, RESIDUAL], False
-            self._last_step, self._damping = np.zeros(3), 1.0
-            step = moments.best_step(self.components, self._free)
+        if self._may_add_family:
+            wider = moments.best_step(self.components, ALL)
+            # Away from the maximum the standard errors are not yet right, so the score must be larger.
+            if wider[FAMILY] > 0 and moments.length(wider - step) > FAMILY_SCORE + moments.length(step):
+                self._free, self._may_add_family, step = ALL, False, wider
+                self._last_step, self._damping = np.zeros(3), 1.0
         # Where the likelihood is much more curved than expected, full steps would swing to and fro.
         last = self._last_step
         if step @ moments.information @ last < -(moments.length(last) ** 2):
@@ -132,7 +134,3 @@ class Search:
         slope = diagonals * (np.eye(3)[GENETIC] - shares[GENETIC]) / total
         error = float(np.sqrt(slope @ self._covariance @ slope))
         return Variances(self.components, float(shares[GENETIC]), error, float(shares[FAMILY]), is_exact)
-
-    def _needs_family(self, moments: Moments) -> bool:
-        step = moments.best_step(self.components, [GENETIC, FAMILY, RESIDUAL])
-        return bool(moments.length(step) > FAMILY_SCORE and step[FAMILY] > 0)

@@ -16,6 +16,9 @@ from hail_strat.methods.association.null_model import NullModel, orthonormal_bas
 
 #: The least excess of the mean chi-square, due to structure, that is worth a mixed model.
 MATERIAL_INFLATION = 0.02
+#: An excess so large that it needs no test. It takes a strong axis left in the genotypes, and then the test
+#: has little power, because it rests on that one axis.
+GROSS_INFLATION = 0.2
 #: One-sided, at 1e-3 for the excess and 1e-4 for the agreement of the two halves of the genome.
 EXCESS_SCORE, AGREEMENT_SCORE = 3.09, 3.72
 #: Residuals are clipped at this many standard deviations, so that one wild value does not hide the rest.
@@ -101,8 +104,8 @@ def _is_structure(halves: list[Half], predictions: np.ndarray, excess: float) ->
     shared = 4 * agreement.sum() / ((early + late) @ (early + late))
     # Sums are scaled by their own terms, which allows for unequal variances. Each pair of samples is in
     # ``accuracy`` twice, which doubles its variance.
+    is_significant = accuracy.sum() > EXCESS_SCORE * np.sqrt(2) * np.linalg.norm(accuracy)
     return bool(
-        accuracy.sum() > EXCESS_SCORE * np.sqrt(2) * np.linalg.norm(accuracy)
-        and agreement.sum() > AGREEMENT_SCORE * np.linalg.norm(agreement)
-        and excess * shared > MATERIAL_INFLATION
+        agreement.sum() > AGREEMENT_SCORE * np.linalg.norm(agreement)
+        and excess * shared > (MATERIAL_INFLATION if is_significant else GROSS_INFLATION)
     )
