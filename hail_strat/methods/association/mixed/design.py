@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.methods.association.null_model import NullModel, orthonormal_basis
+from hail_strat.methods.association.null_model import NullModel
 
 Item = TypeVar("Item")
 
@@ -51,8 +51,7 @@ class Design:
     @classmethod
     def of(cls, model: NullModel, kinship_samples: np.ndarray) -> "Design":
         included = model.included
-        basis, root_weights = orthonormal_basis(model.predictors[included])[0], model.root_weights[included]
-        basis = np.linalg.qr(basis * root_weights[:, None])[0] if np.ptp(root_weights) else basis
+        basis = (model.basis_rows() * model.root_weights[:, None])[included]
         residuals = model.residuals[included]
         unit = float(np.sqrt(np.mean(residuals**2))) or 1.0
         return cls(

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hail_strat.methods.association.basis import orthonormal_basis, residual_of
 from hail_strat.methods.association.mixed.design import batches, random_signs
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.null_model import NullModel, orthonormal_basis
+from hail_strat.methods.association.null_model import NullModel
 
 #: The least excess of the mean chi-square, due to structure, that is worth a mixed model.
 MATERIAL_INFLATION = 0.02
@@ -35,9 +36,6 @@ class Half:
     basis: np.ndarray
     values: np.ndarray
 
-    def adjusted(self, columns: np.ndarray) -> np.ndarray:
-        return columns - self.basis @ (self.basis.T @ columns)
-
 
 def is_inflated_by_structure(kinship: Kinship, models: Sequence[NullModel], seed: int = 0) -> list[bool]:
     """Takes half a pass for eight phenotypes, and up to one more if any has an excess of chi-square."""
@@ -59,7 +57,7 @@ def _halves(model: NullModel, samples: np.ndarray, is_first: np.ndarray) -> list
     for at in places:
         basis = orthonormal_basis(model.predictors[samples[at]])[0]
         values = np.clip(scores[samples[at]] / spread, -CLIP, CLIP)
-        halves.append(Half(at, basis, values - basis @ (basis.T @ values)))
+        halves.append(Half(at, basis, residual_of(values, basis)))
     return halves
 
 
@@ -98,7 +96,7 @@ def _is_structure(halves: list[Half], predictions: np.ndarray, excess: float) ->
     """``predictions`` has, for the effects from each half of the samples, both halves of the genome."""
     first, second = halves
     early, late = np.vstack(
-        [first.adjusted(predictions[first.at, 2:]), second.adjusted(predictions[second.at, :2])]
+        [residual_of(predictions[first.at, 2:], first.basis), residual_of(predictions[second.at, :2], second.basis)]
     ).T
     accuracy, agreement = (early + late) * np.concatenate([first.values, second.values]), early * late
     shared = 4 * agreement.sum() / ((early + late) @ (early + late))
