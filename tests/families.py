@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from bed_reader import open_bed
 
 from hail_strat.methods.kinship import RelatedPairs
 
@@ -21,6 +22,12 @@ class Cohort:
         """Flags the variants of the even chromosomes, on which no phenotype depends."""
         return self.chromosome % 2 == 0
 
+    def of_samples(self, samples):
+        """With the variants that are common among them."""
+        dosages = self.dosages[:, samples]
+        is_common = np.abs(dosages.mean(axis=1) - 1) < 0.98
+        return Cohort(dosages[is_common], self.chromosome[is_common], self.family[samples])
+
     def sib_pairs(self):
         members = (np.flatnonzero(self.family == f) for f in np.flatnonzero(np.bincount(self.family) > 1))
         pairs = np.array([pair for sibs in members for pair in itertools.combinations(sibs, 2)]).reshape(
@@ -28,6 +35,17 @@ class Cohort:
         )
         ones = np.ones(len(pairs))
         return RelatedPairs(pairs, ones * len(self.dosages), ones * 0.02, ones * 0.25, ones * 0.01)
+
+
+def read_cohort(prefix):
+    """The autosomes of a real set, with 0 for a missing call and each sample as its own family."""
+    with open(f"{prefix}.fam") as fam, open(f"{prefix}.bim") as bim:
+        n_samples, names = len(fam.readlines()), [line.split()[0] for line in bim]
+    chromosome = np.array([int(name) if name.isdigit() else 0 for name in names])
+    is_autosomal = (chromosome > 0) & (chromosome <= 22)
+    with open_bed(f"{prefix}.bed", iid_count=n_samples, sid_count=len(names)) as bed:
+        dosages = np.maximum(bed.read(dtype="int8").T[is_autosomal], 0)
+    return Cohort(dosages, chromosome[is_autosomal], np.arange(n_samples)).of_samples(slice(None))
 
 
 def sibships(random, n_variants, n_families, size, n_unrelated=0, frequency=(0.05, 0.5), n_chromosomes=22):

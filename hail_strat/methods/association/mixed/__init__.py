@@ -6,12 +6,13 @@ predictors projected out, and a variant x has the score x'Pz. As in CARAT (Jiang
 (Hof and Speed 2025), K is not weighted for a logistic model.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from hail_strat.methods.association.mixed import exact, iterative
-from hail_strat.methods.association.mixed.design import Piece, VariantGroup
+from hail_strat.methods.association.mixed.design import Piece, VariantGroup, has_residual_variance
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.mixed.reml import Variances
+from hail_strat.methods.association.mixed.reml import NO_RANDOM_EFFECT, Variances
 from hail_strat.methods.association.mixed.structure import is_inflated_by_structure
 from hail_strat.methods.association.null_model import NullModel
 
@@ -29,7 +30,10 @@ __all__ = [
 def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
     """Each phenotype's variance components under the whole kinship, by REML."""
     solver = exact if kinship.is_exact else iterative
-    return solver.fit_variances(kinship, models, seed)
+    can_fit = [has_residual_variance(model) for model in models]
+    fits = iter(solver.fit_variances(kinship, list(itertools.compress(models, can_fit)), seed))
+    nothing = Variances(NO_RANDOM_EFFECT, 0.0, float("nan"), 0.0, kinship.is_exact)
+    return [next(fits) if flag else nothing for flag in can_fit]
 
 
 def with_random_effects(

@@ -41,7 +41,7 @@ def calibrate(
     pools = defaultdict(list)
     for number, group in enumerate(groups):
         for phenotype, model in group.tested.items():
-            if variances[phenotype].has_random_effect:
+            if variances[phenotype].changes(model):
                 pools[phenotype, id(model), number if group.left_out is None else None].append(number)
     probes = VariantProbes(kinship, groups, seed)
     factors = {}
@@ -98,6 +98,8 @@ class Estimate:
             variants = (self._probes.get(number, index) * self._model.root_weights)[included]
             noise = self._design.probes(1, (self._probes.seed, index, 1))
             rows = np.vstack([self._design.adjusted(variants.astype(np.float32)), noise])
+            # Again, since rounding may be all that is left of variants that the predictors explain.
+            rows = self._design.adjusted(rows)
             left_out = self._probes.groups[number].left_out
             systems.append(System(self._design, self._components, left_out, rows, RESIDUAL))
         return systems

@@ -27,6 +27,10 @@ class VariantGroup:
         return {phenotype: model for phenotype, model in enumerate(self.models) if model is not None}
 
 
+def has_residual_variance(model: NullModel) -> bool:
+    return bool(model.residuals.any() and model.included.sum() > model.basis.rank + 1)
+
+
 class Piece(NamedTuple):
     """The models of some phenotypes, for the group with this number."""
 

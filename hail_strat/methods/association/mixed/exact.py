@@ -86,7 +86,9 @@ def with_random_effects(
         items = []
         for number, phenotypes in batch:
             left_out, models = LeftOutVariants.of(kinship, groups[number].left_out), groups[number].tested
-            designs = {p: Design.of(models[p], samples) for p in phenotypes if variances[p].has_random_effect}
+            designs = {
+                p: Design.of(models[p], samples) for p in phenotypes if variances[p].changes(models[p])
+            }
             items.append((left_out, designs, left_out is not None))
         results = kinship.matrix.genotypes.engine.stream(task, items, max(PIECE_BYTES, gram.nbytes))
         for (number, phenotypes), (_, designs, _), precisions in zip(batch, items, results, strict=True):

@@ -52,7 +52,7 @@ def with_random_effects(
         designs: dict[int, Design] = {}
         systems = {}
         for number, phenotype, model in batch:
-            if variances[phenotype].has_random_effect:
+            if variances[phenotype].changes(model):
                 if id(model) not in designs:
                     designs[id(model)] = Design.of(model, kinship.matrix.samples)
                 design, components = designs[id(model)], variances[phenotype].components

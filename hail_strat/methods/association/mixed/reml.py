@@ -9,10 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.methods.association.mixed.design import Design
+from hail_strat.methods.association.mixed.design import Design, has_residual_variance
 from hail_strat.methods.association.mixed.families import Families
+from hail_strat.methods.association.null_model import NullModel
 
 GENETIC, FAMILY, RESIDUAL = ALL = [0, 1, 2]
+NO_RANDOM_EFFECT = np.array([0.0, 0.0, 1.0])
 #: The least share of each component. The last keeps V well enough conditioned for float32.
 LOWER_BOUNDS = np.array([0.0, 0.0, 0.01])
 #: The family component enters when its score is this many standard errors above 0.
@@ -34,6 +36,10 @@ class Variances:
     @property
     def has_random_effect(self) -> bool:
         return bool(self.components[GENETIC] or self.components[FAMILY])
+
+    def changes(self, model: NullModel) -> bool:
+        """Whether this phenotype's ``model``, which may be of a few of its samples, needs P at all."""
+        return self.has_random_effect and has_residual_variance(model)
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,7 @@ class Search:
 
     def __init__(self, tolerance: float, start: Variances | None = None) -> None:
         """It ends with a step under ``tolerance`` standard errors. A ``start`` settles whether H is in V."""
-        self.components = np.array([0.0, 0.0, 1.0]) if start is None else start.components
+        self.components = NO_RANDOM_EFFECT if start is None else start.components
         self.is_done = False
         self._tolerance, self._may_add_family = tolerance, start is None
         self._free = ALL if self.components[FAMILY] else [GENETIC, RESIDUAL]

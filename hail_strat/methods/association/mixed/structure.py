@@ -96,7 +96,10 @@ def _is_structure(halves: list[Half], predictions: np.ndarray, excess: float) ->
     """``predictions`` has, for the effects from each half of the samples, both halves of the genome."""
     first, second = halves
     early, late = np.vstack(
-        [residual_of(predictions[first.at, 2:], first.basis), residual_of(predictions[second.at, :2], second.basis)]
+        [
+            residual_of(predictions[first.at, 2:], first.basis),
+            residual_of(predictions[second.at, :2], second.basis),
+        ]
     ).T
     accuracy, agreement = (early + late) * np.concatenate([first.values, second.values]), early * late
     shared = 4 * agreement.sum() / ((early + late) @ (early + late))

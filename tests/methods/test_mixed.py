@@ -1,0 +1,214 @@
+"""The mixed model against its dense twin."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numba import cloudpickle
+from numpy.testing import assert_allclose, assert_array_equal
+
+import families
+from cohorts import as_genotypes
+from hail_strat.genotypes.threads import ThreadEngine
+from hail_strat.methods.association import mixed
+from hail_strat.methods.association.mixed import conjugate_gradients, exact
+from hail_strat.methods.association.mixed.families import MAX_FAMILY_SIZE, Families
+from hail_strat.methods.association.statistics import Field
+from hail_strat.support import progress
+from mixed_models import NaiveModel, chromosome_groups, kinship_of, naive_kinship, null_models, statistics_of
+from plink_adapter.errors import InputError
+
+N_SAMPLES = 403
+
+
+@pytest.fixture(params=[True, False], ids=["exact", "iterative"])
+def is_exact(request, monkeypatch):
+    if not request.param:
+        monkeypatch.setattr(mixed.kinship, "MAX_EXACT_SAMPLES", 0)
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def complete():
+    """Chromosomes are interleaved."""
+    cohort = families.sibships(np.random.default_rng(1), 1200, 90, 4, 43)
+    return replace(cohort, chromosome=1 + np.arange(1200) % 4)
+
+
+@pytest.fixture(scope="module")
+def cohort(complete):
+    dosages = np.where(
+        np.random.default_rng(2).random(complete.dosages.shape) < 0.01, np.nan, complete.dosages
+    )
+    dosages[::100] = 2
+    return replace(complete, dosages=dosages)
+
+
+@pytest.fixture(scope="module")
+def models(complete):
+    """Linear in tiny units, logistic, and with a family environment. None has the first three samples."""
+    random = np.random.default_rng(13)
+    predictors = random.normal(size=(N_SAMPLES, 2))[:, [0, 1, 1]]
+    y = np.array(
+        [families.quantitative(random, complete, *shares) for shares in [(0.5,), (0.8,), (0.3, 0.5)]]
+    )
+    y[0], y[1] = y[0] * 1e-25, families.cases(y[1] + predictors[:, 0] / 2, 0.4)
+    y[random.random(y.shape) < 0.1] = y[:, :3] = predictors[:3] = np.nan
+    return [null_models([y[i]], predictors, is_logistic=i == 1)[0] for i in range(3)]
+
+
+@pytest.fixture
+def kinship(cohort):
+    return kinship_of(cohort, cohort.sib_pairs(), np.arange(N_SAMPLES) >= 3)
+
+
+def twin(cohort, model, left_out=None, *, with_family=True):
+    gram = np.pad(naive_kinship(cohort.dosages[cohort.chromosome != left_out, 3:]), (3, 0))
+    return NaiveModel(model, [gram, cohort.family[:, None] == cohort.family][: 1 + with_family])
+
+
+def test_each_row_leaves_out_its_own_chromosome(cohort, kinship):
+    rows = np.random.default_rng(4).normal(size=(19, N_SAMPLES - 3))
+    left_out = [None, 0, 3, 1, 9] * 4
+    for row, product, segment in zip(rows, kinship.times(rows, left_out[:19]), left_out, strict=False):
+        expected = naive_kinship(cohort.dosages[cohort.chromosome - 1 != segment, 3:]) @ row
+        assert_allclose(product, expected, atol=1e-3)
+
+
+def test_variances_maximize_the_restricted_likelihood(cohort, kinship, models, is_exact):
+    fits = mixed.fit_variances(kinship, models, seed=0)
+    assert [fit.family_share > 0 for fit in fits] == [False, False, True]
+    for model, fit in zip(models, fits, strict=True):
+        best = twin(cohort, model, with_family=fit.family_share > 0).reml()
+        assert fit.is_exact == is_exact
+        assert fit.components[0] == pytest.approx(
+            best[0], abs=0.003 if is_exact else 0.7 * fit.standard_error
+        )
+        assert fit.components[2] == pytest.approx(best[-1], abs=0.003 if is_exact else 0.07)
+
+
+def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is_exact, monkeypatch):
+    monkeypatch.setattr(exact, "MATERIAL_STEP", np.inf)
+    fits = mixed.fit_variances(kinship, models, seed=0)
+    pieces = list(mixed.with_random_effects(kinship, chromosome_groups(kinship, [1, 2], models), fits, 0))
+    assert [piece[:2] for piece in pieces] == [(0, [0, 1, 2]), (1, [0, 1, 2])]
+    for fit, model in zip(fits, pieces[1].models, strict=True):
+        naive, effect = twin(cohort, model, left_out=2), model.random_effect
+        precision = naive.precision(fit.components)
+        expected = precision @ naive.z
+        assert_allclose(effect.residuals[model.included], expected, atol=5e-3 * expected.std())
+        assert not effect.residuals[~model.included].any()
+        if is_exact:
+            assert_allclose(effect.precision, precision, atol=1e-4)
+        else:
+            ratio = naive.variance_ratio(fit.components, complete.dosages[cohort.chromosome == 2])
+            assert effect.variance_ratio == pytest.approx(ratio, rel=0.04)
+
+
+def test_a_group_with_its_own_samples_and_inheritance(cohort, kinship, models, is_exact):
+    """As on Y: half the samples, whole families alike, and a phenotype that is not tested."""
+    random = np.random.default_rng(5)
+    y = np.where(models[2].included & (cohort.family % 2 == 0), models[2].phenotype, np.nan)
+    (model,) = null_models([y], models[2].predictors)
+    dosages = 2.0 * random.binomial(1, 0.3, (300, N_SAMPLES))[:, cohort.family]
+    fits = mixed.fit_variances(kinship, models[1:], seed=0)
+    group = mixed.VariantGroup(as_genotypes(dosages), None, [None, model])
+    naive = twin(cohort, model)
+    precision, x = naive.precision(fits[1].components), dosages[:, model.included]
+    scale = naive.z @ precision @ naive.z / naive.contrasts.shape[1]
+    expected = (x @ precision @ naive.z) ** 2 / np.vecdot(x @ precision, x) / scale
+    chi_square = statistics_of(kinship, [group], fits)[:, 0, Field.CHI_SQUARE]
+    assert chi_square.mean() == pytest.approx(expected.mean(), rel=1e-3 if is_exact else 0.1)
+
+
+def test_a_chromosome_with_most_of_the_heritability_gets_its_own_variances(complete):
+    cohort = replace(complete, chromosome=np.where(np.arange(1200) < 200, 1, 2))
+    y = families.quantitative(np.random.default_rng(6), cohort, 0.7)
+    kinship, models = kinship_of(cohort), null_models([y], np.empty((N_SAMPLES, 0)))
+    fits = mixed.fit_variances(kinship, models, seed=0)
+    (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1], models), fits, 0)
+    naive = NaiveModel(models[0], [naive_kinship(cohort.dosages[200:])])
+    refitted, whole = naive.precision(naive.reml()), naive.precision(fits[0].components[[0, 2]])
+    precision = piece.models[0].random_effect.precision
+    assert np.linalg.norm(precision - refitted) < np.linalg.norm(precision - whole) / 2
+
+
+def test_the_only_chromosome_is_not_left_out(cohort, models, is_exact):
+    kinship = kinship_of(replace(cohort, chromosome=np.ones(1200, int)))
+    fits = mixed.fit_variances(kinship, models[:1], seed=0)
+    (group,) = chromosome_groups(kinship, [1], models[:1])
+    whole = statistics_of(kinship, [replace(group, left_out=None)], fits)
+    assert_array_equal(statistics_of(kinship, [group], fits), whole)
+
+
+def test_a_phenotype_without_heritability_keeps_its_plain_model(cohort, kinship, is_exact):
+    y = np.random.default_rng(7).normal(size=N_SAMPLES)
+    y -= (np.bincount(cohort.family, y) / np.bincount(cohort.family))[cohort.family] / 2
+    y[:3] = np.nan
+    models = null_models([y], np.empty((N_SAMPLES, 0)))
+    fits = mixed.fit_variances(kinship, models, seed=0)
+    (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1], models), fits, 0)
+    assert fits[0].heritability == 0 and piece.models[0] is models[0]
+
+
+def test_nothing_left_to_fit(cohort, kinship, models, is_exact):
+    """Too few samples, a constant phenotype, and a group whose only variant is a predictor."""
+    y, dosage = np.where(models[2].included, models[2].phenotype, np.nan), np.nan_to_num(cohort.dosages[1:2])
+    phenotypes = [np.where(np.cumsum(models[2].included) <= 2, y, np.nan), y * 0, y]
+    few, constant, conditioned = null_models(phenotypes, dosage.T)
+    fits = mixed.fit_variances(kinship, [few, constant, conditioned], seed=0)
+    assert [fit.has_random_effect for fit in fits] == [False, False, True]
+    group = mixed.VariantGroup(as_genotypes(dosage), None, [few, conditioned])
+    with progress.journal() as journal:
+        (piece,) = mixed.with_random_effects(kinship, [group], [fits[2]] * 2, seed=0)
+    assert piece.models[0] is few and not journal.warnings
+    assert 0 < piece.models[1].random_effect.variance_ratio < np.inf
+
+
+class RemoteEngine(ThreadEngine):
+    """Sends a copy of each task, as Spark does. An engine cannot be pickled."""
+
+    def stream(self, function, items, result_bytes=0):
+        return super().stream(*cloudpickle.loads(cloudpickle.dumps((function, items))))
+
+
+def test_results_depend_on_neither_the_engine_nor_the_other_phenotypes(
+    kinship, models, is_exact, monkeypatch
+):
+    def run(kinship, models):
+        fits = mixed.fit_variances(kinship, models, seed=0)
+        return statistics_of(kinship, chromosome_groups(kinship, [2, 3], models), fits)
+
+    together = run(kinship, models)
+    genotypes = replace(kinship.matrix.genotypes, engine=RemoteEngine(1))
+    remote = replace(kinship, matrix=replace(kinship.matrix, genotypes=genotypes))
+    assert_array_equal(run(remote, models), together)
+    assert_allclose(run(kinship, models[2:]), together[:, 2:], rtol=1e-3, atol=1e-4)
+    monkeypatch.setattr(exact, "PIECE_BYTES", 1)
+    monkeypatch.setattr(conjugate_gradients, "ENTRIES_PER_PASS", 1)
+    assert_allclose(run(kinship, models), together, rtol=1e-3, atol=1e-4)
+
+
+def test_a_solver_that_is_cut_short_says_so(kinship, models, monkeypatch):
+    monkeypatch.setattr(mixed.kinship, "MAX_EXACT_SAMPLES", 0)
+    monkeypatch.setattr(conjugate_gradients, "MAX_ITERATIONS", 2)
+    with progress.journal() as journal:
+        mixed.fit_variances(kinship, models[:1], seed=0)
+    assert "had not converged" in journal.warnings[0]
+
+
+def test_families_are_a_covariance_and_leave_out_large_pedigrees():
+    chain = 7 + np.column_stack([np.arange(MAX_FAMILY_SIZE), 1 + np.arange(MAX_FAMILY_SIZE)])
+    # Twins, a trio, half sibs, and a pedigree that is one too large.
+    pairs = np.vstack([[[0, 6], [1, 3], [3, 5], [2, 4]], chain])
+    found = Families.of(pairs, np.r_[0.5, 0.25, 0.25, 0.125, np.full(len(chain), 0.25)], 110)
+    dense, rows = found.dense(110), np.random.default_rng(8).normal(size=(3, 110)).astype(np.float32)
+    assert_allclose(dense[[0, 2, 2], [6, 4, 3]], [1.5, 0.5, 0], atol=1e-6)
+    assert_array_equal(dense[7:], np.eye(110)[7:])
+    assert dense[1, 3] > 0.5 and np.linalg.eigvalsh(dense)[0] > -1e-6
+    assert_allclose(found.times(rows), rows @ dense, atol=1e-5)
+
+
+def test_no_variant_varies():
+    with pytest.raises(InputError, match="--no-mixed"):
+        mixed.Kinship.of(as_genotypes(np.zeros((5, 20))), np.zeros(5, int), np.ones(20, bool), None)
