@@ -44,7 +44,7 @@ def calibrate(
             if variances[phenotype].changes(model):
                 pools[phenotype, id(model), number if group.left_out is None else None].append(number)
     probes = VariantProbes(kinship, groups, seed)
-    factors = {}
+    factors: dict[tuple[int, int], float] = {}
     for batch in batches(list(pools.items()), rows_per_pass(kinship) // (2 * PROBES_PER_ROUND)):
         estimates = [Estimate(probes, numbers, key[0], variances[key[0]]) for key, numbers in batch]
         while unfinished := [estimate for estimate in estimates if not estimate.is_done]:

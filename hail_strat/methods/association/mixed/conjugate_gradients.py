@@ -83,4 +83,5 @@ def rows_per_pass(kinship: Kinship) -> int:
 
 
 def row_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.sum(first * second, axis=1, dtype=np.float64)
+    products: np.ndarray = np.einsum("ij,ij->i", first, second, dtype=np.float64)
+    return products

@@ -116,7 +116,9 @@ def _maximize(search: Search, gram: np.ndarray, families: Families, design: Desi
         traces = [np.vecdot(precision, gram), np.vecdot(precision, family), precision.diagonal()]
         solved = rows @ precision
         search.advance(
-            Moments.of(design, families, rows, solved, solved @ gram, np.sum(traces, 1, np.float64))
+            Moments.of(
+                design, families, rows, solved, solved @ gram, np.array(traces, np.float64).sum(axis=1)
+            )
         )
         if search.is_done:
             return precision

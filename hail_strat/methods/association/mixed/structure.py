@@ -73,7 +73,7 @@ def _verdicts(kinship: Kinship, phenotypes: list[list[Half]]) -> list[bool]:
     excess = 4 * crossed.sum(axis=0) / np.maximum((effects**2).sum(axis=(0, 2)), np.finfo(float).tiny)
     # Correlated variants make this test too lenient, so it only saves the next pass where it can.
     may_be_real = crossed.sum(axis=0) > EXCESS_SCORE * np.linalg.norm(crossed, axis=0)
-    suspects = np.flatnonzero((excess > MATERIAL_INFLATION) & may_be_real)
+    suspects = np.flatnonzero((excess > MATERIAL_INFLATION) & may_be_real).tolist()
     verdicts = [False] * len(phenotypes)
     if len(suspects):
         genome_halves = _genome_halves(kinship)
