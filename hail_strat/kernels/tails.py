@@ -55,7 +55,7 @@ class Outcomes:
         All are divided by their root mean square.
         """
         included = strata >= 0
-        observed = residuals / np.sqrt(np.mean(residuals[included] ** 2))
+        observed = residuals / (np.sqrt(np.mean(residuals[included] ** 2)) or 1.0)
         numbers = np.zeros(len(strata), np.int64)
         labels, numbers[included] = np.unique(strata[included], return_inverse=True)
         laws = [_binned(observed[strata == label]) for label in labels]
@@ -64,6 +64,10 @@ class Outcomes:
         rows = _padded_rows(observed, *cumulants[numbers].T)
         radius = min(map(_series_radius, tables, cumulants))
         return cls(rows[0], rows[1:], numbers.astype(np.float64), tables, radius)
+
+    @property
+    def is_bernoulli(self) -> bool:
+        return len(self.tables) == 0
 
     def saddlepoint(self, dosages: np.ndarray, score: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The two-sided saddlepoint test of ``score = dosages @ outcomes`` (Dey et al. 2017).
