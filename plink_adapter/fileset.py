@@ -18,6 +18,7 @@ from plink_adapter.sample_files import read_samples
 from plink_adapter.text import shown
 from plink_adapter.variant_files import read_variants
 from plink_adapter.variant_table import VariantTable
+from plink_adapter.versions import FileVersion
 
 Kind = Literal["bed", "pgen"]
 
@@ -84,12 +85,14 @@ def open_filesets(
         for part_kind, (calls_file, variant_file, sample_file) in found:
             if parts:
                 _check_same_samples(cohort, found[0][1][2], read_samples(sample_file), sample_file)
-            n_variants = 0
+            # The tables take long to read, and belong to the genotypes as they are now.
+            version, n_variants = FileVersion.of(calls_file), 0
             for frame in read_variants(variant_file):
                 n_variants += frame.height
                 yield frame
             open_calls = open_bed if part_kind == "bed" else open_pgen
             parts.append(open_calls(calls_file, n_samples=cohort.height, n_variants=n_variants))
+            version.check()
 
     variants = VariantTable(read_in_turn())
     files = [

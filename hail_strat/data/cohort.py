@@ -58,5 +58,4 @@ class Cohort:
     @property
     def has_covariates(self) -> np.ndarray:
         """Flags the samples that lack none."""
-        flags: np.ndarray = ~np.isnan(self.covariates.values).any(axis=1)
-        return flags
+        return np.asarray(~np.isnan(self.covariates.values).any(axis=1))

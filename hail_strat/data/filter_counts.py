@@ -21,11 +21,11 @@ class FilterCounts:
 
     def keep(self, passes: np.ndarray, reason: str) -> None:
         n_before, self.kept = np.count_nonzero(self.kept), self.kept & passes
-        self.add(reason, n_before - np.count_nonzero(self.kept))
+        self.add(reason, int(n_before - np.count_nonzero(self.kept)))
 
     def add(self, reason: str, n_removed: int) -> None:
         if n_removed:
-            self.removed[reason] = self.removed.get(reason, 0) + int(n_removed)
+            self.removed[reason] = self.removed.get(reason, 0) + n_removed
 
     def require_some(self, complaint: str) -> None:
         if not self.kept.any():

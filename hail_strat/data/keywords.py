@@ -103,7 +103,8 @@ def _without_aliases(keywords: dict[str, Any]) -> dict[str, Any]:
         if (value := keywords.pop(alias, None)) is not None:
             if keywords.get(name) is not None:
                 raise InputError(
-                    f"{alias}= and {name}= are the same option. Give one, and choose columns with {name}_name=."
+                    f"{alias}= and {name}= are the same option. Give one, and choose columns with "
+                    f"{name}_name=."
                 )
             keywords[name] = value
     return keywords

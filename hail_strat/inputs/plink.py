@@ -28,7 +28,8 @@ class Prefixes:
         locations = list(data) if isinstance(data, list | tuple) else [data]
         if not all(isinstance(location, str | os.PathLike) for location in locations):
             raise InputError(
-                f"The data is a {type(data).__name__}. Give a MatrixTable, a PLINK prefix or a list of prefixes."
+                f"The data is a {type(data).__name__}. Give a MatrixTable, a PLINK prefix or a list of "
+                "prefixes."
             )
         return cls(locations)
 
@@ -55,7 +56,8 @@ class PlinkSource:
 def open_plink(prefixes: Prefixes, settings: Settings) -> Iterator[Input]:
     if settings.entries != EntrySettings():
         raise InputError(
-            "--call-field and --dosage-field name entry fields of a MatrixTable. Leave them out for a fileset."
+            "--call-field and --dosage-field name entry fields of a MatrixTable. Leave them out for a "
+            "fileset."
         )
     fileset = open_filesets(prefixes.locations, prefixes.kind, limits.check_stored_variants)
     source = PlinkSource([*map(storage.redact, prefixes.locations)], fileset.files, fileset.parts)

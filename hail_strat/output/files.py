@@ -90,7 +90,7 @@ def write_fitted_gram(analysis: Analysis, genotypes: Genotypes, outputs: Outputs
 
 
 def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
-    """Stage every file but a GRM. Returns the summary as written: with the files and the commands to run next."""
+    """Stage every file but a GRM. Returns the summary, with the files and the commands to run next."""
     settings = analysis.settings
     name = storage.redact(storage.normalize(settings.output.prefix))
     summary = summarize(analysis) | {"next": next_commands(analysis, name)}

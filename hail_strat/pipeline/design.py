@@ -8,7 +8,7 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.limits import MAX_SPREAD
 from hail_strat.data.settings import AssociationSettings
 from hail_strat.methods.association.basis import COLLINEAR, orthonormal_basis, residual_of
-from hail_strat.methods.association.separation import separating_predictor
+from hail_strat.methods.association.logistic import separating_predictor
 from hail_strat.pipeline.columns import usable_phenotypes
 from hail_strat.support import progress
 from plink_adapter.covariates import Covariates
@@ -50,9 +50,9 @@ class _DesignChecker:
         values, k, n_covariates = phenotype.values[included], self._k, len(self._covariates.names)
         if (most_axes := len(values) - n_covariates - 3) < k:
             raise InputError(
-                f"{len(values):,} samples have {phenotype.name} and all covariates, and a test with k={k} and "
-                f"{n_covariates} covariates needs {k + n_covariates + 3}. Add samples, or use fewer axes (--k) "
-                "or covariates."
+                f"{len(values):,} samples have {phenotype.name} and all covariates, and a test with k={k} "
+                f"and {n_covariates} covariates needs {k + n_covariates + 3}. Add samples, or use fewer axes "
+                "(--k) or covariates."
             )
         if np.ptp(values) == 0:
             what = (

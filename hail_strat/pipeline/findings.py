@@ -111,8 +111,9 @@ def _warn_of_batch(fit: Fit, name: str, model: NullModel) -> bool:
         return False
     progress.warn(
         f"{fit.axis_names[shares.argmax()]} separates the cases of {name} from its controls (r2 = "
-        f"{shares.max():.2f}), as a batch does. Adjusting for it costs most or all of the power. Were they typed "
-        "or recruited apart? Remove the variants that differ between the batches, or find matched controls.",
+        f"{shares.max():.2f}), as a batch does. Adjusting for it costs most or all of the power. Were they "
+        "typed or recruited apart? Remove the variants that differ between the batches, or find matched "
+        "controls.",
         lead=True,
     )
     return True
@@ -125,6 +126,6 @@ def _warn_of_wild_values(cohort: Cohort, name: str, model: NullModel) -> None:
     if len(wild) > MAX_NAMED:
         named.append(f"and {len(wild) - MAX_NAMED:,} more")
     progress.warn(
-        f"{name} has wild values, which the test gave next to no weight: {', '.join(named)}, where the median is "
-        f"{np.median(model.phenotype[model.included]):g}. Check their units, and codes for missing."
+        f"{name} has wild values, which the test gave next to no weight: {', '.join(named)}, where the "
+        f"median is {np.median(model.phenotype[model.included]):g}. Check their units, and codes for missing."
     )

@@ -1,4 +1,4 @@
-"""Laplacian eigenfunctions of a screened cohort. Small populations are what they are for, so outliers stay."""
+"""Laplacian eigenfunctions of a screened cohort. They are for small populations, so outliers stay."""
 
 import contextlib
 from collections.abc import Iterator

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hail_strat.data.associations import MAX_HELD_BYTES
 from hail_strat.data.limits import FILES_AT_ONCE, MB, PHENOTYPES_PER_PASS
-from hail_strat.methods.association.mixed import mixed_model_bytes
+from hail_strat.methods.association.mixed.kinship import MAX_EXACT_SAMPLES
 from hail_strat.methods.association.scan import scan_bytes
 from hail_strat.support import machine
 from plink_adapter.errors import InputError
@@ -27,6 +27,7 @@ class Job:
     n_phenotypes: int
     #: The phenotypes, or 0 for a command that tests none.
     n_tested: int
+    n_binary: int
     n_covariates: int
     n_threads: int
     #: Before the filters.
@@ -106,13 +107,22 @@ class Job:
     def _testing(self) -> int:
         n, n_tested = self.n_samples, self.n_tested
         at_once, n_basis = min(n_tested, PHENOTYPES_PER_PASS), self.k + self.n_covariates + 4
-        models = scan_bytes(n, n_basis, at_once, self.n_threads)
+        n_logistic = min(self.n_binary, at_once)
+        models = scan_bytes(
+            n, n_basis, n_linear=at_once - n_logistic, n_logistic=n_logistic, n_threads=self.n_threads
+        )
         if self.may_be_mixed:
-            models += mixed_model_bytes(n, at_once, self.n_threads)
+            models += self._mixed_model(at_once)
         worker = self._tile_variants * (200 * at_once + 80 * n_basis)
         worker += 24 * min(n * self.n_variants, max(4 * MB, self.n_stored_samples)) * self.has_dosages
-        queued = 28 * at_once * min(self.n_variants, 8192) * (self.n_threads + 2)
-        return models + self.n_threads * worker + queued + self._statistics() if n_tested else 0
+        return models + self.n_threads * worker + self._statistics() if n_tested else 0
+
+    def _mixed_model(self, n_phenotypes: int) -> int:
+        """SciPy and a few float32 N x N matrices a thread; or the solver's vectors, for each chromosome."""
+        n = self.n_samples
+        if n <= MAX_EXACT_SAMPLES:
+            return 40 * MB + max(self._gram(n), 4 * n**2 * (4 + 4 * self.n_threads))
+        return n * (3000 + 400 * self.n_threads + 100 * n_phenotypes)
 
     def _statistics(self) -> int:
         return min(28 * self.n_tested * self.n_variants, MAX_HELD_BYTES)

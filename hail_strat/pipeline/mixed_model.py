@@ -50,7 +50,7 @@ def why_relatives_need_it(cohort: Cohort, fit: Fit) -> str | None:
 
 @dataclass(frozen=True)
 class Segments:
-    """The common ``variants`` that give the kinship, and the parts of the genome that it leaves out in turn."""
+    """The ``variants`` that give the kinship, and the parts of the genome that it leaves out in turn."""
 
     variants: np.ndarray
     #: For each of the cohort's chromosome names.
@@ -61,7 +61,7 @@ class Segments:
         genome = cohort.genome
         # Unplaced variants have the contig -1.
         sizes = np.bincount(genome.contig_of(variants) + 1, minlength=genome.contig_numbers.max() + 2)
-        segments = np.cumsum(sizes > 0) - (sizes > 0)
+        segments: np.ndarray = np.cumsum(sizes > 0) - (sizes > 0)
         if np.count_nonzero(sizes) > MAX_SEGMENTS:
             segments = (np.cumsum(sizes) - sizes) * GROUPS_OF_CONTIGS // len(variants)
         used = np.unique(segments[sizes > 0])

@@ -30,7 +30,7 @@ class Placement:
 def principal_model(
     cohort: Cohort, variants: np.ndarray, matrix: Standardized, axes: Axes, loadings: np.ndarray
 ) -> Model:
-    """``matrix`` and ``loadings`` have a row for each of the cohort's ``variants``; the model, the used ones."""
+    """``matrix`` and ``loadings`` have a row for each of ``variants``. The model keeps the used ones."""
     spectrum = axes.spectrum
     eigenvalues = spectrum.values[: loadings.shape[1]]
     factors = Noise.of(spectrum, matrix.n_samples).held_out_scale(eigenvalues)

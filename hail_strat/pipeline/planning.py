@@ -65,6 +65,7 @@ def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes
         k=k,
         n_phenotypes=len(cohort.phenotypes),
         n_tested=len(cohort.phenotypes) if settings.command == "eigenstrat" else 0,
+        n_binary=sum(phenotype.is_binary for phenotype in cohort.phenotypes),
         n_covariates=len(cohort.covariates.names),
         n_threads=settings.resources.n_threads,
         n_stored_samples=cohort.stored_samples.height,

@@ -38,7 +38,7 @@ class ResidualBlock:
 
 @dataclass(frozen=True)
 class Adjustment:
-    """The adjusted dosage of one of these ``variants`` is ``dosage - basis[sample] @ coefficients[variant]``."""
+    """The adjusted dosage of these ``variants`` is ``dosage - basis[sample] @ coefficients[variant]``."""
 
     variants: np.ndarray
     model: NullModel

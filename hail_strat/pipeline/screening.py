@@ -40,7 +40,7 @@ class Screening:
     record: ScreeningRecord
 
     def unseen_share(self) -> np.ndarray:
-        """The share of each sample's genome that is in neither itself, if it is fitted, nor a fitted relative."""
+        """The share of each sample's genome that the fit has not seen, in itself or in a relative."""
         fitted, found = self.roles.fitted, self.record.relatives
         share = (~fitted).astype(float)
         if found is not None:
@@ -161,7 +161,7 @@ def _count_common(
         counts = Counts(recipe.read().calls.count(mask), mask.n_included)
         maf = counts.maf
         places = np.flatnonzero((maf > 0) & (maf >= min_maf))
-        return recipe.variants.start + places, counts.table[places], np.count_nonzero(maf == 0)
+        return recipe.variants.start + places, counts.table[places], int((maf == 0).sum())
 
     places, tables, n_monomorphic = zip(*genotypes.stream(count, genotypes.spans, 20), strict=True)
     counts = Counts(np.concatenate(tables), mask.n_included)

@@ -29,7 +29,7 @@ class Study:
         return self.stored if self.stored.has_dosages else self.genotypes
 
     def with_cohort(self, cohort: Cohort) -> "Study":
-        """The same samples and variants, with other covariates. Any copy goes along, and is not made again."""
+        """The same samples and variants, with other covariates. Any copy in memory is kept."""
         changed = replace(self, cohort=cohort)
         vars(changed)["genotypes"] = self.genotypes
         return changed

@@ -11,6 +11,7 @@ from hail_strat.simulation.cohort import Cohort, draw_cohort
 from hail_strat.simulation.dosages import draw_dosages
 from hail_strat.simulation.genome import draw_genome
 from hail_strat.simulation.options import SimulationOptions
+from hail_strat.support.forking import check_not_forked
 from hail_strat.support.option_rules import check_names
 from plink_adapter import bed, writers
 from plink_adapter.errors import InputError
@@ -73,6 +74,7 @@ def simulate(
     Simulation
         The paths written.
     """
+    check_not_forked()
     check_names(options, [declared.name for declared in fields(SimulationOptions)], "simulate")
     settings = SimulationOptions(design=design, **options)
     if overwrite not in (True, False):

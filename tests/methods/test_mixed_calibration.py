@@ -1,6 +1,5 @@
 """Chromosomes without an effect under the mixed model, and the choice to use it."""
 
-
 import numpy as np
 import pytest
 

@@ -59,8 +59,8 @@ def sample_frame(values: dict[str, list[Any]], keys: dict[str, list[Any]]) -> pl
     ids = samples.select("FID", "IID") if "fam_id" in keys else samples.select("IID")
     if len(repeated := ids.is_duplicated().arg_true()):
         raise InputError(
-            f"Several columns of the MatrixTable have the key {samples['IID'][repeated[0]]!r}, so results could "
-            "not be joined to them. Make it unique, for instance with mt.key_cols_by('fam_id', 's')."
+            f"Several columns of the MatrixTable have the key {samples['IID'][repeated[0]]!r}, so results "
+            "could not be joined to them. Make it unique, for instance with mt.key_cols_by('fam_id', 's')."
         )
     return samples
 

@@ -125,8 +125,8 @@ def _bed_rows(words: np.ndarray, n_samples: int) -> bytes:
 def _checked(dosages: np.ndarray) -> np.ndarray:
     if len(wrong := dosages[np.abs(dosages - 1) > 1 + _DOSAGE_SLACK]):
         raise InputError(
-            f"The dosage field holds {wrong[0]:g}, but a dosage counts ALT alleles, from 0 to 2. Give another "
-            "dosage_field, or make this value missing."
+            f"The dosage field holds {wrong[0]:g}, but a dosage counts ALT alleles, from 0 to 2. Give "
+            "another dosage_field, or make this value missing."
         )
     return dosages
 

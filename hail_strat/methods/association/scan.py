@@ -13,8 +13,6 @@ from hail_strat.methods.association.statistics import Field
 from hail_strat.methods.association.tiles import variant_statistics
 from hail_strat.methods.association.variants import Tile
 
-#: The median of chi-square on one degree of freedom.
-NULL_MEDIAN = 0.454936423119572
 #: Designs are prepared once if they fit in this. If not, each block prepares one after the other.
 DESIGN_BYTES = 256 << 20
 #: Blocks are then this many times as long, to spread that cost.
@@ -60,12 +58,6 @@ def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: 
         designs = max(designs, n_threads * preparing)
     results = (n_threads + 2) * LONGER_BLOCKS * VARIANTS_PER_BLOCK * RESULT_BYTES * n_models
     return MODEL_BYTES_PER_SAMPLE * n_samples * n_models + designs + results
-
-
-def inflation(chi_square: np.ndarray) -> float:
-    """Genomic control's lambda (Devlin and Roeder 1999); NaN when nothing was tested."""
-    tested = chi_square[~np.isnan(chi_square)]
-    return float(np.median(tested)) / NULL_MEDIAN if len(tested) else float("nan")
 
 
 def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:

@@ -63,7 +63,10 @@ def correction(tests: Tests, fit: Fit) -> Answer:
         return Answer(question, "No: relatedness remains", f"{detail} Use the mixed model.", "warning")
     if inflated := [test for test in measured if test.scan.adjusted.factor > 1 + _tolerance(test)]:
         if all(test.mixed_model is not None for test in inflated):
-            advice = "The mixed model allows for relatives and structure, so many true effects are the likely cause."
+            advice = (
+                "The mixed model allows for relatives and structure, so many true effects are the likely "
+                "cause."
+            )
             return Answer(
                 question, "Corrected, with λ above 1" + _among(inflated, tests), f"{detail} {advice}"
             )

@@ -25,7 +25,7 @@ class Figures:
 
     @cached_property
     def line(self) -> GenomeLine:
-        return GenomeLine(self.analysis.cohort)
+        return GenomeLine(self.analysis.cohort.genome)
 
     @cached_property
     def groupings(self) -> dict[str, Grouping]:

@@ -71,19 +71,25 @@ def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
 def _fitted(fit: Fit, variants: FittedVariants, settings: Settings) -> Iterator[str]:
     counts, axes = fit.roles.counts(), f"{counted(fit.k, 'principal component')} (Price et al. 2006)"
     if (graph := fit.graph) is not None:
-        axes = f"{counted(fit.k, 'Laplacian eigenfunction')} (Zhang 2010; epsilon {graph.epsilon:g}, t {graph.t:g})"
+        axes = (
+            f"{counted(fit.k, 'Laplacian eigenfunction')} (Zhang 2010; epsilon {graph.epsilon:g}, t "
+            f"{graph.t:g})"
+        )
     filters = _variant_filters({} if fit.screening is None else fit.screening.skipped, settings.screening)
     yield (
         f"We computed {axes} from {counted(counts['fitted'], 'sample')} and "
         f"{counted(variants.count, 'polymorphic variant')}{filters}."
     )
     if variants.regions:
-        yield f"The fit left out {counted(len(variants.regions), 'region')} of long-range LD (Privé et al. 2020)."
+        yield (
+            f"The fit left out {counted(len(variants.regions), 'region')} of long-range LD (Privé et al. "
+            "2020)."
+        )
     if (pca := fit.pca) is not None:
         if counts["outlier"]:
             yield (
-                f"We removed {counted(counts['outlier'], 'outlier')} beyond {settings.axes.outlier_sd:g} standard "
-                f"deviations on a leading axis, in {counted(pca.n_outlier_rounds, 'round')}."
+                f"We removed {counted(counts['outlier'], 'outlier')} beyond {settings.axes.outlier_sd:g} "
+                f"standard deviations on a leading axis, in {counted(pca.n_outlier_rounds, 'round')}."
             )
         significant = counted(pca.n_significant, "axis", "axes")
         yield f"The Tracy-Widom test (Patterson et al. 2006) found {significant} significant at P < 0.05."
@@ -133,8 +139,8 @@ def _tests(tests: list[TestedPhenotype], k: int, n_covariates: int) -> Iterator[
         f" of variants with at least {scan.min_allele_count:,} minor alleles" if scan.min_allele_count else ""
     )
     yield (
-        f"On {counted(tests[0].n_samples, 'sample')}, the inflation factor λ (Devlin and Roeder 1999){common} was "
-        f"{scan.raw.factor:.3f} before adjustment and {scan.adjusted.factor:.3f} after."
+        f"On {counted(tests[0].n_samples, 'sample')}, the inflation factor λ (Devlin and Roeder "
+        f"1999){common} was {scan.raw.factor:.3f} before adjustment and {scan.adjusted.factor:.3f} after."
     )
 
 
@@ -160,6 +166,6 @@ def _panel(panel: MarkerPanel, n_splits: int) -> Iterator[str]:
     yield f"Of {panel.n_candidates:,} candidates we chose {size} {_PANEL_METHODS[panel.method]}."
     if panel.accuracy is not None:
         yield (
-            f"In {counted(n_splits, 'random split')} we chose a panel and trained a support vector machine on "
-            "half of each group, and measured its accuracy on the other half."
+            f"In {counted(n_splits, 'random split')} we chose a panel and trained a support vector machine "
+            "on half of each group, and measured its accuracy on the other half."
         )

@@ -12,7 +12,7 @@ from hail_strat.output.report import thinning
 
 
 class Strongest(NamedTuple):
-    """``variants`` in order of strength, with their ``statistics``; and how many there were to choose from."""
+    """``variants`` in order of strength with their ``statistics``, and how many were eligible."""
 
     variants: np.ndarray
     statistics: np.ndarray
@@ -31,7 +31,7 @@ class Scan:
         return self._strongest(Field.CHI_SQUARE, count, lambda chunk: ~np.isnan(chunk[:, Field.CHI_SQUARE]))
 
     def removed(self, count: int) -> Strongest:
-        """Hits before the correction, and not after; that includes a variant which the axes explain wholly."""
+        """Hits before the correction and not after, including those that the axes explain wholly."""
 
         def is_removed(chunk: np.ndarray) -> np.ndarray:
             flags: np.ndarray = chunk[:, Field.RAW_CHI_SQUARE] > self.critical

@@ -100,9 +100,9 @@ class Contents:
     def _scan_blocks(self, scan: Scan, when: dict[str, int]) -> Iterator[Block]:
         tested, counts, line = scan.tested, scan.tested.scan, self.figures.line
         note = (
-            f"{counted(counts.n_tested, 'variant')}, {tested.test} test. The line is the Bonferroni threshold, "
-            f"P = {counts.bonferroni_p:.2g}. Thinned where points would hide each other, but not among the top "
-            f"{association_figures.MAX_HITS:,} hits."
+            f"{counted(counts.n_tested, 'variant')}, {tested.test} test. The line is the Bonferroni "
+            f"threshold, P = {counts.bonferroni_p:.2g}. Thinned where points would hide each other, but not "
+            f"among the top {association_figures.MAX_HITS:,} hits."
         )
         if counts.not_tested:
             note += f" Not tested: {listed(counts.not_tested).replace('_', ' ')}."

@@ -122,6 +122,6 @@ def _check_joinable(analysis: Analysis, mt: Any) -> None:
     for name, fields in (("locus", mt.row), *((name, mt.col) for name in source.columns)):
         if fields.dtype.get(name) != source.key_type(name):
             raise InputError(
-                f"The result is keyed by {name}, of type {source.key_types[name]}, and this MatrixTable has no "
-                "such field. Give one with the keys of the MatrixTable that was analysed."
+                f"The result is keyed by {name}, of type {source.key_types[name]}, and this MatrixTable has "
+                "no such field. Give one with the keys of the MatrixTable that was analysed."
             )
