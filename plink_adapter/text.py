@@ -20,6 +20,8 @@ _DECOMPRESSORS = {
     b"\xfd7zX": "lzma",
     b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
+# Parsing a chunk takes about twenty times its length in memory.
+_CHUNK_LENGTH = 2_000_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -37,7 +39,7 @@ def read_chunks(location: storage.Location) -> Iterator[str]:
                 stream = importlib.import_module(module).open(stream)
             # The standard library's reader of byte-order marks: UTF-8, UTF-16 or UTF-32.
             with io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4])) as text:
-                while chunk := text.read(limits.MAX_LINE_LENGTH):
+                while chunk := text.read(min(_CHUNK_LENGTH, limits.MAX_LINE_LENGTH)):
                     yield _completed(chunk, text, name)
         except UnicodeError as error:
             near = getattr(error, "object", b"")[max(0, getattr(error, "start", 0) - 20) :][:30]

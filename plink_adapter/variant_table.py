@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from plink_adapter.spool import Spool
 
 COLUMNS = ("CHR", "SNP", "BP", "A1", "A2")
-#: The first variants stay in memory, which covers most arrays. Any more go to a temporary file.
+#: A longer table, such as a sequenced or imputed cohort has, goes to a temporary file.
 MAX_HELD_VARIANTS = 1 << 19
-MAX_CHUNK_VARIANTS = 1 << 17
+MAX_CHUNK_VARIANTS = 1 << 16
 
 
 class _Spooled(NamedTuple):
@@ -75,7 +75,7 @@ class VariantTable:
         ascending = rows[order]
         cuts = np.searchsorted(ascending, self._starts)
         taken = pl.concat(
-            self._read(number, columns)[ascending[cuts[number] : cuts[number + 1]] - self._starts[number]]
+            self._take(number, ascending[cuts[number] : cuts[number + 1]], columns)
             for number in np.flatnonzero(np.diff(cuts)).tolist() or [0]
         )
         return taken if np.array_equal(ascending, rows) else taken[np.argsort(order)]
@@ -97,13 +97,24 @@ class VariantTable:
 
     def _append(self, chunk: pl.DataFrame) -> None:
         self._starts.append(len(self) + chunk.height)
-        if len(self) <= MAX_HELD_VARIANTS:
-            self._chunks.append(chunk)
-            return
+        self._chunks.append(chunk)
+        if len(self) > MAX_HELD_VARIANTS:
+            first_held = 0 if self._spool is None else len(self._chunks) - 1
+            self._chunks[first_held:] = [
+                self._spooled(number) for number in range(first_held, len(self._chunks))
+            ]
+
+    def _spooled(self, number: int) -> _Spooled:
         self._spool = self._spool or Spool(in_memory=False)
-        chunk.write_ipc(content := io.BytesIO(), compression="lz4")
-        self._chunks.append(_Spooled(self._spool.size, content.tell()))
-        self._spool.write(self._spool.size, content.getbuffer())
+        self._read(number, COLUMNS).write_ipc(content := io.BytesIO(), compression="lz4")
+        place = _Spooled(self._spool.size, content.tell())
+        self._spool.write(place.offset, content.getbuffer())
+        return place
+
+    def _take(self, number: int, rows: NDArray[Any], columns: Sequence[str]) -> pl.DataFrame:
+        taken = self._read(number, columns)[rows - self._starts[number]]
+        # Strings that are only picked out would keep all the text of their chunk in memory.
+        return taken if self._spool is None else taken.with_columns(pl.col(pl.String) + "")
 
     def _read(self, number: int, columns: Sequence[str]) -> pl.DataFrame:
         chunk = self._chunks[number]
