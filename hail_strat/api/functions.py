@@ -1,5 +1,7 @@
 """One function a command. Their keywords come from the declarations that the flags come from."""
 
+from __future__ import annotations
+
 import os
 from typing import Any
 

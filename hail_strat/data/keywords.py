@@ -15,8 +15,6 @@ from plink_adapter.errors import InputError
 
 #: Hail's names for two of PLINK's flags.
 ALIASES = {"phenotype": "pheno", "covariates": "covar"}
-#: A step's own settings turn it on, under any preset.
-_TURNED_ON_BY = {"prune": ("prune_r2", "prune_kb"), "kinship": ("king_cutoff",)}
 _GROUPS: dict[str, Any] = {group.name: group.type for group in fields(Settings) if group.name != "command"}
 #: Every option by its name.
 OPTIONS: dict[str, Field[Any]] = {
@@ -114,8 +112,9 @@ def _paper_defaults(settings: Settings, given: dict[str, Any]) -> dict[str, Any]
     defaults = {
         name: option.metadata["paper"] for name, option in OPTIONS.items() if "paper" in option.metadata
     }
-    for step, names in _TURNED_ON_BY.items():
-        defaults[step] = any(name in given for name in names)
+    defaults |= {
+        OPTIONS[name].metadata["turns_on"]: True for name in given if "turns_on" in OPTIONS[name].metadata
+    }
     # Zhang (2010) filters variants, and Price et al. (2006) do not.
     if settings.command == "aims" or settings.builds_graph:
         del defaults["min_maf"], defaults["max_missing"]

@@ -170,10 +170,10 @@ class ScreeningSettings:
     min_maf: float = _fit(0.01, "least minor allele frequency", range=(0, 0.5), paper=0.0)
     max_missing: float = _fit(0.1, "largest share of calls that a variant may miss", range=(0, 1), paper=1.0)
     prune: bool = _step("prune for LD")
-    prune_r2: float = _fit(0.2, "most r2 between variants that stay", range=(0, 1))
-    prune_kb: float = _fit(500.0, "the window of pruning, in kb", range=(0.001, 1e6))
+    prune_r2: float = _fit(0.2, "most r2 between variants that stay", range=(0, 1), turns_on="prune")
+    prune_kb: float = _fit(500.0, "the window of pruning, in kb", range=(0.001, 1e6), turns_on="prune")
     kinship: bool = _step("search for relatives, and project them")
-    king_cutoff: float = _fit(0.0884, "kinship that makes relatives", range=(0.02, 0.5))
+    king_cutoff: float = _fit(0.0884, "kinship that makes relatives", range=(0.02, 0.5), turns_on="kinship")
     related_pairs: File | None = _fit(None, "your own pairs of relatives, instead of the search", kind="file")
 
 

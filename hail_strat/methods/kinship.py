@@ -7,6 +7,7 @@ import heapq
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -20,6 +21,8 @@ SKETCH_VARIANTS = 8192
 NOISE = 0.55
 #: The screen passes pairs up to this many standard errors under the threshold.
 SCREEN_ERRORS = 4.0
+#: The chance that sampling error makes relatives of any pair of a cohort.
+FALSE_PAIR_RATE = 0.05
 #: Below this share of the heterozygosity that the frequencies imply, calls are inbred or pseudo-haploid.
 MIN_HETEROZYGOSITY = 0.3
 #: More candidates than this per sample is one big family, and would take memory that grows as N x N.
@@ -63,7 +66,9 @@ def find_relatives(
 ) -> RelatedPairs | None:
     """The pairs among ``samples`` (indices) above ``min_kinship``; None when there are too many to list."""
     by_sample = sketch.collect().transposed()[samples]
-    screen = kernels.KinshipScreen.of(by_sample, min_kinship, SCREEN_ERRORS * NOISE)
+    # The screen's estimate differs from the final one only through the variants that it has not read.
+    unread = 1 - min(sketch.n_variants, kernels.MIN_SCREENED) / genotypes.n_variants
+    screen = kernels.KinshipScreen.of(by_sample, min_kinship, SCREEN_ERRORS * NOISE * math.sqrt(unread))
     del by_sample
     bands = [
         range(start, min(start + TILE_SAMPLES, len(samples)))
@@ -81,8 +86,9 @@ def find_relatives(
             return None
     candidates = samples[np.concatenate(found)]
     measured = measure_kinship(genotypes, candidates[np.lexsort(candidates.T[::-1])])
-    # Two sparse samples may share too few variants to tell.
-    above = measured.kinship > np.maximum(min_kinship, SCREEN_ERRORS * measured.standard_error)
+    # Among so many pairs, some that share few variants would pass the threshold by chance.
+    n_errors = -NormalDist().inv_cdf(FALSE_PAIR_RATE / math.comb(len(samples), 2))
+    above = measured.kinship > np.maximum(min_kinship, max(n_errors, SCREEN_ERRORS) * measured.standard_error)
     return RelatedPairs(*(column[above] for column in vars(measured).values()))
 
 

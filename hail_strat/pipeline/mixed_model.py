@@ -41,7 +41,7 @@ def duplicates(cohort: Cohort, fit: Fit) -> np.ndarray:
 def why_relatives_need_it(cohort: Cohort, fit: Fit) -> str | None:
     """A reason that holds for every phenotype."""
     if fit.is_family_cohort:
-        return "most samples have relatives"
+        return "most samples have close relatives"
     n_relatives = np.count_nonzero(fit.roles.having(Status.RELATED) & ~duplicates(cohort, fit))
     if n_relatives > TRACE_OF_RELATIVES * cohort.n_samples:
         return f"the plain test would set aside {n_relatives:,} relatives"

@@ -1,5 +1,7 @@
 """Writes a simulated study: a PLINK fileset and its truth."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import asdict, dataclass, fields
 from typing import Any
@@ -13,6 +15,7 @@ from hail_strat.simulation.genome import draw_genome
 from hail_strat.simulation.options import SimulationOptions
 from hail_strat.support.forking import check_not_forked
 from hail_strat.support.option_rules import check_names
+from hail_strat.support.signatures import with_keywords
 from plink_adapter import bed, writers
 from plink_adapter.errors import InputError
 from plink_adapter.outputs import Outputs
@@ -51,6 +54,7 @@ class Simulation:
         return self.prefix
 
 
+@with_keywords(fields(SimulationOptions))
 def simulate(
     design: str = "moderate", *, out: str | os.PathLike[str], overwrite: bool = False, **options: Any
 ) -> Simulation:
@@ -66,13 +70,15 @@ def simulate(
         Prefix of the files. ``out.simulation.json`` records the options.
     overwrite : bool
         Replace files of these names that are not an earlier simulation's, or have changed since.
-    **options
-        The fields of `SimulationOptions`, such as ``samples``, ``variants``, ``causal`` and ``seed``.
 
     Returns
     -------
     Simulation
         The paths written.
+
+    Examples
+    --------
+    >>> study = hail_strat.simulate("admixed", out="admixed", samples=200, variants=2000)
     """
     check_not_forked()
     check_names(options, [declared.name for declared in fields(SimulationOptions)], "simulate")

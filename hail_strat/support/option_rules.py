@@ -23,7 +23,8 @@ def option(default: Any, text: str, **rules: Any) -> Any:
 
     The rules: ``kind`` (int, float, bool, str, or "file" or "words"; by default the default's type),
     ``choices``, ``range`` (closed), ``commands`` (that take it), ``paper`` (its default under that preset),
-    ``flag``, and for the help ``group`` and ``metavar``. A bool that is ``negatable`` has a ``--no-`` flag.
+    ``turns_on`` (the step that giving it brings back under that preset), ``flag``, and for the help ``group``
+    and ``metavar``. A bool that is ``negatable`` has a ``--no-`` flag.
     """
     return field(default=default, metadata={"help": text, "kind": type(default), **rules})
 
