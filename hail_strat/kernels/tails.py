@@ -53,6 +53,8 @@ class Outcomes:
     tables: np.ndarray
     #: How far from 0 the cumulants stand in for the generating function.
     series_radius: float
+    #: What the outcomes must be multiplied by to have the variance that the score test assumes.
+    scale: float = 1.0
 
     @classmethod
     def bernoulli(cls, mu: np.ndarray, observed: np.ndarray) -> "Outcomes":

@@ -98,6 +98,7 @@ def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is
         expected = precision @ naive.z
         assert_allclose(effect.residuals[model.included], expected, atol=5e-3 * expected.std())
         assert not effect.residuals[~model.included].any()
+        assert np.median(np.abs(effect.diagonal[model.included] / precision.diagonal() - 1)) < 0.08
         if is_exact:
             assert_allclose(effect.precision, precision, atol=1e-4)
         else:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import families
-from cohorts import populations
+from cohorts import as_genotypes, populations
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.scan import scan
 from hail_strat.methods.association.statistics import Field
@@ -57,6 +57,22 @@ def test_null_chromosomes_are_calibrated(design, max_exact_samples, monkeypatch,
     assert 0.95 < chi_square.mean() < 1.05
     assert np.mean(chi_square > ONE_IN_1000) < 2e-3
     assert sum(mixed.is_inflated_by_structure(kinship, models)) >= 20
+
+
+@pytest.mark.parametrize("max_exact_samples", [3000, 0], ids=["exact", "iterative"])
+@pytest.mark.parametrize("is_logistic", [True, False], ids=["few cases", "log-normal"])
+def test_rare_alleles_that_sibs_share(is_logistic, max_exact_samples, monkeypatch):
+    monkeypatch.setattr(mixed.kinship, "MAX_EXACT_SAMPLES", max_exact_samples)
+    random = np.random.default_rng(4)
+    cohort = families.sibships(random, 4000, 250, 4)
+    rare = families.sibships(random, 16_000, 250, 4, frequency=(0.002, 0.02))
+    traits = [families.quantitative(random, cohort, 0.5, 0.3) for _ in range(10)]
+    traits = [families.cases(y, 0.03) if is_logistic else np.exp(y) for y in traits]
+    models = null_models(traits, np.empty((1000, 0)), is_logistic=is_logistic, calibrate=True)
+    kinship = kinship_of(cohort, cohort.sib_pairs())
+    group = mixed.VariantGroup(as_genotypes(rare.dosages), None, models)
+    statistics = statistics_of(kinship, [group], mixed.fit_variances(kinship, models, 0))
+    assert 1e-5 < np.mean(statistics[..., Field.CHI_SQUARE] > ONE_IN_10000) < 2e-4
 
 
 def test_only_traits_that_follow_structure_are_called_inflated():

@@ -11,6 +11,7 @@ from hail_strat.kernels.regression import RegressionTable
 from hail_strat.kernels.tails import Outcomes
 from hail_strat.methods.association.logistic import probabilities
 from hail_strat.methods.association.null_model import NullModel
+from hail_strat.methods.association.relatives import case_outcomes
 
 #: Where variances differ, so do shapes: samples of like weight then have a distribution of their own.
 MAX_STRATA, SAMPLES_PER_STRATUM = 5, 200
@@ -118,8 +119,7 @@ def _has_empirical_outcomes(model: NullModel) -> bool:
 
 def _outcomes(model: NullModel) -> Iterator[Outcomes]:
     if model.log_odds is not None:
-        mu = probabilities(model.log_odds) * model.included
-        yield Outcomes.bernoulli(mu, (model.phenotype - mu) / model.spread)
+        yield case_outcomes(model, probabilities(model.log_odds) * model.included)
     if _has_empirical_outcomes(model):
         strata = np.where(model.included, 0, -1)
         if model.is_logistic or model.has_unequal_variances:

@@ -24,6 +24,8 @@ class RandomEffect:
     #: P itself, for each variant's own ratio, and the samples of its rows.
     precision: np.ndarray | None
     samples: np.ndarray
+    #: (N,): P's diagonal, from which follows what the other samples predict of each.
+    diagonal: np.ndarray | None = None
 
     def typical_ratio(self, n_called: np.ndarray) -> np.ndarray:
         """As calls go missing so do pairs of relatives, until only P's mean diagonal is left."""
@@ -79,7 +81,11 @@ class NullModel:
         return rows
 
     def with_random_effect(
-        self, residuals: np.ndarray, variance_ratio: float, precision: np.ndarray | None = None
+        self,
+        residuals: np.ndarray,
+        variance_ratio: float,
+        precision: np.ndarray | None = None,
+        diagonal: np.ndarray | None = None,
     ) -> "NullModel":
         """The model in which Var(z) is in proportion to V, for z = ``self.residuals``.
 
@@ -91,10 +97,12 @@ class NullModel:
             The typical x'Px / x'x, where x is ``root_weights`` times an adjusted dosage.
         precision : float32 (n, n) array
             P over the included samples. With it, each variant gets its own ratio.
+        diagonal : (N,) array
+            Of P. With it, the saddlepoint takes each outcome given those of the relatives.
         """
         residuals = np.asarray(residuals, np.float64)
         scale = float(self.residuals @ residuals / (residuals @ residuals)) if residuals.any() else 1.0
-        effect = RandomEffect(residuals, scale, float(variance_ratio), precision, self.included)
+        effect = RandomEffect(residuals, scale, float(variance_ratio), precision, self.included, diagonal)
         return replace(self, random_effect=effect)
 
 

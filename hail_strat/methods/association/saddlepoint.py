@@ -33,6 +33,8 @@ def _correct(
     model, beta, chi_square = scores.design.models[index], scores.beta[:, index], scores.chi_square[:, index]
     if model.is_weighted and not outcomes.is_bernoulli:
         dosages[:, : len(model.root_weights)] *= model.root_weights.astype(np.float32)
+    if outcomes.scale != 1:
+        dosages *= outcomes.scale
     # Once scaled to a mixed model's variance, or the called samples', a rare allele's score may be more than
     # any outcomes could give, and its P would be 0. So the saddlepoint is taken no further out than the
     # score of the outcomes as they were seen, give or take rounding.

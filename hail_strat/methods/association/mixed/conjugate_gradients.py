@@ -28,7 +28,7 @@ class System:
         """``rows`` (c, design's samples) are adjusted. ``tolerance`` is the relative residual to reach."""
         self.design, self.left_out, self.rows = design, left_out, rows
         self.solved, self.kinship_times_solved = np.zeros_like(rows), np.zeros_like(rows)
-        self._weights = components.astype(np.float32)
+        self.components = components.astype(np.float32)
         self._residual, self._direction = rows.copy(), rows.copy()
         self._squares = row_products(rows, rows)
         self._target = tolerance**2 * self._squares
@@ -45,9 +45,9 @@ class System:
         """One iteration, given K times ``directions()``."""
         at, live = self.design.at, self.unsolved
         direction, kinship_product = self._direction[live], kinship_product.take(at, axis=1)
-        product = self._weights[GENETIC] * kinship_product + self._weights[RESIDUAL] * direction
-        if self._weights[FAMILY]:
-            product += self._weights[FAMILY] * families.times(self.directions()).take(at, axis=1)
+        product = self.components[GENETIC] * kinship_product + self.components[RESIDUAL] * direction
+        if self.components[FAMILY]:
+            product += self.components[FAMILY] * families.times(self.directions()).take(at, axis=1)
         product = self.design.adjusted(product)
         length = (self._squares[live] / row_products(direction, product)).astype(np.float32)[:, None]
         self.solved[live] += length * direction

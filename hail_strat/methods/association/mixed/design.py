@@ -84,11 +84,19 @@ class Design:
         """Adjusted rows of random signs, whose quadratic forms estimate traces (Hutchinson 1990)."""
         return self.adjusted(random_signs((count, len(self.at)), seed))
 
-    def for_cohort(self, solution: np.ndarray, included: np.ndarray) -> np.ndarray:
-        """P z over the whole cohort and in the units of z, from P times ``residuals``."""
-        whole = np.zeros(len(included))
-        whole[included] = solution
-        return whole * self.unit
+    def with_random_effect(
+        self,
+        model: NullModel,
+        solution: np.ndarray,
+        ratio: float,
+        diagonal: np.ndarray,
+        precision: np.ndarray | None = None,
+    ) -> NullModel:
+        """``solution`` is P times ``residuals``, and ``diagonal`` that of P."""
+        whole = np.zeros((2, len(model.included)))
+        whole[:, model.included] = solution, diagonal
+        whole[0] *= self.unit
+        return model.with_random_effect(whole[0], ratio, precision, whole[1])
 
 
 def random_signs(shape: tuple[int, ...], seed: int | Sequence[int]) -> np.ndarray:

@@ -102,7 +102,7 @@ def _with_precision(model: NullModel, design: Design, precision: np.ndarray) -> 
     solution = design.adjusted(precision @ design.residuals)
     # The variance of a score is exact. The ratio is its average for a variant that relatives do not share.
     ratio = float(np.trace(precision, dtype=np.float64)) / design.degrees_of_freedom
-    return model.with_random_effect(design.for_cohort(solution, model.included), ratio, precision)
+    return design.with_random_effect(model, solution, ratio, precision.diagonal(), precision)
 
 
 def _maximize(search: Search, gram: np.ndarray, families: Families, design: Design, seed: int) -> np.ndarray:

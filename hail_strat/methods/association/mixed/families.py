@@ -48,6 +48,15 @@ class Families:
             product.T[members] = blocks @ rows.T[members]
         return product
 
+    def inverse_diagonal(self, shared: float, own: float, is_present: np.ndarray) -> np.ndarray:
+        """That of the inverse of ``shared`` H + ``own`` I over the flagged samples alone."""
+        diagonal = np.full(len(is_present), 1 / (shared + own))
+        for members, blocks in self.by_size:
+            both = is_present[members][:, :, None] & is_present[members][:, None, :]
+            inverses = np.linalg.inv(shared * blocks * both + own * np.eye(members.shape[1]))
+            diagonal[members] = np.diagonal(inverses, axis1=1, axis2=2)
+        return diagonal[is_present]
+
     def dense(self, n_samples: int) -> np.ndarray:
         matrix = np.eye(n_samples, dtype=np.float32)
         for members, blocks in self.by_size:

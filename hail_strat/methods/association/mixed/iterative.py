@@ -64,18 +64,23 @@ def with_random_effects(
             piece = Piece(number, [], [])
             for _, phenotype, model in of_group:
                 if system := systems.get((number, phenotype)):
-                    model = _with_solution(model, system, calibration[number, phenotype])
+                    model = _with_solution(kinship, model, system, calibration[number, phenotype])
                 piece.phenotypes.append(phenotype)
                 piece.models.append(model)
             yield piece
 
 
-def _with_solution(model: NullModel, system: System, calibration: float) -> NullModel:
+def _with_solution(kinship: Kinship, model: NullModel, system: System, calibration: float) -> NullModel:
     """Gives a score the variance ``calibration`` x'x |Pz|^2 / (n - rank).
 
     Among unrelated samples that holds whatever V is, so a chromosome that carries more than its share of the
     heritability needs no variance components of its own.
     """
     solution = system.solved[0].astype(np.float64)
-    ratio = calibration * float(solution @ solution / (solution @ system.rows[0]))
-    return model.with_random_effect(system.design.for_cohort(solution, model.included), ratio)
+    mean_diagonal = float(solution @ solution / (solution @ system.rows[0]))
+    # P's diagonal is larger with more close relatives, between whom K is about half of H.
+    genetic, family, residual = system.components
+    is_present = model.included[kinship.matrix.samples]
+    diagonal = kinship.families.inverse_diagonal(genetic / 2 + family, genetic / 2 + residual, is_present)
+    diagonal *= mean_diagonal / diagonal.mean()
+    return system.design.with_random_effect(model, solution, calibration * mean_diagonal, diagonal)
