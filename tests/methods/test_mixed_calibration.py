@@ -72,7 +72,10 @@ def test_rare_alleles_that_sibs_share(is_logistic, max_exact_samples, monkeypatc
     kinship = kinship_of(cohort, cohort.sib_pairs())
     group = mixed.VariantGroup(as_genotypes(rare.dosages), None, models)
     statistics = statistics_of(kinship, [group], mixed.fit_variances(kinship, models, 0))
-    assert 1e-5 < np.mean(statistics[..., Field.CHI_SQUARE] > ONE_IN_10000) < 2e-4
+    chi_square = statistics[..., Field.CHI_SQUARE]
+    assert np.mean(chi_square > ONE_IN_10000) < 1.5e-4
+    # With few carriers and few cases the test is conservative, but only so far.
+    assert np.mean(chi_square > ONE_IN_1000) > 1e-4
 
 
 def test_only_traits_that_follow_structure_are_called_inflated():
