@@ -28,6 +28,9 @@ class Cohort:
         is_common = np.abs(dosages.mean(axis=1) - 1) < 0.98
         return Cohort(dosages[is_common], self.chromosome[is_common], self.family[samples])
 
+    def without(self, variants):
+        return Cohort(self.dosages[~variants], self.chromosome[~variants], self.family)
+
     def sib_pairs(self):
         members = (np.flatnonzero(self.family == f) for f in np.flatnonzero(np.bincount(self.family) > 1))
         pairs = np.array([pair for sibs in members for pair in itertools.combinations(sibs, 2)]).reshape(
