@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from plink_adapter.chromosomes import Chromosome, canonical, classify, select
+from plink_adapter.chromosomes import Chromosome, count_autosomes, describe_reading, kinds_of, recode, select
 from plink_adapter.errors import InputError
 
 
@@ -19,15 +19,19 @@ def series(names):
         ("LT635612.1 Chr1 Sca100 23.0", None, "AUTOSOME AUTOSOME AUTOSOME X", "humans"),
     ],
 )
-def test_classify(names, chr_set, kinds, reading):
-    found, sentence = classify(series(names), chr_set)
+def test_kinds(names, chr_set, kinds, reading):
+    n_autosomes = count_autosomes(series(names), chr_set)
+    found = kinds_of(recode(series(names), n_autosomes))
     assert [Chromosome(kind).name for kind in found] == kinds.split()
-    assert reading in sentence
+    assert reading in describe_reading(n_autosomes, chr_set)
 
 
-def test_canonical():
-    assert canonical(series("chr1 Chr1 1 01 23 chrX M 26")).to_list() == ["1"] * 4 + ["X", "X", "MT", "MT"]
-    assert canonical(series("23 30")).to_list() == ["23", "30"]
+def test_comparable_names():
+    def comparable(names):
+        return recode(series(names), count_autosomes(series(names), None)).to_list()
+
+    assert comparable("chr1 Chr1 1 01 23 chrX M 26") == ["1"] * 4 + ["X", "X", "MT", "MT"]
+    assert comparable("23 30") == ["23", "30"]
 
 
 NAMES = "chr1 2 4 5 22 X 24 HLA-A Sca100"

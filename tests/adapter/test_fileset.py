@@ -8,7 +8,7 @@ from plink_adapter import limits
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import open_filesets
 from plink_adapter.sample_files import read_samples
-from plink_adapter.variant_files import read_variants
+from variant_tables import frame_of, read_frame
 
 BED = b"\x6c\x1b\x01\x0e\x0b"
 BIM = "1\trs1\t0\t100000\tA\tG\nSca100\t.\t0.5\t-1\tC\tT\n"
@@ -44,7 +44,7 @@ RESAVED = {
 @pytest.mark.parametrize("resave", RESAVED.values(), ids=RESAVED)
 def test_resaved_files_give_the_clean_result(make, resave):
     fileset = open_filesets([make(bim=resave(BIM), fam=resave(FAM))])
-    assert fileset.variants.rows() == VARIANTS and fileset.samples.rows() == SAMPLES
+    assert frame_of(fileset.variants).rows() == VARIANTS and fileset.samples.rows() == SAMPLES
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_resaved_files_give_the_clean_result(make, resave):
     ],
 )
 def test_other_layouts_of_variants(write, text):
-    assert read_variants(write(text)).rows() == VARIANTS
+    assert read_frame(write(text)).rows() == VARIANTS
 
 
 @pytest.mark.parametrize(
@@ -105,20 +105,20 @@ def test_damage_is_named(make, files, message):
 def test_line_numbers_and_the_line_limit_hold_across_chunks(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_LENGTH", 40)
     head = "##" + "x" * 38 + "\n"
-    assert read_variants(write(head * 3 + BIM * 50)).rows() == VARIANTS * 50
+    assert read_frame(write(head * 3 + BIM * 50)).rows() == VARIANTS * 50
     with pytest.raises(InputError, match="line 154:"):
-        read_variants(write(head * 3 + (BIM + "\n") * 50 + "1 x\n"))
+        read_frame(write(head * 3 + (BIM + "\n") * 50 + "1 x\n"))
     with pytest.raises(InputError, match="more than 40 characters"):
-        read_variants(write(BIM + "#" + head + BIM))
+        read_frame(write(BIM + "#" + head + BIM))
 
 
 @pytest.mark.parametrize("ending", ["", ".", ".bed", ".bim", ".fam"])
 def test_a_prefix_may_have_its_extension(make, ending):
     prefix = make("study.v1")
     for scheme in ("", "file://"):
-        assert open_filesets([scheme + prefix + ending]).paths == tuple(
-            prefix + e for e in (".bed", ".bim", ".fam")
-        )
+        assert open_filesets([scheme + prefix + ending]).files == [
+            {kind: f"{prefix}.{kind}" for kind in ("bed", "bim", "fam")}
+        ]
 
 
 def test_missing_files_are_named(make, tmp_path):
@@ -134,8 +134,9 @@ def test_missing_files_are_named(make, tmp_path):
 def test_several_filesets_are_one_cohort(make):
     first, second = make("a"), make("b", bed=BED[:-1], bim="2 rs9 0 5 A C\n")
     fileset = open_filesets([first, second])
-    assert fileset.variants["SNP"].to_list() == ["rs1", ".", "rs9"]
-    assert [part.n_variants for part in fileset.parts] == [2, 1] and len(fileset.paths) == 6
+    assert fileset.variants.frame()["SNP"].to_list() == ["rs1", ".", "rs9"]
+    assert [part.n_variants for part in fileset.parts] == [2, 1]
+    assert [files["bim"] for files in fileset.files] == [f"{first}.bim", f"{second}.bim"]
     with pytest.raises(InputError, match="given twice"):
         open_filesets([first, second, first + ".bed"])
     with pytest.raises(InputError, match="sample 1 is 'F1 007' against '0 NA'"):

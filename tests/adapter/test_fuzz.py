@@ -10,10 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from plink_adapter import chromosomes, covariates, lists, phenotypes
+from plink_adapter import chromosomes, covariates, lists, phenotypes, regions
 from plink_adapter.errors import InputError
 from plink_adapter.sample_files import read_samples
-from plink_adapter.variant_files import read_variants
+from plink_adapter.variant_lists import read_variant_list
+from variant_tables import read_frame, table_of
 
 N_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "200"))
 fuzz = settings(
@@ -70,8 +71,8 @@ def parse_everything(path):
         lambda: len(covariates.read_eigenvec(path, SAMPLES)),
         lambda: len(lists.read_labels(path, SAMPLES)),
         lambda: len(lists.read_sample_list(path, SAMPLES, must_match=False)),
-        lambda: len(lists.read_variant_list(path, VARIANTS, must_match=False)),
-        lambda: len(lists.in_regions(VARIANTS, lists.read_regions(path))),
+        lambda: len(read_variant_list(path, table_of(VARIANTS), must_match=False)),
+        lambda: len(regions.in_regions(table_of(VARIANTS), regions.read_regions(path), 22)),
     ]
 
 
@@ -125,9 +126,9 @@ def test_sound_lists_are_read_back(path, save, rows, start, length):
     )
     save(path, [("CHR", "SNP"), *(VARIANTS.row(row)[:2] for row in rows if row != 3)])
     if named := sorted({0, 2} & set(rows)):
-        assert np.flatnonzero(lists.read_variant_list(path, VARIANTS)).tolist() == named
+        assert np.flatnonzero(read_variant_list(path, table_of(VARIANTS))).tolist() == named
     save(path, [("CHR", "START", "END"), ("1", start, start + length)])
-    assert lists.read_regions(path).rows() == [("1", start, start + length)]
+    assert regions.read_regions(path).rows() == [("1", start, start + length)]
 
 
 @fuzz
@@ -140,7 +141,7 @@ def test_sound_fileset_text_is_read_back(path, rows, separator, end):
     samples = read_samples(save((*SAMPLES.row(row), 0, 0, 1, 1 + row % 2) for row in rows))
     assert samples.select("FID", "IID").equals(SAMPLES[rows])
     assert_array_equal(phenotypes.fam_phenotype(samples).values, np.mod(rows, 2))
-    variants = read_variants(save((name, snp, 0, bp, "A", "C") for name, snp, bp in VARIANTS[rows].rows()))
+    variants = read_frame(save((name, snp, 0, bp, "A", "C") for name, snp, bp in VARIANTS[rows].rows()))
     assert variants.select("CHR", "SNP", "BP").rows() == VARIANTS[rows].rows()
     name = variants["CHR"][0]
     assert_array_equal(chromosomes.select(variants["CHR"], name, None), variants["CHR"] == name)
@@ -162,9 +163,10 @@ def test_tables_and_lists(path, content):
 def test_fileset_text(path, content):
     path.write_bytes(content)
     with suppress(InputError):
-        variants = read_variants(str(path))
+        variants = read_frame(str(path))
         assert variants.height and not any(column.has_nulls() for column in variants)
-        assert len(chromosomes.classify(variants["CHR"])[0]) == variants.height
+        names = chromosomes.recode(variants["CHR"], chromosomes.count_autosomes(variants["CHR"], None))
+        assert len(chromosomes.kinds_of(names)) == variants.height
     with suppress(InputError):
         samples = read_samples(str(path))
         assert samples.height and not samples["IID"].has_nulls()

@@ -22,6 +22,7 @@ from plink_adapter import bed, storage
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import open_filesets
 from plink_adapter.pgen import open_pgen
+from variant_tables import frame_of
 
 
 def naive_unpack(packed, n_samples):
@@ -61,7 +62,7 @@ def test_every_public_set_matches_bed_reader(data_dir):
             assert fileset.samples[column].to_list() == getattr(expected, field).tolist()
         fields = {"CHR": "chromosome", "SNP": "sid", "BP": "bp_position", "A1": "allele_1", "A2": "allele_2"}
         for column, field in fields.items():
-            assert fileset.variants[column].to_list() == getattr(expected, field).tolist()
+            assert fileset.variants.frame()[column].to_list() == getattr(expected, field).tolist()
 
 
 def test_a_local_bed_is_mapped_and_pickles_small(public):
@@ -119,7 +120,8 @@ def dense_ld(public, tmp_path_factory):
 def test_pgen_matches_the_bed_it_was_made_from(dense_ld, public, bucket, is_remote):
     original = open_filesets([public("kg_eur_bolt")])
     fileset = open_filesets([uploaded(dense_ld, bucket) if is_remote else dense_ld], "pgen")
-    assert fileset.samples.equals(original.samples) and fileset.variants.equals(original.variants)
+    assert fileset.samples.equals(original.samples)
+    assert frame_of(fileset.variants).equals(frame_of(original.variants))
     fileset.parts[0].read(np.arange(3))
     assert len(pickle.dumps(fileset.parts[0])) < 500
     reader = pickle.loads(pickle.dumps(fileset.parts[0]))
@@ -167,8 +169,8 @@ def test_multiallelic_rows_are_marked_and_leave_the_rest_intact(tmp_path, bucket
     )
     peers.run("plink2", "--vcf", tmp_path / "in.vcf", "--make-pgen", "--out", tmp_path / "m")
     fileset = open_filesets([uploaded(tmp_path / "m", bucket) if is_remote else tmp_path / "m"])
-    assert fileset.variants["BIALLELIC"].to_list() == [True, False, True]
-    assert fileset.variants.row(2) == ("1", "z", 30, "T", "G", True)
+    assert fileset.variants.is_biallelic.tolist() == [True, False, True]
+    assert frame_of(fileset.variants).row(2) == ("1", "z", 30, "T", "G", True)
     assert fileset.samples.row(0) == ("0", "a", 0, None)
     assert calls(fileset.parts[0], np.arange(3)).tolist() == [[1, 2, -127], [2, 1, 0], [0, 1, 2]]
     assert_array_equal(fileset.parts[0].read_dosages(np.arange(3)), [[1, 2, np.nan], [2, 1, 0], [0, 1, 2]])

@@ -7,15 +7,15 @@ import peers
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import open_filesets
 from plink_adapter.lists import (
-    in_regions,
     read_labels,
-    read_regions,
     read_sample_list,
     read_sample_pairs,
-    read_variant_list,
 )
+from plink_adapter.regions import in_regions, read_regions
+from plink_adapter.variant_lists import read_variant_list
+from variant_tables import table_of
 
-VARIANTS = pl.DataFrame({"SNP": ["rs1", "rs2;rs3", ".", "rs1", "rs4", "1"]})
+VARIANTS = table_of(pl.DataFrame({"SNP": ["rs1", "rs2;rs3", ".", "rs1", "rs4", "1"]}))
 
 
 @pytest.mark.parametrize(
@@ -154,9 +154,10 @@ def test_in_regions_matches_a_plain_loop():
         any(same[name] == chromosome and start <= position <= end for name, start, end in regions.rows())
         for chromosome, position in variants.rows()
     ]
-    assert in_regions(variants, regions).tolist() == expected and 0 < sum(expected) < 500
-    assert not in_regions(variants, read_regions([])).any()
-    assert not in_regions(variants, read_regions(["Y:1-99", "9:1-99"])).any()
-    assert not in_regions(variants.filter(CHR="1"), read_regions(["X:1-99"])).any()
+    table = table_of(variants)
+    assert in_regions(table, regions, 22).tolist() == expected and 0 < sum(expected) < 500
+    assert not in_regions(table, read_regions([]), 22).any()
+    assert not in_regions(table, read_regions(["Y:1-99", "9:1-99"]), 22).any()
+    assert not in_regions(table_of(variants.filter(CHR="1")), read_regions(["X:1-99"]), 22).any()
     with pytest.raises(InputError, match="Use the same names"):
-        in_regions(variants, read_regions(["NC_000001.11:1-50"]))
+        in_regions(table, read_regions(["NC_000001.11:1-50"]), 22)

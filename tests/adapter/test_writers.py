@@ -10,6 +10,7 @@ from plink_adapter.errors import InputError
 from plink_adapter.fileset import open_filesets
 from plink_adapter.outputs import Outputs
 from plink_adapter.writers import p_value_column, write_fileset, write_grm, write_table
+from variant_tables import frame_of
 
 
 def text_of(frame, **options):
@@ -53,10 +54,12 @@ def test_a_written_fileset_is_the_one_read(public, tmp_path):
     original = open_filesets([public("hapmap2_trios")])
     packed = original.parts[0].read(np.arange(0))[0]
     with Outputs(tmp_path / "copy", command="copy", writes=[]) as outputs:
-        write_fileset(outputs, original.samples, original.variants, np.array_split(packed, 3))
+        write_fileset(outputs, original.samples, original.variants.frame(), np.array_split(packed, 3))
     peers.run("plink2", "--bfile", tmp_path / "copy", "--missing", "--threads", 1, "--out", tmp_path / "m")
     copy = open_filesets([tmp_path / "copy"])
-    assert copy.samples.equals(original.samples) and copy.variants.equals(original.variants)
+    assert copy.samples.equals(original.samples) and frame_of(copy.variants).equals(
+        frame_of(original.variants)
+    )
     assert_array_equal(copy.parts[0].read(np.arange(0))[0], packed)
 
 
