@@ -51,6 +51,11 @@ class Result(Analysis):
         return None if self.panel is None else to_pandas(self.panel.table)
 
     @cached_property
+    def fst(self) -> Any:
+        """The columns of P.fst, as a pandas DataFrame; None without two labels."""
+        return None if self.group_distances is None else to_pandas(self.group_distances)
+
+    @cached_property
     def axes(self) -> Any:
         """The columns of P.axes, as a pandas DataFrame."""
         return to_pandas(tables.axes(self.fit))

@@ -8,6 +8,7 @@ from hail_strat.output import files
 from hail_strat.output.views import view_of
 from hail_strat.pipeline.commands import analyse
 from hail_strat.pipeline.gram import screened_matrix
+from hail_strat.pipeline.labels import fst_table
 from hail_strat.pipeline.memory import spare_bytes
 from hail_strat.pipeline.opening import open_study
 from hail_strat.result import Result
@@ -32,7 +33,9 @@ def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = N
         if outputs is not None and command == "eigenstrat":
             outputs.expect(files.association_suffixes(study.cohort))
         found = analyse(study, settings, existing_axes)
-        result = Result(without_data(settings), *found, study.stored.engine.name, journal)
+        result = Result(
+            without_data(settings), *found, fst_table(study, found.fit), study.stored.engine.name, journal
+        )
         if outputs is not None and settings.output.grm:
             files.write_fitted_gram(result, study.genotypes, outputs)
         study.stored.check_unchanged()

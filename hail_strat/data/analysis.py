@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import polars as pl
+
 from hail_strat.data.associations import Associations
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
@@ -22,6 +24,8 @@ class Analysis:
         The tests, where there was a phenotype.
     panel : MarkerPanel or None
         What `aims` chose, and its evaluation.
+    group_distances : DataFrame or None
+        The columns of P.fst, where there are two or more labels.
     engine : str
         ``"threads"`` or ``"spark"``.
     """
@@ -31,6 +35,7 @@ class Analysis:
     fit: Fit
     associations: Associations | None
     panel: MarkerPanel | None
+    group_distances: pl.DataFrame | None
     engine: str
     journal: Journal
 

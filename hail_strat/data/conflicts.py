@@ -42,11 +42,11 @@ def _sources_of_axes(settings: Settings) -> list[str]:
 
 def _unused_by_axes(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     for source in _sources_of_axes(settings):
-        yield ("grm", "solver", *_OUTLIERS), f"with {source}, which fits no principal axes"
+        yield ("grm", "loadings", "solver", *_OUTLIERS), f"with {source}, which fits no principal axes"
         if settings.projection.model is None:
             yield ("shrinkage",), f"with {source}"
         if not settings.fits_axes:
-            names = "fit_samples", "fit_variants", "fit_exclude_regions", "long_range_ld"
+            names = "fit_samples", "fit_label", "fit_variants", "fit_exclude_regions", "long_range_ld"
             yield names, f"with {source}: it restricts a fit, and there is none"
     if settings.projection.model is None:
         yield ("min_overlap",), "without --model"

@@ -31,6 +31,12 @@ _run = partial(option, group="the run", commands=COMMANDS)
 class FilterSettings:
     keep: File | None = _input("use only these samples")
     remove: File | None = _input("leave these samples out")
+    keep_label: Names | None = _input(
+        "use only the samples with these labels",
+        kind="words",
+        commands=(*FITTING, "project"),
+        metavar="LABEL",
+    )
     extract: File | None = _input("use only these variants")
     exclude: File | None = _input("leave these variants out")
     chr: Names | None = _input("use only these chromosomes, such as 1-22,X", kind="words")
@@ -162,6 +168,13 @@ class GraphSettings:
 @dataclass(frozen=True)
 class ScreeningSettings:
     fit_samples: File | None = _fit(None, "fit on these samples, and project the others", kind="file")
+    fit_label: Names | None = _fit(
+        None,
+        "fit on the samples with these labels, and project the others",
+        kind="words",
+        commands=FITTING,
+        metavar="LABEL",
+    )
     fit_variants: File | None = _fit(None, "fit on these variants", kind="file")
     fit_exclude_regions: File | None = _fit(None, "keep these regions out of the fit", kind="file")
     min_call_rate: float = _fit(
@@ -187,6 +200,10 @@ class PanelSettings:
     )
     candidates: File | None = _panel(None, "variants that can be assayed", kind="file")
     include: File | None = _panel(None, "variants that must be in the panel", kind="file")
+    avoid_ambiguous: bool = _panel(False, "choose no A/T or C/G variant, whose strand cannot be told")
+    substitutes: bool = _panel(
+        False, "list for each marker another that could replace it, should its assay fail"
+    )
     lambda1: float = _panel(1.0, "SLAP's penalty on the sum of the coefficients' sizes", range=(0.01, 1e6))
     lambda2: float = _panel(1e-6, "SLAP's penalty on the sum of their squares", range=(0, 1e3))
     weights: str = _panel("uniform", "of the axes, for slap and lap", choices=("uniform", "variance"))
@@ -204,6 +221,9 @@ class OutputSettings:
     out: str | os.PathLike[str] | None = _run(None, "prefix of the files to write: a path or URL", kind=str)
     overwrite: bool = _run(False, "replace files that are not this command's own earlier output")
     no_report: bool = _run(False, "write no P.html", commands=(*FITTING, "project"))
+    loadings: bool = _run(
+        False, "also write the model's variants and loadings as text", commands=(*_WITH_PCA, "aims")
+    )
     grm: bool = _run(False, "also write the Gram matrix as GCTA's binary GRM", commands=_WITH_PCA)
 
     @property
@@ -271,6 +291,10 @@ class Settings:
             or self.axes.axes == "laplacian"
             or self.panel.method in ("slap", "lap")
         )
+
+    @property
+    def fits_some_samples(self) -> bool:
+        return self.screening.fit_samples is not None or self.screening.fit_label is not None
 
     @property
     def fits_axes(self) -> bool:

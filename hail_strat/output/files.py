@@ -49,6 +49,8 @@ def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
         (".aims", ".snplist"): command == "aims",
         (".accuracy", ".errors"): command == "aims" and has_labels,
         (".html",): not output.no_report,
+        (".fst",): has_labels,
+        (".loadings",): output.loadings,
         GRM_SUFFIXES: output.grm,
     }
     writes = [suffix for suffixes, flag in is_written.items() if flag for suffix in suffixes]
@@ -154,6 +156,10 @@ def _small_tables(analysis: Analysis) -> Iterator[_Table]:
     if not np.isnan(fit.eigenvalues).all():
         yield ".eigenval", pl.DataFrame({"EIGENVALUE": fit.eigenvalues}), {"header": False}
         yield ".axes", tables.axes(fit, p_value_column), {}
+    if analysis.settings.output.loadings and fit.model is not None:
+        yield ".loadings", tables.loadings(fit.model), {}
+    if analysis.group_distances is not None:
+        yield ".fst", analysis.group_distances, {}
     if fit.graph is not None:
         yield ".components", ids.with_columns(COMPONENT=fit.graph.components + 1), {}
     if (panel := analysis.panel) is not None:

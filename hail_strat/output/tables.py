@@ -7,8 +7,10 @@ import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import Fit
+from hail_strat.data.model import Model
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field, Note
+from hail_strat.methods.eigen import column_lengths
 
 ASSOCIATION_COLUMNS = (
     *("CHR", "SNP", "BP", "A1", "A2", "TEST", "NMISS", "A1_FREQ", "BETA", "SE"),
@@ -38,6 +40,13 @@ def axes(fit: Fit, p_column: PColumn = as_floats) -> pl.DataFrame:
     return pl.DataFrame({"AXIS": fit.axis_names, **columns}).with_columns(
         p_column("P", fit.tracy_widom_log_p)
     )
+
+
+def loadings(model: Model) -> pl.DataFrame:
+    """The columns of P.loadings."""
+    unit = model.loadings / column_lengths(model.loadings).astype(np.float32)
+    by_axis = {f"{model.axis_prefix}{axis}": column for axis, column in enumerate(unit.T, 1)}
+    return model.variants.with_columns(A1_FREQ=model.mean / 2, **by_axis)
 
 
 def association_chunks(

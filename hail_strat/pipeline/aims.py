@@ -12,11 +12,13 @@ from hail_strat.data.panel import KEPT_VARIANTS, MarkerPanel
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels import evaluation
 from hail_strat.methods.panels.informativeness import STATISTICS, informativeness
-from hail_strat.methods.panels.pool import restrict
+from hail_strat.methods.panels.pool import Pool, restrict
 from hail_strat.methods.panels.selection import LAPLACIAN_METHODS, PanelSelector
+from hail_strat.methods.panels.substitutes import find_substitutes
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.candidates import NAME, Candidates, PanelRecipe, require_enough
-from hail_strat.pipeline.held_out import evaluate, number_groups
+from hail_strat.pipeline.held_out import evaluate
+from hail_strat.pipeline.labels import number_groups
 from hail_strat.pipeline.laplacian import AxesWithOutliers, fit_with_outliers, laplacian_fit
 from hail_strat.pipeline.placement import place, place_unfitted, principal_model, with_groups
 from hail_strat.pipeline.screening import screen
@@ -45,6 +47,9 @@ def choose_panel(study: Study, recipe: PanelRecipe) -> tuple[Fit, MarkerPanel]:
         _check_labels(method, None if groups is None else selector.fitted_groups)
         progress.say(f"Choosing {size:,} of {pool.size:,} variants ({method}).")
         chosen = selector.panel(method, size)
+        substitutes = (
+            _substitutes(cohort, candidates, pool, chosen.variants) if recipe.panel.substitutes else []
+        )
         fit = _full_fit(cohort, principal, selector, recipe)
     for note in chosen.notes:
         progress.warn(note)
@@ -71,7 +76,7 @@ def choose_panel(study: Study, recipe: PanelRecipe) -> tuple[Fit, MarkerPanel]:
     panel = MarkerPanel(
         method=method,
         variants=variants,
-        table=table,
+        table=table.hstack(substitutes),
         names=rows.select(NAME)["SNP"],
         scores=scores,
         calls=study.genotypes.select(variants=variants[:KEPT_VARIANTS]).collect(),
@@ -86,6 +91,12 @@ def choose_panel(study: Study, recipe: PanelRecipe) -> tuple[Fit, MarkerPanel]:
         n_included=len(pool.included),
     )
     return replace(fit, model=with_groups(model, cohort, placed, ours)), panel
+
+
+def _substitutes(cohort: Cohort, candidates: Candidates, pool: Pool, panel: np.ndarray) -> list[pl.Series]:
+    rows, r2 = find_substitutes(pool, panel)
+    names = cohort.variants.take(candidates.variants[rows]).select(NAME)["SNP"]
+    return [names.set(pl.Series(rows < 0), None).alias("SUBSTITUTE"), pl.Series("SUBSTITUTE_R2", r2)]
 
 
 def _check_labels(method: str, groups: np.ndarray | None) -> None:

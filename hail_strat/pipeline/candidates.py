@@ -36,6 +36,8 @@ class Candidates:
         filters = autosomal_variants(cohort)
         if settings.candidates is not None:
             filters.keep(read_variant_list(settings.candidates, cohort.variants), "--candidates")
+        if settings.avoid_ambiguous:
+            filters.keep(~cohort.variants.flags(_is_ambiguous, ["A1", "A2"]), "being A/T or C/G")
         # A list of IDs could not pick one of these out.
         stored = cohort.stored_variants.frame(["CHR", "SNP", "BP"])
         is_unique = stored.select(NAME.is_unique())["SNP"].to_numpy()[cohort.variant_filters.kept]
@@ -89,6 +91,10 @@ class PanelRecipe:
             seed=study.seed,
         )
         return PanelSelector(principal.matrix, principal.axes, pool, groups, settings)
+
+
+def _is_ambiguous(variants: pl.DataFrame) -> pl.Series:
+    return (variants["A1"] + "/" + variants["A2"]).str.to_uppercase().is_in(["A/T", "T/A", "C/G", "G/C"])
 
 
 def _included(cohort: Cohort, settings: PanelSettings, size: int) -> np.ndarray:

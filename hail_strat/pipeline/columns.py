@@ -1,4 +1,4 @@
-"""The phenotypes, covariates and labels of the ``kept`` samples, from the input itself or from tables."""
+"""Phenotypes, covariates and labels, from the input itself or from tables."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -58,15 +58,16 @@ def covariates(opened: Input, kept: np.ndarray, settings: ColumnSettings, thread
     return Covariates(stored.names, stored.values[kept])
 
 
-def labels(opened: Input, kept: np.ndarray, settings: ColumnSettings) -> pl.Series | None:
+def stored_labels(opened: Input, settings: ColumnSettings) -> pl.Series | None:
+    """Of every sample, since they may choose the ones to keep."""
     if opened.columns.labels:
         values = opened.columns.labels[0]
-        return _present(as_categories(Column(values.name, values)), "label").filter(kept)
+        return _present(as_categories(Column(values.name, values)), "label")
     if settings.labels is None:
         _refuse_without_table("--labels", label_name=settings.label_name)
         return None
     table = as_table(settings.labels, opened.samples, "labels", "LABEL")
-    return read_labels(table, opened.samples, name=settings.label_name).filter(kept)
+    return read_labels(table, opened.samples, name=settings.label_name)
 
 
 def _stored_phenotypes(opened: Input, settings: ColumnSettings, for_test: bool) -> Usable:

@@ -23,11 +23,6 @@ SIZES = (5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 MIN_GROUP = 4
 
 
-def number_groups(labels: pl.Series) -> np.ndarray:
-    """From 0 in the order of their names; -1 for a sample without a label."""
-    return (labels.rank("dense").cast(pl.Int64) - 1).fill_null(-1).to_numpy()
-
-
 def evaluate(
     study: Study, recipe: PanelRecipe, candidates: Candidates, whole: PanelSelector
 ) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
@@ -45,7 +40,12 @@ def evaluate(
     sizes = [*(size for size in SIZES if size < recipe.size), recipe.size]
     # Samples were screened on the whole; the variants and axes must come from the half alone.
     variants_only = replace(
-        recipe.screening, kinship=False, related_pairs=None, fit_samples=None, min_call_rate=0.0
+        recipe.screening,
+        kinship=False,
+        related_pairs=None,
+        fit_samples=None,
+        fit_label=None,
+        min_call_rate=0.0,
     )
 
     def train(held_out: np.ndarray) -> PanelSelector:

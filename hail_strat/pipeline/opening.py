@@ -20,6 +20,7 @@ from hail_strat.inputs.interface import Input
 from hail_strat.inputs.sources import open_input
 from hail_strat.pipeline import columns
 from hail_strat.pipeline.existing_axes import ExistingAxes, read_existing_axes
+from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.planning import plan
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
@@ -68,7 +69,8 @@ def _cohort(opened: Input, settings: Settings, threads: ThreadEngine) -> Cohort:
     progress.say(f"Read {opened.samples.height:,} samples and {len(opened.variants):,} variants.")
     chr_set = settings.filters.chr_set or opened.n_autosomes
     n_autosomes = chromosomes.count_autosomes(opened.variants.chromosome_names, chr_set)
-    samples = _filter_samples(opened.samples, settings.filters)
+    labels = columns.stored_labels(opened, settings.columns)
+    samples = _filter_samples(opened.samples, labels, settings.filters)
     variants = _filter_variants(opened, replace(settings.filters, chr_set=chr_set))
     if samples.kept.sum() < 2 and settings.command != "project":
         raise InputError(
@@ -90,17 +92,21 @@ def _cohort(opened: Input, settings: Settings, threads: ThreadEngine) -> Cohort:
         genome=Genome(opened.variants.filter(variants.kept), n_autosomes, reading, chr_set is None),
         phenotypes=phenotypes,
         covariates=covariates,
-        labels=columns.labels(opened, samples.kept, settings.columns),
+        labels=None if labels is None else labels.filter(samples.kept),
         skipped_phenotypes=skipped,
     )
 
 
-def _filter_samples(samples: pl.DataFrame, settings: FilterSettings) -> FilterCounts:
+def _filter_samples(
+    samples: pl.DataFrame, labels: pl.Series | None, settings: FilterSettings
+) -> FilterCounts:
     filters = FilterCounts.of(samples.height)
     if settings.keep is not None:
         filters.keep(read_sample_list(settings.keep, samples), "--keep")
     if settings.remove is not None:
         filters.keep(~read_sample_list(settings.remove, samples, must_match=False), "--remove")
+    if settings.keep_label is not None:
+        filters.keep(having_labels(labels, settings.keep_label, "--keep-label"), "--keep-label")
     filters.require_some("No sample is left")
     return filters
 

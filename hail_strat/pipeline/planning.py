@@ -55,7 +55,7 @@ def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes
         k, n_modelled = len(existing_axes.eigenvalues), len(existing_axes.mean)
     elif existing_axes is not None:
         k = existing_axes.shape[1]
-    may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.screening.fit_samples is not None
+    may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.fits_some_samples
     gram_side = min(n_samples, AFFORDABLE_GRAM_SAMPLES) if may_fit_few and axes.solver == "auto" else 0
     return Job(
         n_samples=n_samples,

@@ -14,6 +14,7 @@ from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.methods import pruning
 from hail_strat.methods.call_rates import lowest_usual_rate, sample_call_rates
 from hail_strat.pipeline import relatives
+from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter.chromosomes import Chromosome
@@ -109,6 +110,9 @@ def _listed_samples(cohort: Cohort, settings: ScreeningSettings) -> Roles:
     if settings.fit_samples is not None:
         is_listed = read_sample_list(settings.fit_samples, cohort.stored_samples)[cohort.sample_filters.kept]
         roles.assign(~is_listed, Status.PROJECTED, "not_in_fit_samples")
+    if settings.fit_label is not None:
+        is_labelled = having_labels(cohort.labels, settings.fit_label, "--fit-label")
+        roles.assign(roles.fitted & ~is_labelled, Status.PROJECTED, "not_in_fit_label")
     return roles
 
 

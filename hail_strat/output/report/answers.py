@@ -191,7 +191,7 @@ def _left_out(analysis: Analysis) -> Answer:
     elif statuses["related"]:
         notes.append(f"Projected but kept: {counted(statuses['related'], 'relative')}.")
     if statuses["projected"] and statuses["fitted"]:
-        notes.append(f"Projected by --fit-samples: {statuses['projected']:,}.")
+        notes.append(f"Projected by --fit-samples or --fit-label: {statuses['projected']:,}.")
     n_read = cohort.stored_samples.height
     if fullest is not None:
         n_lacking = n_read - sum(counts.values()) - fullest.n_samples

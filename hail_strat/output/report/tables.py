@@ -157,6 +157,7 @@ def groups(assigned: pl.DataFrame) -> Table:
 
 
 def panel_variants(table: pl.DataFrame) -> Table:
+    table = table.drop("SUBSTITUTE", "SUBSTITUTE_R2", strict=False)
     rows = [
         [str(rank), name, f"{chromosome}:{bp}", f"{a1}/{a2}", *(_number(value, "#.3g") for value in values)]
         for rank, chromosome, name, bp, a1, a2, *values in _short(table.head(MAX_ROWS))
