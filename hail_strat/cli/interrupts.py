@@ -1,7 +1,9 @@
 """Ctrl-C and SIGTERM end the process within a second, whatever it is doing."""
 
+import _thread
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -25,9 +27,10 @@ class Watchdog:
         #: The prefix whose staged files are to be removed, once it is known.
         self.out: str | None = None
         self._is_stopping, self._main_thread = False, threading.get_ident()
-        self._signals, writer = os.pipe()
-        os.set_blocking(writer, False)
-        signal.set_wakeup_fd(writer)
+        # Windows can report signals to a socket, but not to a pipe.
+        self._signals, self._writer = socket.socketpair()
+        self._writer.setblocking(False)
+        signal.set_wakeup_fd(self._writer.fileno())
         signal.signal(signal.SIGTERM, self._interrupt)
         # A shell has its background jobs ignore Ctrl-C.
         if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
@@ -44,14 +47,20 @@ class Watchdog:
         """A JVM to stop, or staged objects in a store, take longer than we would wait."""
         return "pyspark" in sys.modules or storage.is_url(self.out or "")
 
+    def _wake_main_thread(self) -> None:
+        if hasattr(signal, "pthread_kill"):
+            # Polars has SIGINT restart system calls, so only another signal ends a wait.
+            signal.pthread_kill(self._main_thread, signal.SIGTERM)
+        else:
+            _thread.interrupt_main(signal.SIGTERM)
+
     def _watch(self) -> None:
-        while os.read(self._signals, 1)[0] not in (signal.SIGINT, signal.SIGTERM):
+        while self._signals.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
             pass
         time.sleep(GRACE_SECONDS)
         if self._needs_unwinding():
             if not self._is_stopping:
-                # Polars has SIGINT restart system calls, so only another signal ends a wait.
-                signal.pthread_kill(self._main_thread, signal.SIGTERM)
+                self._wake_main_thread()
             return
         try:
             abandon_staged()
