@@ -101,7 +101,9 @@ class Job:
 
     def _projecting(self) -> int:
         entries = min(self.n_samples * self.k**2, 16 * MB)
-        workers = self.n_threads * 16 * min(self._tile_variants, MB // self.k**2 * 2 + 256) * self.k**2
+        workers = (
+            self.n_threads * 16 * min(self._tile_variants, MB // max(self.k, 1) ** 2 * 2 + 256) * self.k**2
+        )
         return entries * (18 + 2 * self.n_threads) + workers + 10 * (self.n_common + self.n_modelled) * self.k
 
     def _testing(self) -> int:
