@@ -57,6 +57,8 @@ def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes
         k = existing_axes.shape[1]
     may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.screening.fit_samples is not None
     gram_side = min(n_samples, AFFORDABLE_GRAM_SAMPLES) if may_fit_few and axes.solver == "auto" else 0
+    # The principal axes under a graph are always found iteratively.
+    may_form_gram = settings.fits_axes and not settings.builds_graph
     return Job(
         n_samples=n_samples,
         n_variants=cohort.n_variants,
@@ -77,7 +79,7 @@ def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes
         finds_relatives=settings.screening.kinship and settings.screens,
         may_be_mixed=settings.association.mixed is not False,
         solver_width=solver_width if settings.fits_axes else 0,
-        gram_side=(n_samples if axes.solver == "exact" else gram_side) if settings.fits_axes else 0,
+        gram_side=(n_samples if axes.solver == "exact" else gram_side) if may_form_gram else 0,
         writes_gram=settings.output.grm,
         n_landmarks=count_landmarks(n_samples, settings.graph) if settings.builds_graph else 0,
         panel_size=settings.panel.size or 0,
