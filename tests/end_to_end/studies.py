@@ -1,6 +1,7 @@
 """Small studies written without the product, and plain float64 twins of what it should make of them."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,21 @@ def read(path, **options):
 
 def summary(prefix="out"):
     return json.loads(Path(f"{prefix}.summary.json").read_text())
+
+
+def contents(paths):
+    """By name. A summary loses what holds the time at which a large file was written."""
+
+    def content(path):
+        if not path.name.endswith(".summary.json"):
+            return path.read_bytes()
+        return re.sub(r'"(stamp|crc32)": .*', "", path.read_text())
+
+    return {path.name: content(path) for path in map(Path, paths)}
+
+
+def needed_mb(message):
+    return int(re.search(r"needs about ([\d,]+) MB", message)[1].replace(",", ""))
 
 
 def scores(prefix="out"):

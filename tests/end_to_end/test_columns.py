@@ -42,6 +42,15 @@ def test_a_text_covariate_is_adjusted_for_as_categories(run, preset):
     )
 
 
+def test_without_axes_only_the_covariates_are_adjusted_for(run, preset):
+    write_columns("covariates", AGE=AGE)
+    line = f"eigenstrat --bfile data --pheno height --covar covariates --k 0 --preset {preset}"
+    run(f"{line} --no-mixed --out out")
+    expected = naive_linear(DOSAGES, HEIGHT, AGE[:, None])
+    assert_allclose(read("out.assoc")[expected.columns], expected, rtol=1e-3, atol=1e-4)
+    assert list(read("out.covar")) == ["FID", "IID", "AGE"] and not Path("out.eigenvec").exists()
+
+
 def test_the_summary_says_what_was_assumed_and_who_was_left_out(run):
     dosages = DOSAGES.copy()
     dosages[0], dosages[:, 2] = 0, np.nan

@@ -126,7 +126,7 @@ count = Calls.count
 delays = [0.4] * 4
 Calls.count = lambda *given: time.sleep(delays.pop() if delays else 0) or count(*given)
 from hail_strat.genotypes.source import Genotypes
-Genotypes.spans = property(lambda self: self._spans(64))
+Genotypes.spans = property(lambda self: self.spans_of(64))
 """
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))

@@ -169,7 +169,7 @@ def test_bolt_takes_our_files_on_its_own_example(run, public):
     peers.run("plink2", "--bfile", data, "--thin-count", 4000, "--seed", 1, "--make-bed", "--out", "thinned")
     Path("table").write_text(table.read_text())
     columns = "--pheno table --pheno-name PHENO --covar table --covar-name QCOV2 CAT_COV"
-    run(f"eigenstrat --bfile thinned {columns} --k 3 --keep-related --out out --no-report")
+    run(f"eigenstrat --bfile thinned {columns} --k 3 --keep-related --no-calibrate --out out --no-report")
     printed = peers.run(
         "bolt",
         *["--bfile=thinned", "--phenoFile=out.covar.merged", "--phenoCol=PHENO", "--covarFile=out.covar"],
@@ -184,12 +184,12 @@ def test_bolt_takes_our_files_on_its_own_example(run, public):
 
 
 @pytest.mark.parametrize("is_sorted", [True, False])
-def test_a_family_cohort_is_sent_to_a_mixed_model_that_runs(run, is_sorted):
+def test_the_plain_test_of_a_family_cohort_is_sent_to_a_mixed_model_that_runs(run, is_sorted):
     hail_strat.simulate("populations", out="data", samples=300, variants=3000, families=30)
     if not is_sorted:
         Path("data.bim").write_text("".join(Path("data.bim").read_text().splitlines(True)[::-1]))
     write_columns("age", [f"sample{number + 1}" for number in range(300)], AGE=np.arange(300) % 50)
-    flags = "--pheno data.pheno --pheno-name HEIGHT --covar age --k 2 --no-report"
+    flags = "--pheno data.pheno --pheno-name HEIGHT --covar age --k 2 --no-mixed --no-report"
     printed = run(f"eigenstrat --bfile data {flags} --out out")
     assert printed.startswith("Warning: Most samples have close relatives")
     assert "Nused = 300" in run_next(printed)

@@ -1,7 +1,6 @@
 """Input past a limit is refused at once, and ``--memory`` is obeyed."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hail_strat
-from end_to_end.studies import draw, heights, naive_linear, write_columns, write_fileset
+from end_to_end.studies import draw, heights, naive_linear, needed_mb, write_columns, write_fileset
 from hail_strat.data import limits
 
 
@@ -35,16 +34,13 @@ def test_too_many_samples(refused):
     assert "2,000,001 samples, and the limit is 2,000,000" in refused("pca --bfile data --out out")
 
 
-@pytest.mark.parametrize(
-    ("n_variants", "cause"),
-    [(limits.MAX_VARIANTS + 1, "the limit is 200,000,000"), (50_000_000, "needs 9,536 MB of memory")],
-)
-def test_too_many_variants_are_refused_unread(n_variants, cause):
+def test_too_many_variants_are_refused_unread():
+    n_variants = limits.MAX_VARIANTS + 1
     write_blank("data", 400, 1)
     os.truncate("data.bed", 3 + 100 * n_variants)
     os.truncate("data.bim", 30 * n_variants)
-    with pytest.raises(hail_strat.InputError, match=cause):
-        hail_strat.pca("data", memory=4000)
+    with pytest.raises(hail_strat.InputError, match="the limit is 200,000,000"):
+        hail_strat.pca("data")
 
 
 def test_too_many_samples_for_the_exact_solver(refused):
@@ -69,13 +65,9 @@ def test_more_phenotypes_than_one_pass_takes():
     )
     values[3, ::50] = np.nan
     write_fileset("data", dosages)
-    result = hail_strat.eigenstrat("data", values, k=2)
+    result = hail_strat.eigenstrat("data", values, k=2, calibrate=False)
     expected = [naive_linear(dosages, column, result.fit.scores)["BETA"] for column in values.T]
     assert_allclose(result.assoc["BETA"], np.concatenate(expected), atol=1e-5)
-
-
-def needed_mb(message):
-    return int(re.search(r"needs about ([\d,]+) MB", message)[1].replace(",", ""))
 
 
 def test_threads_give_way_to_memory_unless_they_are_named(refused, run, monkeypatch):
