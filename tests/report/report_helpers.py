@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hail_strat.data.associations import Associations, TestedPhenotype
-from hail_strat.data.fit import Fit, Roles, Status
+from hail_strat.data.associations import Associations, Inflation, Statistics, TestedPhenotype
+from hail_strat.data.fit import Roles, Status
 from hail_strat.methods.association.statistics import Field
 from hail_strat.output.report.page import render
-from plink_adapter.chromosomes import Chromosome
+from hail_strat.pipeline.findings import summarize_scan
 from plink_adapter.covariates import Covariates
 from plink_adapter.phenotypes import Phenotype
+from variant_tables import table_of
 
 
 def page_of(result):
@@ -49,7 +50,6 @@ def inflated(small, n_samples, n_variants, *, n_phenotypes=1, k=10, stem="s", n_
     variants = pl.DataFrame(
         {"CHR": contigs, "SNP": named(rows), "BP": rows % (n_variants // 22 + 1) * 300 + 1}
     )
-    variants = variants.with_columns(A1=pl.lit("A"), A2=pl.lit("G"), BIALLELIC=True)
     groups = np.minimum(random.geometric(0.1, n_samples), 60)
     scores = random.normal(size=(n_samples, k)) + 2 * random.normal(size=(61, k))[groups]
     roles, outliers = Roles.all_fitted(n_samples), random.choice(n_samples, n_outliers, replace=False)
@@ -59,32 +59,36 @@ def inflated(small, n_samples, n_variants, *, n_phenotypes=1, k=10, stem="s", n_
     cohort = replace(
         small.cohort,
         samples=pl.DataFrame({"FID": named(-np.arange(n_samples)), "IID": named(np.arange(n_samples))}),
-        variants=variants,
-        kinds=np.full(n_variants, Chromosome.AUTOSOME, np.int8),
+        genome=replace(small.cohort.genome, variants=table_of(variants)),
         labels=named(groups),
         phenotypes=[Phenotype(name, random.normal(size=n_samples), False) for name in names],
         covariates=Covariates([], np.empty((n_samples, 0))),
     )
     fitted, values = rows[:: max(1, n_variants // 200_000)], np.geomspace(100, 1, k)
-    fit = Fit(
-        roles,
-        scores / np.linalg.norm(scores, axis=0),
-        n_samples,
-        values,
-        values / 5000,
-        values,
+    fit = replace(
+        small.fit,
+        roles=roles,
+        scores=scores / np.linalg.norm(scores, axis=0),
+        n_fitted=n_samples,
+        eigenvalues=values,
+        variance_shares=values / 5000,
+        tracy_widom=values,
         call_rate=random.uniform(0.97, 1, n_samples),
         variants=fitted,
         loadings=random.uniform(-0.01, 0.01, (len(fitted), k)).astype(np.float32),
-        details=small.fit.details,
     )
     statistics = np.zeros((n_variants, 1, len(Field)), np.float32)
     adjusted = random.standard_normal(n_variants, np.float32) ** 2
     adjusted[random.choice(n_variants, 1000, replace=False)] = random.uniform(40, 70, 1000)
     statistics[:, 0, Field.CHI_SQUARE], statistics[:, 0, Field.RAW_CHI_SQUARE] = adjusted, 4 * adjusted[::-1]
-    associations = Associations(
-        variants,
-        np.broadcast_to(statistics, (n_variants, n_phenotypes, len(Field))),
-        [TestedPhenotype(name, "linear", n_samples, None, 4.0, 1.0) for name in names],
-    )
-    return replace(small, cohort=cohort, fit=fit, associations=associations)
+    # Every phenotype reads the one copy.
+    shared = Statistics(1, n_variants)
+    shared.read = lambda _, span: statistics[span, 0]
+    scan = summarize_scan(shared, 0, cohort.genome.autosomal(), 0)
+    tests = [TestedPhenotype(name, False, n_samples, None, {}, scan) for name in names]
+    return replace(small, cohort=cohort, fit=fit, associations=Associations(shared, tests))
+
+
+def with_lambdas(tested, before, after, *, n_variants=50_000, n_hits=0):
+    raw, adjusted = (Inflation(factor, n_variants, n_hits) for factor in (before, after))
+    return replace(tested, scan=replace(tested.scan, raw=raw, adjusted=adjusted))

@@ -1,5 +1,6 @@
 """Each figure shows the result's own numbers."""
 
+import copy
 from dataclasses import replace
 from decimal import Decimal
 
@@ -73,10 +74,10 @@ def test_manhattan_names_the_top_variants_at_their_p(study, axis, column):
 
 
 def test_p_below_the_range_of_a_float(study):
-    tests = study.result.associations
-    statistics = tests.statistics.copy()
-    statistics[100, 0, Field.CHI_SQUARE] = 5000
-    result = replace(study.result, associations=replace(tests, statistics=statistics))
+    result = replace(study.result, associations=copy.deepcopy(study.result.associations))
+    row = result.associations.statistics.read(0, slice(100, 101)).copy()
+    row[0, Field.CHI_SQUARE] = 5000
+    result.associations.statistics.write([0], np.array([100]), row)
     expected = -(stats.norm.logsf(5000**0.5) + np.log(2)) / np.log(10)
     for drawn in (result.plot.qq(), result.plot.manhattan()):
         assert max(max(trace.y, default=0) for trace in drawn.data) == pytest.approx(expected)
@@ -84,9 +85,9 @@ def test_p_below_the_range_of_a_float(study):
 
 
 def test_contigs_are_in_natural_order(study):
-    line = GenomeLine(study.result.cohort)
+    line = GenomeLine(study.result.cohort.genome)
     assert line.axis()["ticktext"] == ["2", "10", "Sca9", "Sca10"]
-    in_order = line.x.reshape(4, -1)[[1, 0, 3, 2]].ravel()
+    in_order = line.places(np.arange(6000)).x.reshape(4, -1)[[1, 0, 3, 2]].ravel()
     assert (np.diff(in_order) > 0).all()
     assert 0 < in_order[0] < 0.01 and 0.99 < in_order[-1] < 1
 
@@ -94,16 +95,18 @@ def test_contigs_are_in_natural_order(study):
 def test_variants_without_a_place_come_last(tmp_path):
     dosages = random_dosages(np.random.default_rng(0), 60, 20, frequency=(0.3, 0.7))
     places = {"chromosome": ["0", "X", "chr3"] * 20, "bp_position": np.arange(60, 0, -1) * 1000}
-    line = GenomeLine(hail_strat.pca(write_fileset(tmp_path / "a", dosages, **places)).cohort)
+    line = GenomeLine(hail_strat.pca(write_fileset(tmp_path / "a", dosages, **places)).cohort.genome)
     assert line.axis()["ticktext"] == ["3", "X", "none"]
-    assert (np.diff(np.r_[line.x[2::3][::-1], line.x[1::3][::-1], line.x[::3]]) > 0).all()
+    x = line.places(np.arange(60)).x
+    assert (np.diff(np.r_[x[2::3][::-1], x[1::3][::-1], x[::3]]) > 0).all()
 
 
 def test_loadings_and_dropped_regions(study):
     region = Region("10", 600_001, 60_000_001, 100, 1, 0.5)
-    result = replace(study.result, fit=replace(study.result.fit, regions=[region]))
+    fitted = replace(study.result.fit.fitted_variants, regions=[region])
+    result = replace(study.result, fit=replace(study.result.fit, fitted_variants=fitted))
     bar, *traces = result.plot.loadings(2).data
-    x = GenomeLine(result.cohort).x
+    x = GenomeLine(result.cohort.genome).places(np.arange(6000)).x
     assert_allclose([bar.x - bar.width / 2, bar.x + bar.width / 2], [[x[1]], [x[100]]], rtol=1e-5)
     sizes = dict(zip(x[result.fit.variants], np.abs(result.fit.loadings[:, 1]), strict=True))
     assert all(sizes[at] == y for trace in traces for at, y in zip(trace.x, trace.y, strict=True))

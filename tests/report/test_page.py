@@ -1,6 +1,5 @@
 """What the page says, for every kind of result."""
 
-import copy
 import html
 import re
 import subprocess
@@ -18,7 +17,7 @@ from hail_strat.output.report.answers import answers
 from hail_strat.output.report.methods_text import methods
 from hail_strat.output.report.sections import telling_phenotypes
 from plink_adapter.bed import BedReader
-from report.report_helpers import data_of, inflated, markup_of, page_of
+from report.report_helpers import data_of, inflated, markup_of, page_of, with_lambdas
 
 
 def text_of(page):
@@ -28,7 +27,7 @@ def text_of(page):
 
 
 def verdicts(result):
-    return [answer.verdict for answer in answers(result.summary)]
+    return [answer.verdict for answer in answers(result)]
 
 
 def test_answers_of_a_stratified_study(study):
@@ -48,24 +47,19 @@ def test_answers_of_a_stratified_study(study):
         (1.3, 1.3, 50_000, ["Inflation, but not along these axes", "Inflation remains"]),
         (1.3, 1.3, 100, ["Too few variants to tell"] * 2),
         (9.0, 4.0, 100, ["Yes", "Inflation remains"]),
-        (None, None, 0, ["Cannot tell"] * 2),
+        (np.nan, np.nan, 0, ["Cannot tell"] * 2),
     ],
 )
 def test_verdicts_follow_lambda(study, before, after, n_tests, expected):
-    summary = copy.deepcopy(study.result.summary)
-    del summary["phenotypes"]["sick"]
-    summary["phenotypes"]["height"] |= {
-        "lambda_raw": before,
-        "lambda_adjusted": after,
-        "variants_tested": n_tests,
-    }
-    assert [answer.verdict for answer in answers(summary)[:2]] == expected
+    tests = study.result.associations
+    height = with_lambdas(tests.phenotypes[0], before, after, n_variants=n_tests)
+    assert verdicts(replace(study.result, associations=replace(tests, phenotypes=[height])))[:2] == expected
 
 
 def test_left_out_counts_filters_and_missing_phenotypes(study):
     pheno = study.pheno.assign(height=study.pheno["height"].where(np.arange(240) < 200))
     options = {"pheno": pheno, "pheno_name": "height", "remove": ["s10", "s11"], "keep_related": True}
-    answer = answers(hail_strat.eigenstrat(study.prefix, **options).summary)[2]
+    answer = answers(hail_strat.eigenstrat(study.prefix, **options))[2]
     assert answer.verdict == "44 of 240 samples"
     assert "2 for --remove" in answer.detail and "kept: 1 relative" in answer.detail
     assert "40 for a missing phenotype" in answer.detail
@@ -95,7 +89,7 @@ def test_a_locus_is_listed_once(study):
 
 
 def test_methods_name_only_the_steps_that_ran(study):
-    text, references = methods(study.result.summary, 0)
+    text, references = methods(study.result)
     for phrase in (
         "237 samples",
         "1 relative",
@@ -106,7 +100,7 @@ def test_methods_name_only_the_steps_that_ran(study):
         assert phrase in text
     assert set(re.findall(r"\d{4}(?=[);])", text)) == set(re.findall(r" (\d{4}), ", references))
     paper = hail_strat.eigenstrat(study.prefix, pheno=study.pheno, preset="paper", outlier_rounds=0)
-    text, references = methods(paper.summary, 0)
+    text, references = methods(paper)
     assert not re.search("pruned|kinship|outlier|saddlepoint|projected|frequency", text)
     assert re.findall(r"(\w+) (?:et al.|and)", references) == ["Devlin", "Patterson", "Price"]
 
@@ -129,6 +123,11 @@ def odd_results(study, folder):
     contigs = {"chromosome": [f"locus{j // 2}" for j in range(3840)], "sid": ["."] * 3840}
     return {
         "one axis": (lambda: hail_strat.eigenstrat(prefix, pheno=pheno, k=1), "1 principal component ("),
+        "no axes": (lambda: hail_strat.eigenstrat(prefix, pheno=pheno, k=0, labels=study.labels), "mixed"),
+        "mixed, no map": (
+            lambda: hail_strat.eigenstrat(tiny(folder, 300, 40, **no_map), mixed=True),
+            "whole kinship",
+        ),
         "no phenotype": (lambda: hail_strat.eigenstrat(prefix), "Is it corrected for? Not yet"),
         "100 phenotypes": (lambda: hail_strat.eigenstrat(prefix, pheno=many, k=2), "drawn for 8 of 100"),
         "eigenvec": (
@@ -162,6 +161,7 @@ def odd_results(study, folder):
     [
         *("one axis", "no phenotype", "100 phenotypes", "eigenvec", "model", "project", "one sample"),
         *("4 samples", "no map", "contigs", "only X", "laplacian", "aims", "one marker"),
+        *("no axes", "mixed, no map"),
     ],
 )
 def test_every_kind_of_result_has_a_page(study, tmp_path, name):
@@ -174,26 +174,37 @@ def test_every_kind_of_result_has_a_page(study, tmp_path, name):
     for figure in (figures[0], figures[-1]):
         # Plotly's own check of every attribute.
         go.Figure([{k: v for k, v in t.items() if k != "rows"} for t in figure["data"]], figure["layout"])
-    assert np.isfinite(shared["cloud"]["coordinates"]).all()
+    assert name == "no axes" or np.isfinite(shared["cloud"]["coordinates"]).all()
 
 
-def test_a_family_cohort_leads_with_the_mixed_model(study, tmp_path):
+def test_the_plain_test_of_a_family_cohort_leads_with_the_mixed_model(study, tmp_path):
     prefix = write_fileset(tmp_path / "clones", np.repeat(study.dosages[:, 20:60], 3, axis=1))
     pheno = sample_table(prefix, y=np.random.default_rng(0).normal(size=120))
-    result = hail_strat.eigenstrat(prefix, pheno=pheno, out=str(tmp_path / "out"))
-    lead = text_of((tmp_path / "out.html").read_text("utf-8")).partition("Was there")[0]
-    assert re.search(r"^[^.]*Warning. Most samples have close relatives.* bolt .*--covarFile=", lead)
+    result = hail_strat.eigenstrat(prefix, pheno=pheno, mixed=False, out=str(tmp_path / "out"))
+    lead, _, rest = text_of((tmp_path / "out.html").read_text("utf-8")).partition("Was there")
+    assert re.search(r"^[^.]*Warning. Most samples have close relatives[^.]*\. Use the mixed model", lead)
+    assert re.search(r"Run next.* bolt .*--covarFile=", rest)
     assert verdicts(result)[1] == "No: relatedness remains"
+
+
+def test_the_mixed_model_of_a_family_cohort_is_described(tmp_path):
+    study = hail_strat.simulate("populations", out=tmp_path / "s", samples=200, variants=6000, families=20)
+    result = hail_strat.eigenstrat(study, study.pheno, k=2)
+    text = text_of(page_of(result))
+    assert verdicts(result)[1:] == ["Yes", "Nobody"]
+    assert "Warning" not in text and "The mixed model tests relatives." in text
+    assert "leaving one chromosome out (Loh et al. 2015)" in text
 
 
 def test_a_panel_is_written_after_its_genotypes_have_gone(study):
     cohort = study.aims.cohort
-    gone = replace(cohort.stored, parts=(BedReader(f"{study.prefix}.gone.bed", 240, 6000),))
-    assert page_of(replace(study.aims, cohort=replace(cohort, stored=gone))) == page_of(study.aims)
+    gone = replace(cohort.source, parts=(BedReader(f"{study.prefix}.gone.bed", 240, 6000),))
+    assert page_of(replace(study.aims, cohort=replace(cohort, source=gone))) == page_of(study.aims)
 
 
-def test_the_phenotypes_drawn_are_the_first_the_inflated_and_the_associated():
-    tests = [{"lambda_adjusted": 1 + i / 1000, "hits_adjusted": 9 * (40 <= i < 43)} for i in range(100)]
+def test_the_phenotypes_drawn_are_the_first_the_inflated_and_the_associated(study):
+    height = study.result.associations.phenotypes[0]
+    tests = [with_lambdas(height, 2, 1 + i / 1000, n_hits=9 * (40 <= i < 43)) for i in range(100)]
     assert telling_phenotypes(tests) == [0, 40, 41, 42, 96, 97, 98, 99]
 
 
