@@ -15,11 +15,11 @@ import warnings
 import numpy as np
 from sklearn.linear_model import ElasticNet
 
-from hail_strat.data.options import Options
+from hail_strat.data.keywords import settings_of
 from hail_strat.methods.laplacian import eigenfunctions
 from hail_strat.methods.panels.lasso import elastic_net
 from hail_strat.pipeline.gram import screened_matrix
-from hail_strat.pipeline.opening import open_cohort
+from hail_strat.pipeline.opening import open_study
 
 LAMBDA1, LAMBDA2 = 1.0, 1e-6
 
@@ -42,9 +42,9 @@ def main() -> None:
     parser.add_argument("--dtype", choices=("float64", "float32"), default="float64", help="scikit-learn's")
     arguments = parser.parse_args()
 
-    options = Options.of("laplacian", {"preset": "paper"})
-    with open_cohort(arguments.bfile, "laplacian", options) as cohort:
-        x = screened_matrix(cohort, options)
+    settings = settings_of("laplacian", {"preset": "paper"})
+    with open_study(arguments.bfile, settings) as (study, _):
+        x = screened_matrix(study, settings.screening)
         axes = eigenfunctions(x, k=arguments.k, epsilon=1.1).vectors[x.samples]
         times = []
         for _ in range(3):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from cohorts import ENGINE, as_genotypes
 from hail_strat.genotypes.source import Genotypes
@@ -42,3 +43,7 @@ def null_model(phenotype, predictors, *, logistic=False, calibrate=True):
 
 def statistics_of(dosages, phenotypes, predictors, kind="calls", **options):
     return scanned(dosages, [null_model(y, predictors, **options) for y in phenotypes], kind)
+
+
+def inflation(chi_square):
+    return np.nanmedian(chi_square) / stats.chi2.median(1)

@@ -30,7 +30,10 @@ def test_beta_and_se_match_linear_glm_with_missing_calls_covariates_and_x(public
     y[:20] = age[40:45] = np.nan
     pheno = write_table(tmp_path / "y.tsv", sample_table(prefix, y=y))
     covariates = sample_table(prefix, age=age, site=random.choice(["north", "south", "east"], 957))
-    ours = hail_strat.eigenstrat(prefix, pheno, covariates, out=tmp_path / "ours", no_report=True).assoc
+    plain = {"mixed": False, "calibrate": False}
+    ours = hail_strat.eigenstrat(
+        prefix, pheno, covariates, out=tmp_path / "ours", no_report=True, **plain
+    ).assoc
     both = ours.merge(glm(prefix, tmp_path, "linear"), left_on="SNP", right_on="ID", suffixes=("", "_theirs"))
     # plink2 counts mitochondrial calls from 0 to 1.
     both = both[both["CHR"] != "26"].dropna(subset="BETA_theirs")
@@ -74,7 +77,7 @@ def test_kinship_equals_make_king_table(public, tmp_path, name):
 def test_plink2_finds_nothing_to_prune_after_us_and_keeps_about_as_many(public, tmp_path, name):
     prefix, pruning = public(name), ("--indep-pairwise", "500kb", 1, 0.2)
     result = hail_strat.pca(prefix, long_range_ld=False)
-    kept = result.cohort.variants["SNP"].gather(result.fit.variants)
+    kept = result.cohort.variants.take(result.fit.variants)["SNP"]
     (tmp_path / "kept").write_text("\n".join(kept))
     plink2(prefix, tmp_path / "after", "--extract", tmp_path / "kept", *pruning)
     assert (tmp_path / "after.prune.out").read_text() == ""

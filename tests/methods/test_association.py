@@ -127,7 +127,9 @@ def test_genomic_control_and_residuals_agree_with_the_statistics(tmp_path):
     y[:5] = np.nan
     result = hail_strat.eigenstrat(prefix, sample_table(prefix, y=y), k=3)
     assoc, inflation = result.assoc, result.summary["lambda_raw"]
-    assert inflation == pytest.approx(assoc["CHISQ_RAW"].median() / stats.chi2.median(1), rel=1e-6)
+    is_common = (2 * assoc["NMISS"] * (0.5 - (assoc["A1_FREQ"] - 0.5).abs())).round() >= 20
+    assert 0 < (~is_common).sum() < 300
+    assert inflation == pytest.approx(assoc["CHISQ_RAW"][is_common].median() / stats.chi2.median(1), rel=1e-6)
     assert inflation > 2
     assert_allclose(assoc["P_RAW_GC"], stats.chi2.sf(assoc["CHISQ_RAW"] / inflation, 1), rtol=1e-6)
     assert_allclose(

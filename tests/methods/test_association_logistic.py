@@ -10,9 +10,8 @@ import peers
 from cohorts import random_dosages, read_table, sample_table, write_fileset, write_table
 from hail_strat.methods.association import tiles
 from hail_strat.methods.association.logistic import separating_predictor
-from hail_strat.methods.association.scan import inflation
 from hail_strat.methods.association.statistics import Field
-from scans import each_kind, statistics_of
+from scans import each_kind, inflation, statistics_of
 
 ESTIMATE = [Field.BETA, Field.STANDARD_ERROR]
 #: Frequency and log odds ratio. With the last two, every carrier is a case, or a control.

@@ -8,9 +8,8 @@ from scipy import stats
 import naive
 from cohorts import populations, random_dosages
 from hail_strat.methods.association.chance import kurtosis_deviate, skewness_deviate
-from hail_strat.methods.association.scan import inflation
 from hail_strat.methods.association.statistics import Field
-from scans import each_kind, null_model, scanned, statistics_of
+from scans import each_kind, inflation, null_model, scanned, statistics_of
 
 N = 1500
 IS_MINORITY, IS_MALE = np.arange(N) < 400, np.arange(N) % 2

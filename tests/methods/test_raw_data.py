@@ -85,7 +85,8 @@ def test_the_screen_finds_every_pair_that_measuring_all_would(tmp_path, monkeypa
     genotypes = as_genotypes(dosages)
     everyone = kinship.measure_kinship(genotypes, np.transpose(np.triu_indices(250, 1)))
     assert (np.abs(everyone.kinship - 0.0884) < 0.01).sum() >= 3
-    found = kinship.find_relatives(genotypes, random.permutation(12_000)[:8192], np.arange(250), 0.0884)
+    sketch = genotypes.select(variants=random.permutation(12_000)[:8192])
+    found = kinship.find_relatives(genotypes, sketch, np.arange(250), 0.0884)
     assert_array_equal(found.pairs, everyone.pairs[everyone.kinship > 0.0884])
 
 
@@ -125,9 +126,9 @@ def test_primates_and_archaic_genomes_are_outliers_among_humans(public):
     assert (strangers["STATUS"] != "fitted").sum() >= 7
 
 
-def test_a_family_cohort_is_fitted_whole_and_says_so_first(public):
+def test_a_family_cohort_is_fitted_whole_and_the_plain_test_says_so_first(public):
     prefix = public("mouse_hs1940")
-    result = hail_strat.eigenstrat(prefix, Path(prefix).with_name("pheno.tsv"))
+    result = hail_strat.eigenstrat(prefix, Path(prefix).with_name("pheno.tsv"), mixed=False)
     assert result.summary["samples"]["related"] == 0
     assert result.summary["samples"]["fitted"] > 1850
     assert "does not model relatedness" in repr(result).splitlines()[0]

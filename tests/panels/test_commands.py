@@ -85,14 +85,14 @@ def test_a_graph_in_pieces_still_corrects(three, tmp_path):
     assert_array_equal(table(tmp_path / "p.components").COMPONENT, labels.group.str[1].astype(int) + 1)
 
 
-def test_little_memory_brings_landmarks(tmp_path):
+def test_landmarks_fit_in_little_memory_and_only_when_asked_for(tmp_path):
     study = hail_strat.simulate("populations", out=tmp_path / "s", samples=3000, variants=3000, fst=0.05)
-    options = {"memory": 380, "threads": 2, "preset": "paper"}
-    result = hail_strat.laplacian(study, **options)
-    assert 1000 <= result.summary["fit"]["graph"]["landmarks"] <= 2000
+    options = {"memory": 450, "threads": 2, "preset": "paper"}
+    result = hail_strat.laplacian(study, landmarks=1000, **options)
+    assert result.summary["fit"]["graph"]["landmarks"] == 1000
     assert explained(pd.get_dummies(table(study.truth).POPULATION).to_numpy(float), result.fit.scores) > 0.97
-    with pytest.raises(InputError, match="Lower --landmarks"):
-        hail_strat.laplacian(study, landmarks=3000, **options)
+    with pytest.raises(InputError, match=r"use fewer .*--landmarks"):
+        hail_strat.laplacian(study, **options)
 
 
 @pytest.mark.parametrize("n_populations", [3, 13, 19])
@@ -149,7 +149,7 @@ def test_panel_scores_serve_as_covariates(tmp_path):
     lambdas = []
     for size in (3, 100):
         panel = hail_strat.aims(study, size, keep=samples[::2])
-        summary = hail_strat.eigenstrat(study, model=panel, keep=samples[1::2]).summary
+        summary = hail_strat.eigenstrat(study, model=panel, keep=samples[1::2], mixed=False).summary
         lambdas.append(summary["lambda_adjusted"])
     assert summary["lambda_raw"] > lambdas[0] > 1.3 and lambdas[1] < 1.12
 

@@ -17,8 +17,14 @@ import multiprocessing
 
 def work(prefix):
     import hail_strat
-    from hail_strat.support.forking import check_not_forked
-    check_not_forked()
+    return hail_strat.pca(hail_strat.simulate(out=prefix, samples=20, variants=50), k=1).eigenvalues
+
+def axes(_):
+    import hail_strat
+    return hail_strat.pca("parent", k=1).eigenvalues
+
+def simulation(prefix):
+    import hail_strat
     return hail_strat.simulate(out=prefix, samples=20, variants=50).prefix
 
 if __name__ == "__main__":
@@ -27,7 +33,7 @@ if __name__ == "__main__":
         {after}
         for prefix in "ab":
             try:
-                pool.apply_async(work, [prefix]).get(60)
+                pool.apply_async({task}, [prefix]).get(60)
                 print("done")
             except ValueError as error:
                 print(type(error).__name__, error)
@@ -35,22 +41,28 @@ if __name__ == "__main__":
 USE_POLARS = "import polars; polars.Series([2, 1]).sort()"
 
 
-def outcomes(folder, before, method="fork", after="pass"):
-    (folder / "script.py").write_text(POOL.format(before=before, method=method, after=after))
+def outcomes(folder, before, method="fork", after="pass", task="work"):
+    (folder / "script.py").write_text(POOL.format(before=before, method=method, after=after, task=task))
     return subprocess.check_output([sys.executable, "script.py"], cwd=folder, text=True).splitlines()
 
 
 @pytest.mark.parametrize(
-    "before",
+    ("before", "task"),
     [
-        "work('parent')",
-        USE_POLARS,
-        "from hail_strat.support import forking; forking.THREAD_LIST /= 'absent'; work('parent')",
+        ("work('parent')", "axes"),
+        ("work('parent')", "simulation"),
+        (USE_POLARS, "work"),
+        ("from hail_strat.support import forking; forking.THREAD_LIST /= 'absent'; work('parent')", "work"),
     ],
-    ids=["our own call", "Polars before we are imported", "no list of threads"],
+    ids=[
+        "pca after our own call",
+        "simulate after our own call",
+        "Polars before we are imported",
+        "no list of threads",
+    ],
 )
-def test_a_fork_after_polars_is_refused_with_the_remedy(tmp_path, before):
-    first, second = outcomes(tmp_path, before)
+def test_a_fork_after_polars_is_refused_with_the_remedy(tmp_path, before, task):
+    first, second = outcomes(tmp_path, before, task=task)
     assert first == second
     assert first.startswith("InputError") and '"spawn"' in first and '"forkserver"' in first
 
