@@ -112,7 +112,8 @@ def inflation_rows(
     prefix: str, samples: pd.DataFrame, phenotype: pd.DataFrame, sizes: tuple[int, ...]
 ) -> Rows:
     """The panel comes from every other sample; the rest are placed by it, and tested."""
-    study = {"keep": samples[1::2], "phenotype": phenotype}
+    # The mixed model would remove what the panel leaves.
+    study = {"keep": samples[1::2], "phenotype": phenotype, "mixed": False}
     full = hail_strat.eigenstrat(prefix, outlier_rounds=0, **study).summary
     yield {"covariates": "none", "lambda": full["lambda_raw"]}
     for size in sizes:
