@@ -55,6 +55,12 @@ def collected(table):
     return pd.DataFrame([dict(row) for row in table.collect()])
 
 
+def statistics_of(result):
+    """(n_phenotypes, n_variants, fields)."""
+    tests, everything = result.associations, slice(0, result.cohort.n_variants)
+    return np.array([tests.statistics.read(number, everything) for number in range(len(tests.phenotypes))])
+
+
 def assert_same_result(ours, theirs, *, atol=1e-5):
     """Two results, from different inputs or engines, agree to rounding."""
     np.testing.assert_array_equal(ours.fit.roles.reasons, theirs.fit.roles.reasons)
@@ -62,7 +68,7 @@ def assert_same_result(ours, theirs, *, atol=1e-5):
     np.testing.assert_allclose(ours.eigenvalues, theirs.eigenvalues, rtol=1e-5)
     np.testing.assert_allclose(ours.fit.scores, theirs.fit.scores, atol=atol)
     if theirs.associations is not None:
-        expected = theirs.associations.statistics
-        np.testing.assert_allclose(ours.associations.statistics, expected, rtol=1e-3, atol=100 * atol)
+        assert ours.summary["test"] == theirs.summary["test"]
+        np.testing.assert_allclose(statistics_of(ours), statistics_of(theirs), rtol=1e-3, atol=100 * atol)
     if theirs.panel is not None:
         np.testing.assert_array_equal(ours.panel.variants, theirs.panel.variants)

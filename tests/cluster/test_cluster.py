@@ -19,6 +19,8 @@ from hail_strat import InputError
 from hail_strat.genotypes import spark
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods import standardized
+from hail_strat.methods.association.mixed import kinship
+from related_study import assert_is_mixed, write_related_study
 
 ENGINES = ("threads", "spark")
 QUICK = {"preset": "paper", "outlier_rounds": 0, "k": 3, "solver": "exact", "no_report": True}
@@ -34,6 +36,11 @@ def local(study):
 def quick(study):
     hail_strat.eigenstrat(study.prefix, study.pheno, out=f"{study.prefix}.quick", **QUICK)
     return f"{study.prefix}.quick"
+
+
+@pytest.fixture(scope="module")
+def related(tmp_path_factory):
+    return write_related_study(tmp_path_factory.mktemp("related"))
 
 
 def completed_tasks(hl):
@@ -65,7 +72,7 @@ def assert_same_files(store, url, expected, *associations):
 
 def test_workers_lack_the_package(worker_python, tmp_path):
     done = subprocess.run(
-        [worker_python, "-c", "import numba, hail_strat"], cwd=tmp_path, capture_output=True
+        [worker_python, "-c", "import numba, hail_strat"], cwd=tmp_path, env={}, capture_output=True
     )
     assert b"No module named 'hail_strat'" in done.stderr
 
@@ -73,7 +80,7 @@ def test_workers_lack_the_package(worker_python, tmp_path):
 def test_a_matrix_table_on_a_cluster_takes_the_spark_engine(hl, study, local):
     mt, before = imported(hl, study.prefix, n_partitions=3), temporary_files(hl)
     result = hail_strat.eigenstrat(mt, k=3, solver="iterative")
-    assert result.cohort.stored.engine.name == "spark"
+    assert result.engine == "spark"
     assert temporary_files(hl) == before
     assert_same_result(result, local)
     assert {"related", "outlier"} <= {status for status, n in result.fit.roles.counts().items() if n}
@@ -97,12 +104,37 @@ def test_both_workers_compute_a_gram_matrix_in_tiles(hl, study, monkeypatch):
 
 @pytest.mark.parametrize(
     ("function", "options"),
-    [("laplacian", {"landmarks": 300}), ("aims", {"size": 20}), ("aims", {"size": 20, "method": "slap"})],
+    [
+        ("laplacian", {"landmarks": 300}),
+        ("aims", {"size": 20, "solver": "exact"}),
+        ("aims", {"size": 20, "method": "slap"}),
+    ],
 )
 def test_laplacian_and_panels_match_the_local_engine(hl, study, function, options):
-    options = {"k": 3, "preset": "paper", "solver": "exact", **options}
+    options = {"k": 3, "preset": "paper", **options}
     results = (getattr(hail_strat, function)(study.prefix, engine=engine, **options) for engine in ENGINES)
     assert_same_result(*results)
+
+
+# The iterative solver's many passes are slow here, and read the calls in either case.
+@pytest.mark.parametrize(
+    ("is_exact", "has_dosages"),
+    [(True, False), (True, True), (False, True)],
+    ids=["exact on a fileset's calls", "exact on a MatrixTable's dosages", "iterative on those"],
+)
+def test_the_mixed_model_matches_the_local_engine(hl, related, monkeypatch, is_exact, has_dosages):
+    if not is_exact:
+        monkeypatch.setattr(kinship, "MAX_EXACT_SAMPLES", 100)
+    options = {"phenotype": related.traits, "k": 2}
+    if has_dosages:
+        result = hail_strat.eigenstrat(related.matrix_table(hl), dosage_field="DS", **options)
+    else:
+        result = hail_strat.eigenstrat(related.calls, engine="spark", **options)
+    assert result.engine == "spark"
+    assert_is_mixed(result, is_exact)
+    assert_same_result(
+        result, hail_strat.eigenstrat(related.dosages if has_dosages else related.calls, **options)
+    )
 
 
 def test_a_sum_is_the_same_however_it_is_shared_out(hl, monkeypatch):
@@ -158,7 +190,7 @@ def test_a_missing_object_and_a_denied_write(hl, store, engine, monkeypatch):
     for suffix in ("bed", "bim", "fam"):
         store.client.copy_object(Bucket="input", Key=f"gone.{suffix}", CopySource=f"input/study.{suffix}")
     delete = lambda *_: store.client.delete_object(Bucket="input", Key="gone.bed")  # noqa: E731
-    monkeypatch.setattr("hail_strat.data.limits.Job.check_limits", delete)
+    monkeypatch.setattr("hail_strat.data.limits.check_sizes", delete)
     with pytest.raises(InputError, match=r"Cannot read s3://input/gone\.bed: it does not exist"):
         hail_strat.pca("s3://input/gone", out="s3://output/failed/study", **options)
     assert store.names("s3://output/failed") == store.names("s3://locked") == []

@@ -15,17 +15,18 @@ import pytest
 import hail_strat
 from hail_sessions import assert_same_result, collected, temporary_files
 from hail_strat import InputError, cli
-from hail_strat.data.options import Options
+from hail_strat.data.keywords import settings_of
 from hail_strat.inputs.hail import export
-from hail_strat.pipeline.opening import open_cohort
+from hail_strat.pipeline.opening import open_study
+from variant_tables import frame_of
 
 PAPER = {"preset": "paper", "outlier_rounds": 0, "k": 3}
 TEXT_FILES = ("eigenvec", "eigenval", "covar", "samples", "remove", "assoc", "kin0")
 
 
 def read_cohort(data, **options):
-    with open_cohort(data, "eigenstrat", Options.of("eigenstrat", options)) as cohort:
-        return cohort, cohort.genotypes.collect().dosages()
+    with open_study(data, settings_of("eigenstrat", options)) as (study, _):
+        return study.cohort, study.genotypes.collect().dosages()
 
 
 def assert_same_files(prefix, expected):
@@ -126,14 +127,14 @@ def test_awkward_matrix_table(hl, caplog):
     cohort, dosages = read_cohort(mt, call_field=mt.LGT, pheno=phenotypes)
     row = np.array([0, 1, 2, 1, 0, 2, np.nan, np.nan, np.nan])
     np.testing.assert_array_equal(dosages, [np.roll(row, -index) for index in (4, 3, 2, 1, 0)])
-    assert cohort.variants.select("CHR", "SNP", "A1", "A2", "BIALLELIC").rows() == [
+    assert frame_of(cohort.variants).select("CHR", "SNP", "A1", "A2", "BIALLELIC").rows() == [
         ("1", "1:1:A", ".", "A", True),
         ("1", "1:2:A:C,G", "C,G", "A", False),
         ("25", "25:1:AT:A", "A", "AT", True),
         ("XY", "sex:5:A:C", "C", "A", True),
         ("X", "sex:50:A:C", "C", "A", True),
     ]
-    assert cohort.autosomal.tolist() == [True, False, True, False, False]
+    assert cohort.genome.autosomal().tolist() == [True, False, True, False, False]
     assert cohort.samples["IID"].to_list()[3:6] == ["north sea:3", "baltic:4", "baltic:0"]
     np.testing.assert_allclose([phenotype.values[0] for phenotype in cohort.phenotypes], [np.nan, -9])
     assert "hl.split_multi_hts" in caplog.text
@@ -162,7 +163,7 @@ def test_spark_engine_in_a_local_session(hl, mt, study, tmp_path):
     context = hl.spark_context()
     python = context.pythonExec
     result = hail_strat.pca(mt, engine="spark", solver="exact", grm=True, **PAPER)
-    assert result.cohort.stored.engine.name == "spark"
+    assert result.engine == "spark"
     assert context.pythonExec == python
     expected = hail_strat.pca(study.prefix, solver="exact", grm=True, out=tmp_path / "fileset", **PAPER)
     assert_same_result(result, expected)

@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 import hail_strat
 from hail_sessions import assert_same_result, collected, imported
 from hail_strat import InputError
-from hail_strat.output.hail import block_matrix
+from hail_strat.output.tables import association_chunks
+from hail_strat.output.views.hail import block_matrix
 from hail_strat.pipeline import gram
 
 PAPER = {"preset": "paper", "outlier_rounds": 0}
@@ -60,7 +62,7 @@ def test_annotations_follow_keys_and_not_positions(hl, mt, study):
     assert betas.pop("snp3") is None
     assert betas["twin"] != betas["snp7"]
     for index in range(2):
-        expected = dict(result.associations.table(index).select("SNP", "BETA").rows())
+        expected = dict(pl.concat(association_chunks(result, index)).select("SNP", "BETA").rows())
         assert {rsid: beta[index] for rsid, beta in betas.items()} == {rsid: expected[rsid] for rsid in betas}
     ancestry = {column.s: column.ancestry for column in mt.key_cols_by().cols().collect()}
     assert ancestry.pop("sample2") is None
