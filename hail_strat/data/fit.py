@@ -11,6 +11,9 @@ from hail_strat.data.model import Model
 from hail_strat.methods.kinship import RelatedPairs
 from hail_strat.methods.tracy_widom import log_tail
 
+#: The reasons of a ``RELATED`` sample. The other sample's IID follows.
+RELATED_TO, DUPLICATE_OF = "related_to=", "duplicate_of="
+
 
 class Status(IntEnum):
     """Its lower-case name is what users see."""
@@ -42,6 +45,17 @@ class Roles:
 
     def having(self, *statuses: Status) -> np.ndarray:
         return np.isin(self.status, statuses)
+
+    @property
+    def duplicates(self) -> np.ndarray:
+        """Flags those of the ``RELATED`` samples that repeat another's genome."""
+        flags = self.having(Status.RELATED)
+        flags[flags] = [reason.startswith(DUPLICATE_OF) for reason in self.reasons[flags]]
+        return flags
+
+    @property
+    def n_duplicates(self) -> int:
+        return int(self.duplicates.sum())
 
     def counts(self) -> dict[str, int]:
         return {status.name.lower(): int(self.having(status).sum()) for status in Status}
@@ -78,7 +92,7 @@ class ScreeningRecord:
 
     skipped: dict[str, str]
     relatives: RelatedPairs | None
-    #: Whether so many samples are related that none was set aside for it.
+    #: Whether so many samples are related that only duplicates were set aside.
     is_family_cohort: bool
 
 

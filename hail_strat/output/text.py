@@ -53,7 +53,11 @@ def _input_lines(analysis: Analysis) -> Lines:
 
 
 def _fit_lines(fit: Fit) -> Lines:
-    yield "Samples", _counted(fit.roles.counts())
+    counts = fit.roles.counts()
+    if n_duplicates := fit.roles.n_duplicates:
+        counts["related"] -= n_duplicates
+        counts["duplicate" if n_duplicates == 1 else "duplicates"] = n_duplicates
+    yield "Samples", _counted(counts)
     if (variants := fit.fitted_variants) is not None:
         left_out = f"; left out: {listed(variants.removed)}" if variants.removed else ""
         yield "Fitted on", f"{variants.count:,} variants{left_out}"

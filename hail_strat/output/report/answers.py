@@ -187,7 +187,9 @@ def _left_out(analysis: Analysis) -> Answer:
         counts[counted(n_duplicates, "duplicate")] = n_duplicates
         notes.append("The mixed model tests relatives.")
     elif not analysis.settings.association.keep_related:
-        counts[counted(statuses["related"], "relative")] = statuses["related"]
+        n_duplicates = analysis.fit.roles.n_duplicates
+        for noun, count in (("relative", statuses["related"] - n_duplicates), ("duplicate", n_duplicates)):
+            counts[counted(count, noun)] = count
     elif statuses["related"]:
         notes.append(f"Projected but kept: {counted(statuses['related'], 'relative')}.")
     if statuses["projected"] and statuses["fitted"]:

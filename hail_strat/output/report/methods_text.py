@@ -60,7 +60,7 @@ def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
     if counts["low_call_rate"]:
         yield f"We set aside {counted(counts['low_call_rate'], 'sample')} for a low call rate."
     if fit.is_family_cohort:
-        yield "Most samples had close relatives, and all were kept."
+        yield "Most samples had close relatives, and all but duplicates were kept."
     elif settings.related_pairs is not None:
         yield f"From a list of related pairs {relatives}."
     elif fit.relatives is not None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import TestedPhenotype
-from hail_strat.data.fit import Status
+from hail_strat.data.fit import DUPLICATE_OF, RELATED_TO, Status
 from hail_strat.data.genome import Genome
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field
@@ -116,8 +116,9 @@ def set_aside(analysis: Analysis) -> Table:
 
 def _reason(code: str) -> str:
     """What P.samples writes without spaces, in words. A relative's ID stays as it is."""
-    if code.startswith(prefix := "related_to="):
-        return f"related to {shortened(code.removeprefix(prefix))}"
+    if code.startswith((RELATED_TO, DUPLICATE_OF)):
+        relation, _, other = code.partition("=")
+        return f"{relation.replace('_', ' ')} {shortened(other)}"
     return code.replace("_", " ").replace("=", " ").replace(",", ", ")
 
 
