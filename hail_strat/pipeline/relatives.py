@@ -1,16 +1,37 @@
-"""Finds relatives, and sets all but one of each family aside from the fit."""
+"""Finds relatives, and sets duplicates and all but one of each family aside from the fit."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.fit import Roles, ScreeningRecord, Status
-from hail_strat.genotypes.source import Genotypes
+from hail_strat.data.fit import DUPLICATE_OF, RELATED_TO, Roles, ScreeningRecord, Status
+from hail_strat.data.genome import Genome
+from hail_strat.genotypes.blocks import ArrayReader
+from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.kernels.calls import Counts
 from hail_strat.methods import kinship
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
+
+#: As many chromosomes or scaffolds of equal weight are taken as a whole genome. The human ones count as 18.
+WHOLE_GENOME_CONTIGS = 10
+
+
+@dataclass
+class Dropped:
+    """Each sample that is to go, with the one for whose sake it does."""
+
+    priority: np.ndarray
+    duplicates: dict[int, int] = field(default_factory=dict)
+    relatives: dict[int, int] = field(default_factory=dict)
+
+    def add(self, found: kinship.RelatedPairs, duplicate_kinship: float) -> None:
+        """Duplicates go first, so that one sample of each genome is left to the mixed model."""
+        same = found.pairs[found.kinship > duplicate_kinship]
+        self.duplicates |= kinship.choose_relatives_to_drop(same, self.priority)
+        others = found.pairs[~np.isin(found.pairs, list(self.duplicates)).any(axis=1)]
+        self.relatives |= kinship.choose_relatives_to_drop(others, self.priority)
 
 
 def search(
@@ -22,50 +43,97 @@ def search(
     record: ScreeningRecord,
 ) -> ScreeningRecord:
     """``variants``, with these ``counts``, are roughly independent. Updates ``roles``."""
-    if reason := kinship.why_meaningless(counts, min_kinship):
-        return replace(record, skipped=record.skipped | {"kinship": reason})
+    if reason := kinship.why_meaningless(counts):
+        return _skipping(record, "kinship", reason)
     progress.say("Searching for relatives.")
-    sketch = study.genotypes.select(variants=variants[kinship.sketch_variants(counts.maf, study.seed)])
+    sketch = _here(study, variants[kinship.sketch_variants(counts.maf, study.seed)])
     samples = np.flatnonzero(~roles.having(Status.LOW_CALL_RATE))
-    found = kinship.find_relatives(_autosomes(study), sketch, samples, min_kinship)
-    if found is None:
-        return _as_family_cohort(record, "there are too many related pairs to list")
-    return _set_aside(study.cohort, roles, replace(record, relatives=found), found.pairs)
+    extent = _extent(study.cohort.genome, variants)
+    finder = kinship.RelativeSearch(_autosomes(study, extent), extent, sketch, samples, min_kinship)
+    dropped = Dropped(_priority(study.cohort, roles))
+    found, crowded = finder.among(samples)
+    dropped.add(found, finder.chance.duplicate_kinship)
+    if len(crowded):
+        reason = f"{len(crowded):,} samples have so many relatives that only some of their pairs are listed"
+        record = _skipping(record, "all_related_pairs", reason)
+    # Each round leaves a fraction of a large family, until all the pairs of those left can be listed.
+    while len(left := np.setdiff1d(crowded, [*dropped.duplicates, *dropped.relatives])) > 1:
+        more, crowded = finder.among(left)
+        dropped.add(more, finder.chance.duplicate_kinship)
+        found = found.union(more)
+    if finder.threshold > min_kinship:
+        reason = (
+            f"on so few variants or so short a genome, strangers reach a kinship of {finder.threshold:.3f} "
+            "by chance, so only closer pairs were sought"
+        )
+        record = _skipping(record, "distant_relatives", reason)
+    return _set_aside(study.cohort, roles, replace(record, relatives=found), dropped)
 
 
 def set_listed_aside(
     study: Study, pairs: np.ndarray, roles: Roles, record: ScreeningRecord
 ) -> ScreeningRecord:
     """As `search`, for the user's own pairs."""
-    measured = kinship.measure_kinship(_autosomes(study), pairs)
-    return _set_aside(study.cohort, roles, replace(record, relatives=measured), pairs)
+    measured = kinship.measure_kinship(_autosomes(study, kinship.Extent.WHOLE), pairs)
+    dropped = Dropped(_priority(study.cohort, roles))
+    dropped.add(measured[~roles.having(Status.LOW_CALL_RATE)[pairs].any(axis=1)], kinship.DUPLICATE_KINSHIP)
+    return _set_aside(study.cohort, roles, replace(record, relatives=measured), dropped)
 
 
-def choose_to_drop(cohort: Cohort, pairs: np.ndarray, is_preferred: np.ndarray) -> dict[int, int]:
-    """Of two relatives the phenotyped one stays, then the case, then the preferred one."""
-    priority = is_preferred.astype(float)
+def _priority(cohort: Cohort, roles: Roles) -> np.ndarray:
+    """Of two relatives the phenotyped one stays, then the case, then the one that may be fitted."""
+    priority = roles.fitted.astype(float)
     for phenotype in cohort.phenotypes:
         priority += 2 * (phenotype.is_binary & (phenotype.values == 1))
         priority += 2 * (len(cohort.phenotypes) + 1) * ~np.isnan(phenotype.values)
-    return kinship.choose_relatives_to_drop(pairs, priority)
+    return priority
 
 
-def _autosomes(study: Study) -> Genotypes:
-    return study.genotypes.select(variants=study.cohort.genome.autosomal())
+def _here(study: Study, variants: np.ndarray) -> Genotypes:
+    """A copy of a few variants on this machine, whichever the engine."""
+    calls = study.genotypes.select(variants=variants).collect()
+    return Genotypes.of([ArrayReader(calls.packed, calls.n_samples)], study.threads)
 
 
-def _set_aside(cohort: Cohort, roles: Roles, record: ScreeningRecord, pairs: np.ndarray) -> ScreeningRecord:
-    pairs = pairs[~roles.having(Status.LOW_CALL_RATE)[pairs].any(axis=1)]
-    dropped = choose_to_drop(cohort, pairs, roles.fitted)
-    samples = np.fromiter(dropped, np.int64)
-    if 2 * len(samples) > cohort.n_samples or 2 * roles.fitted[samples].sum() > roles.fitted.sum():
-        return _as_family_cohort(
-            record, f"{len(samples):,} of {cohort.n_samples:,} samples would go as relatives"
-        )
-    keepers = cohort.samples["IID"].gather(np.fromiter(dropped.values(), np.int64))
-    roles.assign(samples, Status.RELATED, [f"related_to={keeper}" for keeper in keepers])
+def _extent(genome: Genome, variants: np.ndarray) -> kinship.Extent:
+    """Without a map nothing says that the ``variants`` are of a part of the genome."""
+    if genome.why_no_map:
+        return kinship.Extent.WHOLE
+    contigs = genome.contig_of(variants)
+    shares = np.bincount(contigs[contigs >= 0]) / len(variants)
+    is_complete = np.count_nonzero(shares) == genome.n_autosomes
+    if is_complete or WHOLE_GENOME_CONTIGS * (shares @ shares) <= 1:
+        return kinship.Extent.WHOLE
+    return kinship.Extent.ONE_CHROMOSOME if shares.max() > 0.9 else kinship.Extent.SOME_CHROMOSOMES
+
+
+def _autosomes(study: Study, extent: kinship.Extent) -> Genotypes:
+    rows = rows_of(study.cohort.genome.autosomal())
+    if extent is not kinship.Extent.WHOLE:
+        # Some files mix their chromosomes.
+        rows = rows[np.argsort(study.cohort.variants.chromosome_index[rows], kind="stable")]
+    return study.genotypes.select(variants=rows)
+
+
+def _set_aside(cohort: Cohort, roles: Roles, record: ScreeningRecord, dropped: Dropped) -> ScreeningRecord:
+    _assign(cohort, roles, dropped.duplicates, DUPLICATE_OF)
+    relatives, fitted = dropped.relatives, roles.fitted
+    n_genomes, n_in_fit = cohort.n_samples - len(dropped.duplicates), fitted[list(relatives)].sum()
+    if 2 * len(relatives) > n_genomes:
+        reason = f"{len(relatives):,} of {n_genomes:,} samples would go as relatives"
+        return replace(_skipping(record, "kinship", reason), is_family_cohort=True)
+    if 2 * n_in_fit > fitted.sum():
+        reason = f"{n_in_fit:,} of the {fitted.sum():,} samples to fit would go as relatives, so they stay"
+        record = _skipping(record, "kinship", reason)
+        relatives = {sample: keeper for sample, keeper in relatives.items() if not fitted[sample]}
+    _assign(cohort, roles, relatives, RELATED_TO)
     return record
 
 
-def _as_family_cohort(record: ScreeningRecord, reason: str) -> ScreeningRecord:
-    return replace(record, skipped=record.skipped | {"kinship": reason}, is_family_cohort=True)
+def _assign(cohort: Cohort, roles: Roles, dropped: dict[int, int], relation: str) -> None:
+    keepers = cohort.samples["IID"].gather(np.fromiter(dropped.values(), np.int64))
+    roles.assign(np.fromiter(dropped, np.int64), Status.RELATED, [relation + keeper for keeper in keepers])
+
+
+def _skipping(record: ScreeningRecord, step: str, reason: str) -> ScreeningRecord:
+    return replace(record, skipped=record.skipped | {step: reason})

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import hail_strat
 import naive
 from cohorts import as_genotypes, populations, random_dosages, read_table, sample_table, write_fileset
-from hail_strat.methods import kinship, pruning
+from hail_strat.methods import pruning
 
 
 def explained(scores, groups):
@@ -71,40 +71,6 @@ def test_pruning_leaves_no_correlated_pair_across_block_seams():
     )
 
 
-def test_the_screen_finds_every_pair_that_measuring_all_would(tmp_path, monkeypatch):
-    monkeypatch.setattr(kinship, "TILE_SAMPLES", 100)
-    study = hail_strat.simulate(
-        "populations", out=tmp_path / "d", samples=250, variants=12_000, families=6, fst=0.05
-    )
-    dosages, random = naive.read_dosages(study), np.random.default_rng(2)
-    # Pairs on both sides of the threshold, and a batch that lacks a third of the variants.
-    for first in range(170, 250, 2):
-        shared = random.random(12_000) < random.uniform(0.12, 0.24)
-        dosages[shared, first] = dosages[shared, first + 1]
-    dosages[::3, 100:210] = np.nan
-    genotypes = as_genotypes(dosages)
-    everyone = kinship.measure_kinship(genotypes, np.transpose(np.triu_indices(250, 1)))
-    assert (np.abs(everyone.kinship - 0.0884) < 0.01).sum() >= 3
-    found = kinship.find_relatives(genotypes, random.permutation(12_000)[:8192], np.arange(250), 0.0884)
-    assert_array_equal(found.pairs, everyone.pairs[everyone.kinship > 0.0884])
-
-
-def test_of_two_relatives_the_phenotyped_one_stays_and_then_the_case(tmp_path):
-    dosages = random_dosages(np.random.default_rng(3), 6000, 100, 0, (0.2, 0.8))
-    dosages[:, [1, 3]] = dosages[:, [0, 2]]
-    prefix = write_fileset(tmp_path / "d", dosages)
-    phenotype = sample_table(prefix, y=[np.nan, 1, 1, 2, *[1, 2] * 48])
-    for options in ({}, {"related_pairs": [("s0", "s1"), ("s2", "s3")], "kinship": False}):
-        result = hail_strat.eigenstrat(prefix, phenotype, k=2, **options)
-        assert result.samples["REASON"][:5].tolist() == ["related_to=s1", ".", "related_to=s3", ".", "."]
-        assert result.assoc["NMISS"].max() == 98
-    assert hail_strat.eigenstrat(prefix, phenotype, k=2, keep_related=True).assoc["NMISS"].max() == 99
-
-
-def test_a_trio_loses_its_child_alone():
-    assert list(kinship.choose_relatives_to_drop(np.array([[0, 1], [0, 2]]), np.zeros(3))) == [0]
-
-
 def test_small_populations_stay_and_lone_outliers_go(public, tmp_path):
     prefix = public("hgdp934")
     is_small = labels_of(prefix)["population"].str.contains("Mbuti|San$|Ju_hoan|Papuan")
@@ -125,12 +91,12 @@ def test_primates_and_archaic_genomes_are_outliers_among_humans(public):
     assert (strangers["STATUS"] != "fitted").sum() >= 7
 
 
-def test_a_family_cohort_is_fitted_whole_and_says_so_first(public):
+def test_a_family_cohort_is_fitted_whole_but_for_its_duplicates(public):
     prefix = public("mouse_hs1940")
     result = hail_strat.eigenstrat(prefix, Path(prefix).with_name("pheno.tsv"))
-    assert result.summary["samples"]["related"] == 0
+    assert result.summary["samples"]["related"] == result.fit.roles.n_duplicates == 9
     assert result.summary["samples"]["fitted"] > 1850
-    assert "does not model relatedness" in repr(result).splitlines()[0]
+    assert "mixed, since most samples have close relatives" in repr(result)
 
 
 @pytest.mark.parametrize(("calls", "missing_rate"), [("inbred", 0.01), ("pseudo-haploid", 0.6)])

@@ -1,0 +1,97 @@
+"""Screens every pair on a sketch of the variants, and lists the candidates in bounded memory."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hail_strat.genotypes.engine import Engine
+from hail_strat.kernels import pairs as kernels
+from hail_strat.kernels.calls import Calls
+from hail_strat.methods.kinship.king import NOISE, RelatedPairs
+
+SKETCH_VARIANTS = 8192
+#: The screen passes pairs up to this many standard errors under the threshold.
+SCREEN_ERRORS = 4.0
+TILE_SAMPLES = 2048
+#: A tile is screened this many rows at a time, since all its pairs may be candidates.
+STRIP_SAMPLES = 256
+#: A list is thinned when it has more pairs than both of these allow.
+MAX_PAIRS, MAX_PAIRS_PER_SAMPLE = 500_000, 20
+#: In a thinned list each sample is the first of this many pairs, besides that with its closest relative.
+N_NEIGHBOURS = 12
+
+
+def sketch_variants(maf: np.ndarray, seed: int) -> np.ndarray:
+    """Common variants, which say most about kinship, in random order."""
+    commoner = np.argsort(-maf, kind="stable")[: max(SKETCH_VARIANTS, len(maf) // 2)]
+    return np.random.default_rng(seed).permutation(commoner)[:SKETCH_VARIANTS]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """``pairs`` with their ``kinship`` in the sketch. Any pair not listed is of two ``crowded`` samples."""
+
+    pairs: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    kinship: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    crowded: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def joined(self, other: "Candidates", max_pairs: int) -> "Candidates":
+        if not len(other.pairs):
+            return self
+        both = Candidates(
+            np.concatenate([self.pairs, other.pairs]),
+            np.concatenate([self.kinship, other.kinship]),
+            np.union1d(self.crowded, other.crowded),
+        )
+        return both.thinned() if len(both.pairs) > max_pairs else both
+
+    def thinned(self) -> "Candidates":
+        """The closest pairs show the duplicates. Chains of neighbours show most of a family as related."""
+        order = np.argsort(self.pairs @ [1 << 32, 1])
+        pairs, kinship = self.pairs[order], self.kinship[order]
+        kept = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0]) < N_NEIGHBOURS
+        n_samples = pairs.max() + 1
+        highest, closest = np.full(n_samples, -np.inf, np.float32), np.full(n_samples, -1)
+        for side in pairs.T:
+            np.maximum.at(highest, side, kinship)
+        for side in pairs.T:
+            rows = np.flatnonzero(kinship == highest[side])
+            np.maximum.at(closest, side[rows], rows)
+        kept[closest[closest >= 0]] = True
+        crowded = np.flatnonzero(np.bincount(pairs[~kept].ravel()))
+        return Candidates(pairs[kept], kinship[kept], np.union1d(self.crowded, crowded))
+
+
+def screen_pairs(
+    sketch: Calls, samples: np.ndarray, n_variants: int, min_kinship: float, engine: Engine
+) -> Candidates:
+    """The pairs of ``samples`` (sorted indices) that may be above ``min_kinship`` on all ``n_variants``."""
+    # The screen's estimate differs from the final one only through the variants that it has not read.
+    unread = 1 - min(len(sketch), kernels.MIN_SCREENED) / n_variants
+    margin = SCREEN_ERRORS * NOISE * math.sqrt(unread)
+    screen = kernels.KinshipScreen.of(sketch.transposed()[samples], min_kinship, margin)
+    max_pairs = MAX_PAIRS
+
+    def task(tile: tuple[range, range]) -> Candidates:
+        listed = Candidates()
+        for strip in _cut(tile[0], STRIP_SAMPLES):
+            if len(pairs := screen.candidates(strip, tile[1])):
+                kinship = RelatedPairs.of(pairs, kernels.king_counts(screen.planes, pairs)).kinship
+                more = Candidates(pairs, np.nan_to_num(kinship, nan=-1).astype(np.float32))
+                listed = listed.joined(more, max_pairs)
+        return listed
+
+    bands = _cut(range(len(samples)), TILE_SAMPLES)
+    tiles = [(first, second) for index, first in enumerate(bands) for second in bands[index:]]
+    found = Candidates()
+    for listed in engine.stream(task, tiles, 12 * max_pairs):
+        found = found.joined(listed, max(max_pairs, MAX_PAIRS_PER_SAMPLE * len(samples)))
+    if len(found.crowded):
+        found = found.thinned()
+    order = np.lexsort(found.pairs.T[::-1])
+    return Candidates(samples[found.pairs[order]], found.kinship[order], samples[found.crowded])
+
+
+def _cut(samples: range, length: int) -> list[range]:
+    return [samples[start : start + length] for start in range(0, len(samples), length)]
