@@ -82,7 +82,7 @@ class _Test:
         study, cohort, fit = self._study, self._cohort, self._fit
         left_out = {"being_set_aside_by_the_fit": fit.left_out(keep_related=True)}
         if not self._settings.keep_related:
-            left_out["being_a_duplicate"] = mixed_model.duplicates(cohort, fit)
+            left_out["being_a_duplicate"] = fit.roles.duplicates
         autosomes, *others = strata(cohort, fit, np.any(list(left_out.values()), axis=0))
         if not (models := self._null_models(numbers, autosomes)):
             self._summarize(numbers, models, left_out, {})

@@ -89,7 +89,7 @@ class Job:
 
     def _relatives(self) -> int:
         sketch = min(max(self.n_variants, 2048), 8192)
-        # Candidate pairs are few unless the cohort is one family, where the search gives up at a million.
+        # Candidate pairs are few unless the cohort is one family, where their list is thinned.
         pairs = 500 * min(self.n_samples**2 // 20, 200_000)
         return (self.n_samples * sketch * 2 // 3 + pairs) * self.finds_relatives
 

@@ -9,8 +9,6 @@ import numpy as np
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit, Status
 from hail_strat.methods.association.mixed import Kinship
-from hail_strat.methods.kinship import DUPLICATE_KINSHIP
-from hail_strat.pipeline.relatives import choose_to_drop
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
 from plink_adapter.chromosomes import Chromosome
@@ -28,21 +26,11 @@ BY_FLAG = "--mixed is given"
 BY_STRUCTURE = "the phenotype follows relatedness or structure that the axes and covariates leave"
 
 
-def duplicates(cohort: Cohort, fit: Fit) -> np.ndarray:
-    """Flags all but one of the samples of each genome."""
-    flags = np.zeros(cohort.n_samples, bool)
-    if fit.relatives is not None:
-        pairs = fit.relatives.pairs[fit.relatives.kinship > DUPLICATE_KINSHIP]
-        pairs = pairs[~fit.left_out(keep_related=True)[pairs].any(axis=1)]
-        flags[list(choose_to_drop(cohort, pairs, fit.roles.fitted))] = True
-    return flags
-
-
 def why_relatives_need_it(cohort: Cohort, fit: Fit) -> str | None:
     """A reason that holds for every phenotype."""
     if fit.is_family_cohort:
         return "most samples have close relatives"
-    n_relatives = np.count_nonzero(fit.roles.having(Status.RELATED) & ~duplicates(cohort, fit))
+    n_relatives = np.count_nonzero(fit.roles.having(Status.RELATED) & ~fit.roles.duplicates)
     if n_relatives > TRACE_OF_RELATIVES * cohort.n_samples:
         return f"the plain test would set aside {n_relatives:,} relatives"
     return None
