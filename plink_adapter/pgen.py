@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plink_adapter import bed, storage
+from plink_adapter import bed, storage, whole_dosages
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 from plink_adapter.versions import FileVersion
@@ -98,7 +98,10 @@ class _Layout:
 
 
 class PgenReader:
-    """A `CallReader` over a .pgen file. At a multi-allelic variant all ALT alleles count as A1."""
+    """A `CallReader` over a .pgen file. At a multi-allelic variant all ALT alleles count as A1.
+
+    A dosage without a hard call is given one, by `whole_dosages`.
+    """
 
     is_mapped = False
 
@@ -131,6 +134,8 @@ class PgenReader:
                     reader.read_list(places[start : start + step], counts.view(np.int8), _REF)
                     # The missing code, -9, ends in the bits 11.
                     counts &= 3
+                    if self.has_dosages:
+                        _call_dosages(reader, places[start : start + step], counts[:, : self.n_samples])
                     bed.squeeze(counts, out)
                     # REF counts 0, 1, 2, missing -> 00, 10, 11, 01
                     high = out & 0xAA
@@ -186,6 +191,16 @@ class PgenReader:
                 f"Cannot decode {storage.redact(self._layout.location)}: {str(error).strip()}. "
                 "If the file is damaged, plink2 --validate says where; copy or export it again."
             ) from None
+
+
+def _call_dosages(reader: Any, places: NDArray[np.uint32], counts: NDArray[np.uint8]) -> None:
+    """Complete the REF ``counts`` of these variants. Dosages are read only where a call is missing."""
+    if len(rows := np.flatnonzero(counts.max(axis=1) == whole_dosages.MISSING)):
+        incomplete = counts[rows]
+        dosages = np.empty(incomplete.shape, np.float32)
+        reader.read_dosages_list(places[rows], dosages, _REF)
+        whole_dosages.fill_missing(incomplete, dosages)
+        counts[rows] = incomplete
 
 
 def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:

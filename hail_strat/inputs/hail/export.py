@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from hail_strat.genotypes.engine import Engine
-from hail_strat.inputs.hail.partitions import CALLS_PER_WORD, MISSING, Part
+from hail_strat.inputs.hail.partitions import CALLS_PER_WORD, Part
 from hail_strat.inputs.hail.session import for_hail
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
+from plink_adapter.whole_dosages import MISSING
 
 #: A part is a mapped file, and a process may have only so many open.
 MAX_PARTS = 256

@@ -13,12 +13,11 @@ from typing import IO
 import numpy as np
 
 from plink_adapter import storage
-from plink_adapter.bed import MAGIC, BedReader, read_records, row_bytes
+from plink_adapter.bed import MAGIC, BedReader, read_records, row_bytes, squeeze
 from plink_adapter.errors import InputError
+from plink_adapter.whole_dosages import fill_missing
 
 CALLS_PER_WORD = 24
-#: The code of a missing call; the others are dosages.
-MISSING = 3
 #: Before a vector come the byte that announces a row, and the vector's length as an int64.
 _PREFIX_BYTES = 9
 _BATCH_BYTES = 1 << 20
@@ -62,13 +61,21 @@ class Part:
     n_variants: int
 
     def convert(self) -> BedReader | DosageReader:
-        with _created(f"{self.prefix}.bed") as file:
-            file.write(MAGIC)
-            for words in self._vectors(self.call_files, -(-self.n_samples // CALLS_PER_WORD), 8):
-                file.write(_bed_rows(words, self.n_samples))
         calls = BedReader(f"{self.prefix}.bed", self.n_samples, self.n_variants)
-        if not self.dosage_files:
-            return calls
+        with_dosages = self._convert_dosages(calls) if self.dosage_files else None
+        with _created(calls.location) as file:
+            file.write(MAGIC)
+            first = 0
+            for words in self._vectors(self.call_files, -(-self.n_samples // CALLS_PER_WORD), 8):
+                codes = _codes(words, self.n_samples)
+                if with_dosages is not None:
+                    _call_dosages(codes, with_dosages, first)
+                # 0, 1, 2, missing -> 11, 10, 00, 01
+                file.write((~(codes ^ (codes >> 1 & 0x55))).tobytes())
+                first += len(codes)
+        return with_dosages or calls
+
+    def _convert_dosages(self, calls: BedReader) -> DosageReader:
         with _created(f"{self.prefix}.f32") as file:
             for vectors in self._vectors(self.dosage_files, self.n_samples, 4):
                 file.write(_checked(np.ascontiguousarray(vectors).view("<f4")).tobytes())
@@ -112,14 +119,24 @@ def _read_varint(file: IO[bytes]) -> int:
     return byte if byte < 128 else byte - 128 + 128 * _read_varint(file)
 
 
-def _bed_rows(words: np.ndarray, n_samples: int) -> bytes:
+def _codes(words: np.ndarray, n_samples: int) -> np.ndarray:
     n_words = words.shape[1] // 8
     # Six bytes at a time: NumPy copies a whole item faster than its bytes.
     used = words.view([("codes", "V6"), ("exponent", "V2")])["codes"]
-    codes = np.ascontiguousarray(used).view(np.uint8).reshape(len(words), 6 * n_words)
-    codes = codes[:, : row_bytes(n_samples)]
-    # 0, 1, 2, missing -> 11, 10, 00, 01
-    return (~(codes ^ (codes >> 1 & 0x55))).tobytes()
+    codes = used.copy().view(np.uint8).reshape(len(words), 6 * n_words)
+    return codes[:, : row_bytes(n_samples)]
+
+
+def _call_dosages(codes: np.ndarray, reader: DosageReader, first: int) -> None:
+    """Give a call to each dosage that lacks one in ``codes``, the reader's variants from ``first`` on."""
+    # Both bits of a missing call are set.
+    if not len(rows := np.flatnonzero((codes & codes >> 1 & 0x55).any(axis=1))):
+        return
+    counts = (codes[rows, :, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3).reshape(len(rows), -1)
+    fill_missing(counts[:, : reader.n_samples], reader.read_dosages(first + rows))
+    completed = codes[rows]
+    squeeze(counts, completed)
+    codes[rows] = completed
 
 
 def _checked(dosages: np.ndarray) -> np.ndarray:
