@@ -12,8 +12,8 @@ from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.methods import pruning
-from hail_strat.methods.call_rates import lowest_usual_rate, sample_call_rates
-from hail_strat.pipeline import relatives
+from hail_strat.methods.call_rates import lowest_usual_rate
+from hail_strat.pipeline import missing_calls, relatives
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter.chromosomes import Chromosome
@@ -62,13 +62,14 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
         )
 
     progress.say("Counting calls.")
+    call_rate = missing_calls.filter_by_call_rate(study.genotypes, listed, roles, settings)
     genotypes = study.genotypes.select(variants=listed.kept)
-    call_rate = sample_call_rates(genotypes)
-    _set_sparse_samples_aside(roles, call_rate, settings.min_call_rate)
     # From here on nothing is as long as the cohort's variants, most of which may be rare.
     places, counts, filters = _count_common(genotypes, roles.fitted, settings.min_maf, listed.removed)
     rows = rows_of(listed.kept)[places]
     del genotypes, listed
+    if settings.min_call_rate > 0:
+        missing_calls.check_overlap(counts, call_rate[roles.fitted])
     if (max_missing := keep_well_called(filters, counts, settings.max_missing)) > settings.max_missing:
         skipped["max_missing"] = (
             f"most variants miss more than {settings.max_missing:g} of calls, so the limit was raised to "
@@ -135,20 +136,6 @@ def autosomal_variants(cohort: Cohort) -> FilterCounts:
     filters.keep(cohort.variants.is_biallelic, "several ALT alleles")
     filters.keep(cohort.genome.autosomal(), "not being autosomal")
     return filters
-
-
-def _set_sparse_samples_aside(roles: Roles, rates: np.ndarray, min_call_rate: float) -> None:
-    # A reference panel and the samples projected on it may differ in call rate throughout.
-    for group in (roles.fitted, ~roles.fitted):
-        if group.any():
-            least = lowest_usual_rate(rates[group], min_call_rate)
-            low = np.flatnonzero(group & ((rates < least) | (rates == 0)))
-            roles.assign(low, Status.LOW_CALL_RATE, [f"call_rate={rate:.4g}" for rate in rates[low]])
-    if roles.fitted.sum() < 2:
-        raise InputError(
-            f"{roles.fitted.sum()} of {len(rates):,} samples can be fitted, and axes need two. The others "
-            "have too few calls or are not in --fit-samples."
-        )
 
 
 def _count_common(
