@@ -16,6 +16,7 @@ from hail_strat.methods.alleles import Matches, match_variants
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.genome import GenomeMap, is_dummy_map
 from hail_strat.methods.standardized import count_calls
+from hail_strat.pipeline.missing_calls import check_projected
 from hail_strat.pipeline.placement import mark_unplaced, place
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
@@ -55,6 +56,7 @@ def fit_from_model(study: Study, model: Model, k: int | None, settings: Projecti
         not _is_fitted_cohort(model, genotypes, matches) if settings.shrinkage is None else settings.shrinkage
     )
     placed = place(model, genotypes, np.full(cohort.n_samples, float(is_corrected)), matches)
+    check_projected(genotypes, placed.n_called)
     roles = _all_projected(cohort.n_samples, "placed_on_model")
     mark_unplaced(roles, placed.scores)
     loadings = model.loadings.take(matches.in_model, axis=0)[:, :k] / column_lengths(model.loadings)[:k]
