@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from hail_strat.data.associations import Associations
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit, Status
@@ -14,6 +16,8 @@ from hail_strat.pipeline import existing_axes as existing
 from hail_strat.pipeline.association import associate
 from hail_strat.pipeline.design import check_design
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
+from hail_strat.pipeline.losses import warn_of_uneven_losses
+from hail_strat.pipeline.mixed_model import duplicates
 from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
 from hail_strat.pipeline.screening import Screening, screen
 from hail_strat.pipeline.study import Study
@@ -43,7 +47,18 @@ def analyse(study: Study, settings: Settings, given: existing.ExistingAxes) -> F
         progress.warn(f"The phenotype {name} is skipped. {reason}")
     if findings.fit.is_family_cohort:
         _warn_of_families(settings, findings)
+    warn_of_uneven_losses(
+        findings.cohort, findings.fit, _left_out(findings, settings.association.keep_related)
+    )
     return findings
+
+
+def _left_out(findings: Findings, keep_related: bool) -> np.ndarray:
+    """Flags the samples that a test left out; without one, those that it would."""
+    tests = [] if findings.associations is None else findings.associations.phenotypes
+    if keep_related or not tests or any(test.mixed_model is None for test in tests):
+        return findings.fit.left_out(keep_related)
+    return np.asarray(findings.fit.left_out(keep_related=True) | duplicates(findings.cohort, findings.fit))
 
 
 def _axes(
