@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +17,10 @@ FALSE_ALARM_RATE = 0.01
 MIN_RISK_RATIO = 2.0
 #: An end of an axis begins this many standard deviations out: more than projection displaces anyone.
 END_OF_AXIS = 0.5
+#: On an axis that shrinks projected scores to less than this, the projected cluster for that reason alone.
+MIN_HELD_OUT_SCALE = 0.8
+#: A cluster reaches this many times as far as its median member.
+CLUSTER_REACH = 2.0
 
 #: Why samples of each status go, and the flag that keeps them.
 _CAUSES = {
@@ -34,6 +39,8 @@ class _Group:
     known: np.ndarray
     #: For an end of an axis, the other end.
     opposite: np.ndarray | None = None
+    #: Flags those who must not count as evidence, since the method put them in the group.
+    is_biased: np.ndarray | bool = False
 
 
 def warn_of_uneven_losses(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> None:
@@ -44,32 +51,41 @@ def warn_of_uneven_losses(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> Non
     losses = [left_out & fit.roles.having(Status(status)) for status in np.unique(fit.roles.status[left_out])]
     if len(losses) > 1:
         losses.append(left_out)
+    # A name says more than a place on the axes, so names come first.
+    kinds = (_named_groups(cohort, fit), chain(_ends_of_axes(fit, left_out), _clusters(fit, losses)))
     n_groups, found = 0, []
-    for group in _groups(cohort, fit, left_out):
-        n_groups += 1
-        if (log_p := min(_log_p(group, lost) for lost in losses)) < math.log(FALSE_ALARM_RATE):
-            # A name says more than an end of an axis, so those sort last.
-            found.append((group.opposite is not None, log_p, _describe(group, fit, left_out)))
+    for rank, groups in enumerate(kinds):
+        for group in groups:
+            n_groups += 1
+            for lost in losses:
+                if (log_p := _log_p(group, lost)) < math.log(FALSE_ALARM_RATE):
+                    found.append((rank, log_p, _describe(group, fit, lost)))
     limit = math.log(FALSE_ALARM_RATE / max(1, n_groups * len(losses)))
     if uneven := [finding for finding in found if finding[1] < limit]:
         progress.warn(min(uneven)[2], lead=True)
 
 
-def _groups(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> Iterator[_Group]:
+def _named_groups(cohort: Cohort, fit: Fit) -> Iterator[_Group]:
     if cohort.labels is not None:
         known = cohort.labels.is_not_null().to_numpy()
         for label in cohort.labels.drop_nulls().unique().sort():
             members = (cohort.labels == label).fill_null(False).to_numpy()
             yield _Group(f"samples labelled {label}", members, known)
     # Of two relatives the case stays, so it is no news that those who go are controls.
-    is_by_chance = ~(left_out & fit.roles.having(Status.RELATED))
+    is_related = fit.roles.having(Status.RELATED)
     for phenotype in cohort.phenotypes:
         if phenotype.is_binary:
             known = ~np.isnan(phenotype.values)
             yield _Group(f"cases of {phenotype.name}", phenotype.values == 1, known)
-            yield _Group(f"controls of {phenotype.name}", phenotype.values == 0, known & is_by_chance)
-    for axis in range(fit.k if fit.pca is None else fit.pca.n_significant):
-        scores, name = fit.scores[:, axis], fit.axis_names[axis]
+            yield _Group(f"controls of {phenotype.name}", phenotype.values == 0, known, is_biased=is_related)
+
+
+def _significant_scores(fit: Fit) -> np.ndarray:
+    return fit.scores if fit.pca is None else fit.scores[:, : fit.pca.n_significant]
+
+
+def _ends_of_axes(fit: Fit, left_out: np.ndarray) -> Iterator[_Group]:
+    for scores, name in zip(_significant_scores(fit).T, fit.axis_names, strict=False):
         known = ~np.isnan(scores)
         if len(staying := scores[known & ~left_out]):
             low = scores < staying.mean() - END_OF_AXIS * staying.std()
@@ -78,10 +94,26 @@ def _groups(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> Iterator[_Group]:
             yield _Group(f"samples of the ancestry at the high end of {name}", high, known, low)
 
 
+def _clusters(fit: Fit, losses: list[np.ndarray]) -> Iterator[_Group]:
+    """An ancestry that is lost whole has no axis of its own, and may lie in the middle of the others."""
+    scores = _significant_scores(fit)
+    if fit.pca is not None and fit.model is not None:
+        scores = scores[:, fit.model.shrinkage[: scores.shape[1]] >= MIN_HELD_OUT_SCALE]
+    known = ~np.isnan(scores).any(axis=1)
+    for lost in losses:
+        # Half of the lost show where the cluster is, and the other half whether it is one.
+        guides = lost & known & (np.cumsum(lost & known) % 2 == 0)
+        if scores.size and guides.any():
+            distance = np.linalg.norm(scores - np.median(scores[guides], axis=0), axis=1)
+            members = distance < CLUSTER_REACH * np.median(distance[guides])
+            yield _Group("samples in one cluster of ancestry", members, known, is_biased=guides)
+
+
 def _log_p(group: _Group, lost: np.ndarray) -> float:
     """Of so many of the ``lost`` being in the group; 0 unless they are most of the lost, or of the group."""
-    lost, members = lost & group.known, group.members & group.known
-    n, n_lost, n_members, n_both = (np.count_nonzero(x) for x in (group.known, lost, members, lost & members))
+    counted = group.known & ~np.asarray(group.is_biased)
+    lost, members = lost & counted, group.members & counted
+    n, n_lost, n_members, n_both = (int(x.sum()) for x in (counted, lost, members, lost & members))
     is_most = 2 * n_both > min(n_lost, n_members)
     if not is_most or n_both * (n - n_members) <= MIN_RISK_RATIO * (n_lost - n_both) * n_members:
         return 0.0
@@ -89,7 +121,7 @@ def _log_p(group: _Group, lost: np.ndarray) -> float:
     if group.opposite is None:
         return log_p
     # Outliers and samples with few calls lie far out by nature, so they must also favour one end.
-    n_far = n_both + np.count_nonzero(lost & group.opposite)
+    n_far = n_both + int((lost & group.opposite).sum())
     ways = [_log_choose(n_far, count) for count in range(n_both, n_far + 1)]
     return max(log_p, float(np.logaddexp.reduce(ways)) - n_far * math.log(2))
 
@@ -107,13 +139,13 @@ def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def _describe(group: _Group, fit: Fit, left_out: np.ndarray) -> str:
-    lost, others = left_out & group.members, group.known & ~group.members
-    counts = {status: np.count_nonzero(lost & fit.roles.having(status)) for status in _CAUSES}
-    causes = [(count, *_CAUSES[status]) for status, count in counts.items() if count]
-    message = (
-        f"Those set aside are not a random part of the cohort: {lost.sum():,} of the {group.members.sum():,} "
-        f"{group.name} went, against {(left_out & others).sum():,} of the {others.sum():,} others."
-    )
-    remedies = [f"{count:,} went {why}, and {flag} keeps them." for count, why, flag in causes]
-    return " ".join([message, *remedies])
+def _describe(group: _Group, fit: Fit, lost: np.ndarray) -> str:
+    ours, others = lost & group.members, group.known & ~group.members
+    sentences = [
+        f"Those set aside are not a random part of the cohort: {ours.sum():,} of the {group.members.sum():,} "
+        f"{group.name} went, against {(lost & others).sum():,} of the {others.sum():,} others."
+    ]
+    for status, (why, flag) in _CAUSES.items():
+        if count := np.count_nonzero(ours & fit.roles.having(status)):
+            sentences.append(f"{count:,} went {why}, and {flag} keeps them.")
+    return " ".join(sentences)
