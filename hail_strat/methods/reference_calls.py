@@ -10,8 +10,8 @@ FEW_SAMPLES = 5
 TRACE, MIN_EXPECTED = 0.05, 30
 #: Heterozygotes and ALT homozygotes are each over this share of a genome's variant calls.
 MIN_SHARE = 0.1
-#: Between a variant's missing calls and its share of heterozygotes.
-MIN_CORRELATION = 0.3
+#: Between a variant's missing calls and its share of heterozygotes; and in standard errors.
+MIN_CORRELATION, MIN_ERRORS = 0.1, 4.0
 
 
 def lack_reference_calls(sketch: Calls, samples: np.ndarray) -> np.ndarray:
@@ -50,4 +50,5 @@ def _only_carriers_are_called(sketch: Calls, samples: np.ndarray) -> bool:
     # A backcross lacks one homozygote too, but does not miss most calls where most carriers are heterozygous.
     n_missing, share = counts.n_missing, counts.n_heterozygous / counts.n_called
     covariance = np.mean((n_missing - n_missing.mean()) * share)
-    return bool(covariance > MIN_CORRELATION * n_missing.std() * share.std())
+    least = max(MIN_CORRELATION, MIN_ERRORS / np.sqrt(len(share)))
+    return bool(covariance > least * n_missing.std() * share.std())
