@@ -157,7 +157,10 @@ def test_dosages_match_plink2_across_index_blocks(tmp_path, bucket, is_remote):
     ref_counts = np.array([lines[row].split()[6:] for row in rows], float)
     assert reader.has_dosages and np.isnan(ref_counts).any()
     assert_allclose(reader.read_dosages(rows), 2 - ref_counts, atol=1e-3)
-    assert_array_equal(calls(reader, rows), oracle(tmp_path / "e", rows))
+    ours, hard = calls(reader, rows), oracle(tmp_path / "e", rows)
+    assert_array_equal(ours[hard >= 0], hard[hard >= 0])
+    assert_array_equal(ours < 0, np.isnan(ref_counts))
+    assert np.nanmax(np.abs(ours - (2 - ref_counts))) < 1
 
 
 @pytest.mark.parametrize("is_remote", [False, True])

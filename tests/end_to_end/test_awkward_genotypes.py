@@ -88,9 +88,9 @@ def test_population_names_in_the_fam_column_matter_only_as_a_phenotype(study, ru
     assert "population names" in refused("eigenstrat --bfile data --out again")
 
 
-def test_nearly_all_calls_missing(study):
+def test_nearly_all_calls_missing_can_be_fitted_on_request(study):
     dosages = draw(1000, 1500, missing=0.995)
-    height = study(dosages, "--k 2")
+    height = study(dosages, "--k 2 --min-call-rate 0")
     assert (statuses() == "fitted").sum() > 700
     assert_tests_are_right(dosages, height, rtol=0.02)
 
