@@ -11,6 +11,9 @@ from hail_strat.data.model import Model
 from hail_strat.methods.kinship import RelatedPairs
 from hail_strat.methods.tracy_widom import log_tail
 
+#: The GROUP of a sample that is unlike every group.
+NO_GROUP = "none"
+
 
 class Status(IntEnum):
     """Its lower-case name is what users see."""
@@ -144,7 +147,9 @@ class Fit:
     variants, loadings
         The cohort's variants that the axes rest on, and their unit-length loadings (len(variants), k).
     groups
-        GROUP, PROBABILITY and DISTANCE of each sample, null for a fitted one.
+        GROUP, PROBABILITY and DISTANCE of each sample, null for one that was fitted with a label.
+    ancestry
+        Each sample's proportions, in a column for each group; null for a sample that cannot be placed.
     screening, fitted_variants, pca, graph, placement
         A record of each step that ran.
     """
@@ -162,6 +167,7 @@ class Fit:
     loadings: np.ndarray | None = None
     model: Model | None = None
     groups: pl.DataFrame | None = None
+    ancestry: pl.DataFrame | None = None
     screening: ScreeningRecord | None = None
     fitted_variants: FittedVariants | None = None
     pca: PcaRecord | None = None
@@ -181,7 +187,7 @@ class Fit:
         return self.screening is not None and self.screening.is_family_cohort
 
     def group_sizes(self) -> dict[str, int]:
-        """How many projected samples went to each group, and to ``"none"``."""
+        """How many samples were assigned to each group, and to ``NO_GROUP``."""
         if self.groups is None:
             return {}
         return dict(self.groups["GROUP"].drop_nulls().value_counts().sort("GROUP").iter_rows())

@@ -63,6 +63,14 @@ class Model:
     axis_prefix: str = "PC"
     groups: Groups | None = None
 
+    def noise_covariance(self) -> np.ndarray:
+        """``noise`` as a matrix. A panel's loadings are not orthogonal, so its scores' errors correlate."""
+        loadings = self.loadings / column_lengths(self.loadings).astype(np.float64)
+        inverse = np.linalg.inv(loadings.T @ loadings + 1e-7 * np.eye(len(self.noise)))
+        factors = np.sqrt(self.noise / inverse.diagonal())
+        covariance: np.ndarray = inverse * np.outer(factors, factors)
+        return covariance
+
     def save(self, file: IO[bytes]) -> None:
         header = {
             "format": FORMAT,
@@ -146,6 +154,7 @@ class Model:
                 archive["group_means"].shape[1],
             )
             _require(1 <= width <= k and len(names) > 0, "its groups are not on its axes")
+            _require(len(set(names)) == len(names), "two of its groups have one name")
             shape = len(names), width
             sizes = numbers("group_sizes", len(names))
             groups = Groups(

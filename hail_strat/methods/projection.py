@@ -76,11 +76,10 @@ def _cut(tiles: Iterable[slice], length: int) -> list[slice]:
     return [slice(at, min(at + length, t.stop)) for t in tiles for at in range(t.start, t.stop, length)]
 
 
-def unshrink(scores: np.ndarray, held_out_scale: np.ndarray, unseen_share: np.ndarray) -> np.ndarray:
-    """Correct projected scores for shrinkage.
+def shrinkage_corrections(held_out_scale: np.ndarray, unseen_share: np.ndarray) -> np.ndarray:
+    """The factors (n_samples, k) that correct projected scores for shrinkage.
 
     Only the share of each sample's genome that the fit has not seen shrinks. ``held_out_scale`` is each
     axis's factor, from `noise.Noise`.
     """
-    corrected: np.ndarray = scores / (1 - np.outer(unseen_share, 1 - held_out_scale))
-    return corrected
+    return 1 / (1 - np.outer(unseen_share, 1 - held_out_scale))

@@ -6,11 +6,13 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import AxesFrom, Fit, PcaRecord, Status
 from hail_strat.data.settings import AxisSettings
 from hail_strat.methods.axes import Axes
+from hail_strat.methods.call_rates import sample_call_rates
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.noise import MAX_AUTO_K, most_axes
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.fitting import AxisFitter
-from hail_strat.pipeline.placement import place_unfitted, principal_model, with_groups
+from hail_strat.pipeline.grouping import with_groups
+from hail_strat.pipeline.placement import place_unfitted, principal_model
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
@@ -44,6 +46,9 @@ def fit_pca(
         fitter = AxisFitter(study, settings, screening, genotypes)
         # One axis past the cap shows whether more are significant than are kept.
         matrix, axes, loadings = fitter.fit_until_no_outliers(asked or cap + is_auto)
+        call_rates = (
+            None if cohort.labels is None else sample_call_rates(genotypes.select(variants=matrix.used))
+        )
     if asked is not None and asked > axes.n_spanned:
         raise _too_many_axes(settings, matrix.n_samples, matrix.n_used, axes.n_spanned)
     n_significant = min(axes.spectrum.n_significant(), loadings.shape[1])
@@ -52,13 +57,12 @@ def fit_pca(
 
     model = principal_model(cohort, screening.variants, matrix, axes, loadings[:, :k])
     del loadings
-    model = with_groups(model, cohort, matrix.samples, axes.vectors[:, : max(1, min(k, n_significant))])
     variants, unseen_share = (
         screening.variants[matrix.used],
         screening.unseen_share() * roles.having(*shrinks),
     )
     genotypes = study.genotypes.select(variants=variants)
-    scores, groups = place_unfitted(model, genotypes, roles, axes.vectors[:, :k], unseen_share)
+    scores = place_unfitted(model, genotypes, roles, axes.vectors[:, :k], unseen_share)
     record = PcaRecord(
         n_significant=min(n_significant, k),
         is_k_capped=is_auto and n_significant > k,
@@ -72,7 +76,7 @@ def fit_pca(
         n_in_small_populations=fitter.n_in_small_populations,
         is_corrected_for_shrinkage=bool(roles.having(*shrinks)[~roles.fitted].all()),
     )
-    return Fit(
+    fit = Fit(
         axes_from=AxesFrom.PCA,
         roles=roles,
         scores=scores,
@@ -84,11 +88,16 @@ def fit_pca(
         variants=variants,
         loadings=model.loadings / column_lengths(model.loadings).astype(np.float32),
         model=model,
-        groups=groups,
         screening=screening.record,
         fitted_variants=fitter.fitted_variants(matrix),
         pca=record,
     )
+    if cohort.labels is None or call_rates is None:
+        return fit
+    # The fit takes a missing call for the mean, which draws a sample to the centre; a projection does not.
+    seen = np.where(roles.fitted & (call_rates > 0), call_rates, 1)
+    significant = scores[:, : max(1, record.n_significant)] / seen[:, None]
+    return with_groups(fit, cohort.labels, significant, call_rates * len(variants), unseen_share)
 
 
 def _warn(settings: AxisSettings, matrix: Standardized, axes: Axes, k: int, n_significant: int) -> None:

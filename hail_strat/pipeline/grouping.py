@@ -1,0 +1,61 @@
+"""Groups from labels, and what they say of each sample: its likeliest group and its ancestry proportions."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hail_strat.data.fit import NO_GROUP, Fit
+from hail_strat.data.model import Model
+from hail_strat.methods.groups import Groups
+from hail_strat.methods.membership import Membership
+from hail_strat.methods.projection import shrinkage_corrections
+
+
+def group_tables(
+    model: Model, scores: np.ndarray, n_called: np.ndarray, unseen_share: np.ndarray
+) -> tuple[pl.DataFrame, pl.DataFrame] | tuple[None, None]:
+    """``Fit.groups`` and ``Fit.ancestry`` of samples at these scores on the model, if it has groups."""
+    if model.groups is None:
+        return None, None
+    names, k = model.groups.names, model.groups.k
+    membership = Membership.of(model.groups, model.noise_covariance()[:k, :k])
+    is_placed, scores = ~np.isnan(scores[:, 0]), np.nan_to_num(scores[:, :k])
+    best, probability, distance = membership.assign(
+        scores,
+        shrinkage_corrections(model.shrinkage[:k], unseen_share),
+        model.variants.height / np.maximum(n_called, 1),
+    )
+    groups = pl.DataFrame(
+        {
+            "GROUP": pl.Series([*names, NO_GROUP]).gather(best),
+            "PROBABILITY": probability,
+            "DISTANCE": distance,
+        }
+    )
+    ancestry = pl.DataFrame(dict(zip(names, membership.proportions(scores).T, strict=True)))
+    return _null_unless(is_placed, groups), _null_unless(is_placed, ancestry)
+
+
+def with_groups(
+    fit: Fit, labels: pl.Series, scores: np.ndarray, n_called: np.ndarray, unseen_share: np.ndarray
+) -> Fit:
+    """Give the fit's model the groups of its labelled samples, and describe every sample by them.
+
+    ``scores`` are least-squares ones, on the model's leading axes. A sample that helped to define a group
+    is not assigned one.
+    """
+    assert fit.model is not None
+    # The labels may be an earlier P.groups.
+    labels = labels.replace(NO_GROUP, None)
+    is_reference = fit.roles.fitted & labels.is_not_null().to_numpy() & ~np.isnan(scores[:, 0])
+    model = replace(fit.model, groups=Groups.of(scores[is_reference], labels.filter(is_reference).to_numpy()))
+    groups, ancestry = group_tables(model, scores, n_called, unseen_share)
+    groups = None if groups is None or is_reference.all() else _null_unless(~is_reference, groups)
+    return replace(fit, model=model, groups=groups, ancestry=ancestry)
+
+
+def _null_unless(is_kept: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
+    """By position, since Polars would read some names of groups as patterns."""
+    rows = pl.Series(np.arange(table.height)).set(pl.Series(~is_kept), None)
+    return pl.DataFrame({column.name: column.gather(rows) for column in table})
