@@ -16,9 +16,10 @@ from hail_strat.methods.panels.pool import restrict
 from hail_strat.methods.panels.selection import LAPLACIAN_METHODS, PanelSelector
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.candidates import NAME, Candidates, PanelRecipe, require_enough
+from hail_strat.pipeline.grouping import with_groups
 from hail_strat.pipeline.held_out import evaluate, number_groups
 from hail_strat.pipeline.laplacian import AxesWithOutliers, fit_with_outliers, laplacian_fit
-from hail_strat.pipeline.placement import place, place_unfitted, principal_model, with_groups
+from hail_strat.pipeline.placement import place, place_unfitted, principal_model
 from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
@@ -50,7 +51,10 @@ def choose_panel(study: Study, recipe: PanelRecipe) -> tuple[Fit, MarkerPanel]:
         progress.warn(note)
     variants, x = candidates.variants[chosen.variants], restrict(pool.x, chosen.variants)
     model, modelled = _model(cohort, variants, x, selector, fit, method)
-    scores = place(model, modelled.genotypes, screening.unseen_share()).scores
+    placement = place(model, modelled.genotypes, screening.unseen_share())
+    fit, scores = replace(fit, model=model), placement.scores
+    if cohort.labels is not None:
+        fit = with_groups(fit, cohort.labels, scores, placement.n_called, screening.unseen_share())
     placed = x.samples[~np.isnan(scores[x.samples, 0])]
 
     ours, full, lengths = scores[placed], fit.scores[placed], np.sqrt(fit.variance_shares)
@@ -85,7 +89,7 @@ def choose_panel(study: Study, recipe: PanelRecipe) -> tuple[Fit, MarkerPanel]:
         not_candidates=removed,
         n_included=len(pool.included),
     )
-    return replace(fit, model=with_groups(model, cohort, placed, ours)), panel
+    return fit, panel
 
 
 def _check_labels(method: str, groups: np.ndarray | None) -> None:
@@ -110,7 +114,7 @@ def _full_fit(
     )
     model = principal_model(cohort, screening.variants, matrix, principal.axes, matrix.times(vectors))
     genotypes = matrix.genotypes.select(variants=matrix.used)
-    scores, _ = place_unfitted(model, genotypes, screening.roles, vectors, screening.unseen_share())
+    scores = place_unfitted(model, genotypes, screening.roles, vectors, screening.unseen_share())
     statistics = principal.axes.spectrum.statistics()[: len(variances)]
     return replace(principal.as_fit(scores, variances), tracy_widom=statistics)
 

@@ -72,6 +72,7 @@ def fit_from_model(study: Study, model: Model, k: int | None, settings: Projecti
         variants=matches.in_cohort,
         loadings=loadings,
         groups=placed.groups,
+        ancestry=placed.ancestry,
         placement=PlacementRecord(matches.counts, bool(is_corrected)),
     )
 
