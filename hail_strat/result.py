@@ -38,6 +38,11 @@ class Result(Analysis):
         return view_of(self.cohort.source).samples(self)
 
     @cached_property
+    def ancestry(self) -> Any:
+        """Each sample's proportion from each labelled group, keyed as `samples`; None without groups."""
+        return None if self.fit.ancestry is None else view_of(self.cohort.source).ancestry(self)
+
+    @cached_property
     def assoc(self) -> Any:
         """The tests: a Hail Table for a MatrixTable, else a pandas DataFrame; None without a phenotype.
 

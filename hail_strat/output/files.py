@@ -42,7 +42,7 @@ def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
         (".eigenvec",): settings.axes.k != 0,
         (".eigenval", ".axes"): has_eigenvalues,
         (".model",): settings.fits_axes and (command == "aims" or not settings.builds_graph),
-        (".groups",): has_labels or projection.model is not None,
+        (".groups", ".ancestry"): has_labels or projection.model is not None,
         (".kin0",): settings.screens
         and (settings.screening.kinship or settings.screening.related_pairs is not None),
         (".components",): settings.builds_graph,
@@ -161,7 +161,10 @@ def _small_tables(analysis: Analysis) -> Iterator[_Table]:
         if panel.accuracy is not None and panel.errors is not None:
             yield from ((".accuracy", panel.accuracy, {}), (".errors", panel.errors, {}))
     if fit.groups is not None:
-        yield ".groups", ids.hstack(fit.groups).filter(~fit.roles.fitted), {}
+        is_listed = fit.groups["GROUP"].is_not_null().to_numpy() | ~fit.roles.fitted
+        yield ".groups", ids.hstack(fit.groups).filter(is_listed), {}
+    if fit.ancestry is not None:
+        yield ".ancestry", tables.ancestry(analysis), {}
     if (found := fit.relatives) is not None:
         first, second = (ids[found.pairs[:, side]] for side in (0, 1))
         pairs = first.rename({"FID": "#FID1", "IID": "IID1"}).hstack(

@@ -1,6 +1,6 @@
 """The tables of an analysis, which files, DataFrames and Hail Tables are all made from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,24 @@ def scores(fit: Fit, scale: np.ndarray | float = 1.0) -> list[pl.Series]:
     return [
         pl.Series(name, column) for name, column in zip(fit.axis_names, (fit.scores * scale).T, strict=True)
     ]
+
+
+def ancestry(analysis: Analysis) -> pl.DataFrame:
+    """The columns of P.ancestry."""
+    ids = analysis.cohort.samples.select("FID", "IID")
+    return ids.hstack(proportions(analysis.fit, ids.columns))
+
+
+def proportions(fit: Fit, keys: Collection[str]) -> list[pl.Series]:
+    """A column for each group. One that has the name of one of the ``keys`` gets the suffix ``_group``."""
+    assert fit.ancestry is not None
+    columns = []
+    for column in fit.ancestry:
+        name = column.name
+        while name in keys or (name != column.name and name in fit.ancestry):
+            name += "_group"
+        columns.append(column.cast(pl.Float64).alias(name))
+    return columns
 
 
 def axes(fit: Fit, p_column: PColumn = as_floats) -> pl.DataFrame:

@@ -20,6 +20,10 @@ def samples(analysis: Analysis) -> Any:
     return to_pandas(tables.statuses(analysis).hstack([*tables.scores(analysis.fit), *groups]))
 
 
+def ancestry(analysis: Analysis) -> Any:
+    return to_pandas(tables.ancestry(analysis))
+
+
 def assoc(analysis: Analysis) -> Any:
     frames = []
     for number, phenotype in enumerate(analysis.cohort.phenotypes):

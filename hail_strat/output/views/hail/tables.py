@@ -46,6 +46,15 @@ def samples(analysis: Analysis) -> Any:
     return table.annotate_globals(eigenvalues=hl.literal(fit.eigenvalues.tolist(), hl.tarray(hl.tfloat64)))
 
 
+def ancestry(analysis: Analysis) -> Any:
+    """A field for each group, by column key."""
+    columns = tables.proportions(analysis.fit, source_of(analysis).columns)
+    # Avro allows only letters, digits and underscores in a name.
+    plain = {f"_group_{number}": column for number, column in enumerate(columns)}
+    table = by_column_key(analysis, pl.DataFrame(plain))
+    return table.rename({name: column.name for name, column in plain.items()})
+
+
 def assoc(analysis: Analysis) -> Any:
     """The tests by locus and alleles. With several phenotypes each field is an array, as in Hail's own."""
     names = [phenotype.name for phenotype in analysis.cohort.phenotypes]
