@@ -46,9 +46,7 @@ class FilterSettings:
 @dataclass(frozen=True)
 class EntrySettings:
     call_field: str | None = _input("a MatrixTable's entry field of calls (default: GT)", kind=str)
-    dosage_field: str | None = _input(
-        "a MatrixTable's entry field of dosages, for the test", kind=str, commands=_TESTING
-    )
+    dosage_field: str | None = _input("a MatrixTable's entry field of dosages", kind=str)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ def summarize(analysis: Analysis) -> dict[str, Any]:
             "used": cohort.n_samples,
             **fit.roles.counts(),
         },
+        "n_duplicates": fit.roles.n_duplicates,
         "variants": {
             "read": len(cohort.stored_variants),
             "removed": cohort.variant_filters.removed,

@@ -17,7 +17,6 @@ from hail_strat.pipeline.association import associate
 from hail_strat.pipeline.design import check_design
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
 from hail_strat.pipeline.losses import warn_of_uneven_losses
-from hail_strat.pipeline.mixed_model import duplicates
 from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
 from hail_strat.pipeline.screening import Screening, screen
 from hail_strat.pipeline.study import Study
@@ -58,7 +57,7 @@ def _left_out(findings: Findings, keep_related: bool) -> np.ndarray:
     tests = [] if findings.associations is None else findings.associations.phenotypes
     if keep_related or not tests or any(test.mixed_model is None for test in tests):
         return findings.fit.left_out(keep_related)
-    return np.asarray(findings.fit.left_out(keep_related=True) | duplicates(findings.cohort, findings.fit))
+    return np.asarray(findings.fit.left_out(keep_related=True) | findings.fit.roles.duplicates)
 
 
 def _axes(
@@ -130,7 +129,7 @@ def _aims(study: Study, settings: Settings) -> Findings:
 
 
 def _warn_of_families(settings: Settings, findings: Findings) -> None:
-    fact = "Most samples have close relatives, so all were fitted"
+    fact = "Most samples have close relatives, so they were fitted together"
     if findings.associations is None:
         progress.warn(f"{fact}. Test them with a mixed model, as eigenstrat does.", lead=True)
     elif settings.association.mixed is False:

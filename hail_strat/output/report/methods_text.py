@@ -65,7 +65,10 @@ def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
         yield f"From a list of related pairs {relatives}."
     elif fit.relatives is not None:
         found = relatives if counts["related"] else "we found no relatives"
-        yield f"At a KING-robust kinship above {settings.king_cutoff:g} (Manichaikul et al. 2010), {found}."
+        yield (
+            f"At a KING-robust kinship above {settings.king_cutoff:g} (Manichaikul et al. 2010), confirmed "
+            f"with allowance for ancestry (Conomos et al. 2016), {found}."
+        )
 
 
 def _fitted(fit: Fit, variants: FittedVariants, settings: Settings) -> Iterator[str]:
