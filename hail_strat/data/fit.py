@@ -1,6 +1,6 @@
 """The axes of a cohort, and the part that each sample had in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 
@@ -133,6 +133,26 @@ class PlacementRecord:
 
 
 @dataclass(frozen=True)
+class KinshipVariants:
+    """The cohort's variants that give the mixed model its kinship, and how to find their calls again."""
+
+    rows: np.ndarray
+    is_pruned: np.ndarray
+    checksum: int
+    #: Absolute, and with any credentials.
+    files: list[str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ReuseRecord:
+    """How many samples were recognised as those of an earlier fit, and whether its screening was taken."""
+
+    n_recognised: int
+    n_under_new_id: int
+    keeps_screening: bool
+
+
+@dataclass(frozen=True)
 class Fit:
     """Axes, wherever they came from. What their source does not give is NaN or None.
 
@@ -145,7 +165,10 @@ class Fit:
         The cohort's variants that the axes rest on, and their unit-length loadings (len(variants), k).
     groups
         GROUP, PROBABILITY and DISTANCE of each sample, null for a fitted one.
-    screening, fitted_variants, pca, graph, placement
+    unseen_share, kinship_variants
+        The share of each score that was corrected for shrinkage, and what a mixed model rests on. Only
+        axes that were fitted in this run, and not for a panel, have them.
+    screening, fitted_variants, pca, graph, placement, reuse
         A record of each step that ran.
     """
 
@@ -167,6 +190,9 @@ class Fit:
     pca: PcaRecord | None = None
     graph: GraphRecord | None = None
     placement: PlacementRecord | None = None
+    unseen_share: np.ndarray | None = None
+    kinship_variants: KinshipVariants | None = None
+    reuse: ReuseRecord | None = None
 
     @property
     def regions(self) -> list[Region]:
