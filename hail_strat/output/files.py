@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hail_strat.data import fit_file
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.keywords import input_files
 from hail_strat.data.limits import FILES_AT_ONCE
 from hail_strat.data.model import Model
+from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import Settings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.output import tables
@@ -42,6 +44,7 @@ def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
         (".eigenvec",): settings.axes.k != 0,
         (".eigenval", ".axes"): has_eigenvalues,
         (".model",): settings.fits_axes and (command == "aims" or not settings.builds_graph),
+        (fit_file.SUFFIX,): settings.fits_axes and command != "aims",
         (".groups",): has_labels or projection.model is not None,
         (".kin0",): settings.screens
         and (settings.screening.kinship or settings.screening.related_pairs is not None),
@@ -119,6 +122,8 @@ def _jobs(analysis: Analysis) -> Iterator[Callable[[Outputs], None]]:
             yield partial(_write_associations, suffix, analysis, number)
     if analysis.fit.model is not None:
         yield partial(_write_model, analysis.fit.model)
+    if (saved := SavedFit.of(analysis)) is not None:
+        yield partial(_write_fit, saved, analysis.settings.output.prefix)
     yield from (partial(_write_table, *table) for table in _small_tables(analysis))
 
 
@@ -131,6 +136,11 @@ def _write_associations(suffix: str, analysis: Analysis, phenotype: int, outputs
 def _write_model(model: Model, outputs: Outputs) -> None:
     with outputs.open(".model") as file:
         model.save(file)
+
+
+def _write_fit(saved: SavedFit, prefix: str, outputs: Outputs) -> None:
+    with outputs.open(fit_file.SUFFIX) as file:
+        fit_file.save_fit(saved, file, storage.normalize(prefix))
 
 
 def _write_table(suffix: str, frame: pl.DataFrame, style: dict[str, Any], outputs: Outputs) -> None:

@@ -143,6 +143,8 @@ def _fit(fit: Fit) -> dict[str, Any]:
             "matching": placement.counts,
             "corrected_for_shrinkage": placement.is_corrected_for_shrinkage,
         }
+    if fit.reuse is not None:
+        facts["reuse"] = asdict(fit.reuse)
     return facts
 
 

@@ -59,6 +59,10 @@ def _fit_lines(fit: Fit) -> Lines:
         yield "Fitted on", f"{variants.count:,} variants{left_out}"
     if fit.placement is not None:
         yield "Matched", _counted(fit.placement.counts)
+    if (reuse := fit.reuse) is not None and reuse.n_recognised:
+        renamed = f", {reuse.n_under_new_id:,} under a new ID" if reuse.n_under_new_id else ""
+        screening = "; its screening is kept" if reuse.keeps_screening else ""
+        yield "Recognised", f"{reuse.n_recognised:,} samples of the fit{renamed}{screening}"
     for region in fit.regions[:MAX_LISTED]:
         yield "Region", f"{region.chromosome}:{region.start}-{region.end} left out as long-range LD"
     if fit.screening is not None:

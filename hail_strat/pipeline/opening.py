@@ -19,7 +19,7 @@ from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.interface import Input
 from hail_strat.inputs.sources import open_input
 from hail_strat.pipeline import columns
-from hail_strat.pipeline.existing_axes import ExistingAxes, read_existing_axes
+from hail_strat.pipeline.given_axes import GivenAxes, read_given_axes
 from hail_strat.pipeline.planning import plan
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
@@ -31,12 +31,12 @@ from plink_adapter.variant_lists import read_variant_list
 
 
 @contextlib.contextmanager
-def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, ExistingAxes]]:
+def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, GivenAxes]]:
     """The study, and what ``--model`` or ``--eigenvec`` holds. Temporary data goes on leaving."""
     with open_input(data, settings) as opened:
         with ThreadEngine(settings.resources.n_threads) as threads:
             cohort = _cohort(opened, settings, threads)
-            existing_axes = read_existing_axes(settings.projection, cohort.samples)
+            existing_axes = read_given_axes(settings.projection, cohort.samples)
             stored = _genotypes(cohort, Readers(opened.readers.parts, None), threads)
             n_threads, spare_bytes = plan(settings, cohort, stored, existing_axes)
         # One reading serves every pass; `project` makes too few to gain from it.
