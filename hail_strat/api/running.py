@@ -14,24 +14,25 @@ from hail_strat.result import Result
 from hail_strat.support import progress
 from hail_strat.support.forking import check_not_forked
 from hail_strat.support.version import __version__
-from plink_adapter.errors import InputError
 from plink_adapter.writers import write_grm
 
 
 def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = None) -> Result:
     """``owner`` is the command that the files belong to, if it is another."""
     check_not_forked()
-    settings = settings_of(command, _with_model_of_result(keywords))
+    settings = settings_of(command, keywords)
     with contextlib.ExitStack() as stack:
         journal = stack.enter_context(progress.journal())
         progress.say(f"hail-strat {__version__} {command}")
         outputs = (
             None if settings.output.out is None else stack.enter_context(files.open_outputs(settings, owner))
         )
-        study, existing_axes = stack.enter_context(open_study(data, settings))
+        study, given_axes = stack.enter_context(open_study(data, settings))
         if outputs is not None and command == "eigenstrat":
             outputs.expect(files.association_suffixes(study.cohort))
-        found = analyse(study, settings, existing_axes)
+        found = analyse(
+            study, settings, given_axes, {name for name in keywords if keywords[name] is not None}
+        )
         result = Result(without_data(settings), *found, study.stored.engine.name, journal)
         if outputs is not None and settings.output.grm:
             files.write_fitted_gram(result, study.genotypes, outputs)
@@ -57,13 +58,3 @@ def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
             write_grm(outputs, study.cohort.samples[matrix.samples], bands, matrix.n_used)
         study.stored.check_unchanged()
         return whole
-
-
-def _with_model_of_result(keywords: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(fitted := keywords.get("model"), Result):
-        return keywords
-    if fitted.fit.model is None:
-        raise InputError(
-            f"This result of {fitted.command} holds no model. Give one of pca, eigenstrat or aims."
-        )
-    return keywords | {"model": fitted.fit.model}

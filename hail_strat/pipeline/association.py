@@ -15,25 +15,27 @@ from hail_strat.methods.association.scan import scan
 from hail_strat.methods.association.statistics import Note, untested
 from hail_strat.pipeline import findings, mixed_model
 from hail_strat.pipeline.design import is_logistic
+from hail_strat.pipeline.kinship_variants import KinshipGenotypes
 from hail_strat.pipeline.mixed_model import Segments
-from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.strata import Stratum, strata
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
+from plink_adapter.errors import InputError
 
 #: By the phenotype's number; a phenotype that is constant or absent in a stratum has none there.
 Models = dict[int, NullModel]
+#: An error says why the genotypes cannot be had. None is for when the mixed model is ruled out.
+KinshipSource = KinshipGenotypes | InputError | None
 
 
-def associate(
-    study: Study, fit: Fit, screening: Screening | None, settings: AssociationSettings
-) -> Associations:
-    """``screening`` is needed unless the mixed model is ruled out."""
+def associate(study: Study, fit: Fit, kinship: KinshipSource, settings: AssociationSettings) -> Associations:
     progress.say(f"Testing {study.cohort.n_variants:,} variants.")
-    test, numbers = _Test(study, fit, screening, settings), range(len(study.cohort.phenotypes))
+    test, numbers = _Test(study, fit, kinship, settings), range(len(study.cohort.phenotypes))
     reason = mixed_model.BY_FLAG if settings.mixed else None
     if settings.mixed is None:
         reason = mixed_model.why_relatives_need_it(study.cohort, fit)
+    if reason is None and isinstance(kinship, InputError):
+        progress.warn(f"The test is plain, with no check of whether it should be mixed. {kinship}", lead=True)
     need_mixed = (
         numbers if reason else [number for batch in _batches(numbers) for number in test.plain(batch)]
     )
@@ -51,11 +53,9 @@ def _batches(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
 class _Test:
     """Fills ``statistics`` and ``tested``. The phenotypes of one call share each pass."""
 
-    def __init__(
-        self, study: Study, fit: Fit, screening: Screening | None, settings: AssociationSettings
-    ) -> None:
+    def __init__(self, study: Study, fit: Fit, kinship: KinshipSource, settings: AssociationSettings) -> None:
         self._study, self._cohort, self._fit = study, study.cohort, fit
-        self._screening, self._settings = screening, settings
+        self._kinship, self._settings = kinship, settings
         self.tested: dict[int, TestedPhenotype] = {}
         n_phenotypes = len(self._cohort.phenotypes)
         self.statistics = Statistics(n_phenotypes, self._cohort.n_variants)
@@ -77,7 +77,8 @@ class _Test:
         return inflated
 
     def mixed(self, numbers: Sequence[int], reason: str) -> None:
-        assert self._screening is not None
+        if not isinstance(self._kinship, KinshipGenotypes):
+            raise InputError(f"The mixed model is needed, since {reason}. {self._kinship}")
         progress.say(f"Fitting the mixed model, since {reason}.")
         study, cohort, fit = self._study, self._cohort, self._fit
         left_out = {"being_set_aside_by_the_fit": fit.left_out(keep_related=True)}
@@ -87,7 +88,7 @@ class _Test:
         if not (models := self._null_models(numbers, autosomes)):
             self._summarize(numbers, models, left_out, {})
             return
-        segments, fitted = Segments.for_test(cohort, self._screening), list(models)
+        segments, fitted = Segments.of(cohort, self._kinship), list(models)
         groups, rows = [], []
         for stratum in (autosomes, *others):
             own = models if stratum is autosomes else self._null_models(numbers, stratum)
@@ -98,14 +99,14 @@ class _Test:
                         mixed.VariantGroup(genotypes, segment, [own.get(number) for number in fitted])
                     )
                     rows.append(rows_of(variants))
-        with segments.kinship(study, self._phenotyped(autosomes), fit) as kinship:
+        with segments.kinship(self._phenotyped(autosomes), fit) as kinship:
             variances = mixed.fit_variances(kinship, list(models.values()), study.seed)
             for piece in mixed.with_random_effects(kinship, groups, variances, study.seed):
                 adjusted = {
                     fitted[place]: model for place, model in zip(piece.phenotypes, piece.models, strict=True)
                 }
                 self._scan(adjusted, rows[piece.group], groups[piece.group].genotypes)
-        leaves_out, n_variants = any(group.left_out is not None for group in groups), len(segments.variants)
+        leaves_out, n_variants = segments.count > 1, len(segments.of_variant)
         records = {
             number: MixedModel(
                 reason, v.heritability, v.standard_error, v.family_share, v.is_exact, leaves_out, n_variants
@@ -121,11 +122,10 @@ class _Test:
         return flags & stratum.samples
 
     def _inflated(self, models: Models, stratum: Stratum) -> list[int]:
-        assert self._screening is not None
-        if not models:
+        if not models or not isinstance(self._kinship, KinshipGenotypes):
             return []
-        segments = Segments.of(self._cohort, self._screening.variants)
-        with segments.kinship(self._study, self._phenotyped(stratum), self._fit) as kinship:
+        segments = Segments.of(self._cohort, self._kinship.pruned())
+        with segments.kinship(self._phenotyped(stratum), self._fit) as kinship:
             verdicts = mixed.is_inflated_by_structure(kinship, list(models.values()), self._study.seed)
         return [number for number, is_inflated in zip(models, verdicts, strict=True) if is_inflated]
 

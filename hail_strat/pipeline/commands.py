@@ -1,21 +1,25 @@
 """Each command, from an open study to what it finds."""
 
+import contextlib
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from hail_strat.data.associations import Associations
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit, Status
-from hail_strat.data.model import Model
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.data.settings import Settings
 from hail_strat.methods.noise import MAX_AUTO_K
-from hail_strat.pipeline import existing_axes as existing
-from hail_strat.pipeline.association import associate
+from hail_strat.pipeline.association import KinshipSource, associate
 from hail_strat.pipeline.design import check_design
+from hail_strat.pipeline.existing_axes import with_screening
+from hail_strat.pipeline.given_axes import GivenAxes
+from hail_strat.pipeline.kinship_variants import choose_kinship_variants, own_genotypes, saved_genotypes
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
 from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
-from hail_strat.pipeline.screening import Screening, screen
+from hail_strat.pipeline.reuse import axes_for_test, project
+from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 
@@ -31,13 +35,14 @@ class Findings(NamedTuple):
     panel: MarkerPanel | None = None
 
 
-def analyse(study: Study, settings: Settings, given: existing.ExistingAxes) -> Findings:
+def analyse(study: Study, settings: Settings, given: GivenAxes, named: Collection[str]) -> Findings:
+    """``named`` holds the options that the user gave, even if with their default values."""
     if settings.command == "eigenstrat":
-        findings = _eigenstrat(study, settings, given)
+        findings = _eigenstrat(study, settings, given, named)
     elif settings.command == "aims":
         findings = _aims(study, settings)
     else:
-        fit, _ = _axes(study, settings, given)
+        fit = _fit_axes(study, settings) if settings.fits_axes else project(study, settings, given)
         findings = Findings(with_components(study.cohort, fit), fit)
     for name, reason in findings.cohort.skipped_phenotypes.items():
         progress.warn(f"The phenotype {name} is skipped. {reason}")
@@ -46,22 +51,24 @@ def analyse(study: Study, settings: Settings, given: existing.ExistingAxes) -> F
     return findings
 
 
-def _axes(
-    study: Study, settings: Settings, given: existing.ExistingAxes, testable_axes: int | None = None
-) -> tuple[Fit, Screening | None]:
+def _fit_axes(study: Study, settings: Settings, testable_axes: int | None = None) -> Fit:
     """``testable_axes`` is the most that a test of these samples allows; None if there is to be none."""
-    if not settings.fits_axes:
-        return _existing_axes(study, settings, given)
+    if not settings.builds_graph:
+        check_k(study.cohort, settings.axes)
+    screening = screen(study, settings.screening)
     if settings.builds_graph:
         # An axis too weak to count as real can still confound.
         least_k = 1 if testable_axes is None or settings.axes.k else min(DEFAULT_K, testable_axes)
-        screening = screen(study, settings.screening)
-        return fit_laplacian(study, screening, settings.axes, settings.graph, least_k), screening
-    check_k(study.cohort, settings.axes)
-    screening = screen(study, settings.screening)
-    return fit_pca(
-        study, screening, settings.axes, _shrinking(settings), testable_axes or MAX_AUTO_K
-    ), screening
+        shrinks: tuple[Status, ...] = ()
+        fit = fit_laplacian(study, screening, settings.axes, settings.graph, least_k)
+    else:
+        shrinks = _shrinking(settings)
+        fit = fit_pca(study, screening, settings.axes, shrinks, testable_axes or MAX_AUTO_K)
+    return replace(
+        fit,
+        unseen_share=screening.unseen_share() * fit.roles.having(*shrinks),
+        kinship_variants=choose_kinship_variants(study, screening),
+    )
 
 
 def _shrinking(settings: Settings) -> tuple[Status, ...]:
@@ -72,30 +79,39 @@ def _shrinking(settings: Settings) -> tuple[Status, ...]:
     return tuple(status for status in Status if not (spares_outliers and status == Status.OUTLIER))
 
 
-def _existing_axes(
-    study: Study, settings: Settings, given: existing.ExistingAxes
-) -> tuple[Fit, Screening | None]:
-    if isinstance(given, Model):
-        fit = existing.fit_from_model(study, given, settings.axes.fixed_k, settings.projection)
-    elif given is not None:
-        fit = existing.fit_from_eigenvec(given, settings.axes.fixed_k)
+@contextlib.contextmanager
+def _fit_for_test(
+    study: Study, settings: Settings, given: GivenAxes, named: Collection[str], testable_axes: int
+) -> Iterator[tuple[Fit, KinshipSource]]:
+    """A new or an earlier fit, with the genotypes of its kinship. The test cannot tell which it has."""
+    if settings.fits_axes:
+        fit = _fit_axes(study, settings, testable_axes)
+        assert fit.kinship_variants is not None
+        yield fit, own_genotypes(study, fit.kinship_variants)
+        return
+    fit, saved_rows = axes_for_test(study, settings, given, named, testable_axes)
+    if given.saved is not None and saved_rows is not None:
+        if settings.association.mixed is False:
+            yield fit, None
+            return
+        with saved_genotypes(study, given.saved, saved_rows, settings.resources) as kinship:
+            yield fit, kinship
+    elif settings.screens:
+        screening = screen(study, settings.screening)
+        yield with_screening(fit, screening), own_genotypes(study, choose_kinship_variants(study, screening))
     else:
-        fit = existing.fit_without_axes(study.cohort.n_samples)
-    if not settings.screens:
-        return fit, None
-    screening = screen(study, settings.screening)
-    return existing.with_screening(fit, screening), screening
+        yield fit, None
 
 
-def _eigenstrat(study: Study, settings: Settings, given: existing.ExistingAxes) -> Findings:
+def _eigenstrat(study: Study, settings: Settings, given: GivenAxes, named: Collection[str]) -> Findings:
     cohort, testable_axes = check_design(study.cohort, settings.association, settings.axes.fixed_k)
     for phenotype in cohort.phenotypes[:MAX_LOGGED_CODINGS]:
         progress.say(f"Phenotype {phenotype.name}: {phenotype.coding}.")
     study = replace(study, cohort=cohort)
-    fit, screening = _axes(study, settings, given, testable_axes)
-    study = study.with_cohort(with_components(cohort, fit))
-    if cohort.phenotypes:
-        return Findings(study.cohort, fit, associate(study, fit, screening, settings.association))
+    with _fit_for_test(study, settings, given, named, testable_axes) as (fit, kinship):
+        study = study.with_cohort(with_components(cohort, fit))
+        if cohort.phenotypes:
+            return Findings(study.cohort, fit, associate(study, fit, kinship, settings.association))
     progress.warn(
         "There is no phenotype, so nothing was tested. Add one with --pheno FILE, or in Python with "
         "phenotype=mt.height."

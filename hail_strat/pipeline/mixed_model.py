@@ -8,17 +8,15 @@ import numpy as np
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit, Status
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.mixed import Kinship
 from hail_strat.methods.kinship import DUPLICATE_KINSHIP
+from hail_strat.pipeline.kinship_variants import KinshipGenotypes
 from hail_strat.pipeline.relatives import choose_to_drop
-from hail_strat.pipeline.screening import Screening
-from hail_strat.pipeline.study import Study
 from plink_adapter.chromosomes import Chromosome
 
 #: To set aside up to this share of the samples costs less power than is worth a slower test.
 TRACE_OF_RELATIVES = 0.01
-#: Kinship is of all the common variants up to this many, and beyond it of the pruned ones.
-MAX_UNPRUNED_VARIANTS = 100_000
 #: More contigs than the first are left out in as many groups as the second.
 MAX_SEGMENTS, GROUPS_OF_CONTIGS = 40, 22
 #: Without a chromosome that holds more of the variants than this, the rest says too little about kinship.
@@ -50,42 +48,35 @@ def why_relatives_need_it(cohort: Cohort, fit: Fit) -> str | None:
 
 @dataclass(frozen=True)
 class Segments:
-    """The ``variants`` that give the kinship, and the parts of the genome that it leaves out in turn."""
+    """The parts of the genome that the kinship leaves out in turn. They do not depend on what is tested."""
 
-    variants: np.ndarray
-    #: For each of the cohort's chromosome names.
+    genotypes: Genotypes
+    #: For each variant of ``genotypes``, and for each of the cohort's chromosome names.
+    of_variant: np.ndarray
     of_name: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, variants: np.ndarray) -> "Segments":
-        genome = cohort.genome
-        # Unplaced variants have the contig -1.
-        sizes = np.bincount(genome.contig_of(variants) + 1, minlength=genome.contig_numbers.max() + 2)
-        segments: np.ndarray = np.cumsum(sizes > 0) - (sizes > 0)
-        if np.count_nonzero(sizes) > MAX_SEGMENTS:
-            segments = (np.cumsum(sizes) - sizes) * GROUPS_OF_CONTIGS // len(variants)
-        used = np.unique(segments[sizes > 0])
-        # A contig without such variants is in no kinship, so any segment will do for it.
-        segments = np.searchsorted(used, segments).clip(max=len(used) - 1)
-        if np.bincount(segments, sizes).max() > MAX_LEFT_OUT_SHARE * len(variants):
+    def of(cls, cohort: Cohort, variants: KinshipGenotypes) -> "Segments":
+        names = variants.contigs.unique().sort()
+        contig = names.search_sorted(variants.contigs).to_numpy()
+        sizes, segments = np.bincount(contig), np.arange(len(names))
+        if len(names) > MAX_SEGMENTS:
+            starts = np.cumsum(sizes) - sizes
+            segments = np.unique(starts * GROUPS_OF_CONTIGS // len(contig), return_inverse=True)[1]
+        if np.bincount(segments, sizes).max() > MAX_LEFT_OUT_SHARE * len(contig):
             segments[:] = 0
-        return cls(variants, segments[genome.contig_numbers + 1])
-
-    @classmethod
-    def for_test(cls, cohort: Cohort, screening: Screening) -> "Segments":
-        """Pruned variants tag less of each effect, which costs power, so they are the second choice."""
-        is_few = len(screening.common) <= MAX_UNPRUNED_VARIANTS
-        return cls.of(cohort, screening.common if is_few else screening.variants)
+        # A contig without such variants is in no kinship, so any segment will do for it.
+        tested = names.search_sorted(cohort.genome.contig_names).to_numpy().clip(max=len(names) - 1)
+        return cls(variants.genotypes, segments[contig], segments[tested])
 
     @property
     def count(self) -> int:
-        return int(self.of_name.max()) + 1
+        return int(self.of_variant.max()) + 1
 
     @contextlib.contextmanager
-    def kinship(self, study: Study, samples: np.ndarray, fit: Fit) -> Iterator[Kinship]:
-        segment = self.of_name[study.cohort.variants.chromosome_index[self.variants]]
-        with study.genotypes.select(variants=self.variants).cached() as genotypes:
-            yield Kinship.of(genotypes, segment, samples, fit.relatives)
+    def kinship(self, samples: np.ndarray, fit: Fit) -> Iterator[Kinship]:
+        with self.genotypes.cached() as genotypes:
+            yield Kinship.of(genotypes, self.of_variant, samples, fit.relatives)
 
     def split(self, cohort: Cohort, variants: np.ndarray) -> Iterator[tuple[np.ndarray, int | None]]:
         """The flagged ``variants`` by segment. Those that are not autosomal keep the whole kinship."""

@@ -6,13 +6,12 @@ import numpy as np
 
 from hail_strat.data import limits
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.model import Model
 from hail_strat.data.settings import Settings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, padded
 from hail_strat.methods.axes import AFFORDABLE_GRAM_SAMPLES
 from hail_strat.methods.standardized import count_calls
-from hail_strat.pipeline.existing_axes import ExistingAxes
+from hail_strat.pipeline.given_axes import GivenAxes
 from hail_strat.pipeline.laplacian import count_landmarks
 from hail_strat.pipeline.memory import Job, allowed_bytes, spare_bytes
 from hail_strat.support import progress
@@ -23,11 +22,9 @@ from plink_adapter.variant_table import MAX_HELD_VARIANTS
 SAMPLED_VARIANTS = 512
 
 
-def plan(
-    settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes: ExistingAxes
-) -> tuple[int, int]:
+def plan(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenAxes) -> tuple[int, int]:
     """The threads to use, fewer if that makes the job fit and no number was named; and the bytes to spare."""
-    job, resources = _job(settings, cohort, genotypes, existing_axes), settings.resources
+    job, resources = _job(settings, cohort, genotypes, given), settings.resources
     if settings.axes.solver == "exact" and job.n_samples > limits.MAX_EXACT_SAMPLES:
         raise InputError(
             f"--solver exact takes at most {limits.MAX_EXACT_SAMPLES:,} samples, and there are "
@@ -46,15 +43,17 @@ def plan(
     return job.n_threads, spare
 
 
-def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, existing_axes: ExistingAxes) -> Job:
+def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenAxes) -> Job:
     axes, n_samples = settings.axes, cohort.n_samples
     k = 20 if axes.k == "auto" else 10 if axes.k is None else axes.k
     solver_width = 96 if axes.k == "auto" else padded(max(k, 10) + 2, 16)
     n_modelled = 0
-    if isinstance(existing_axes, Model):
-        k, n_modelled = len(existing_axes.eigenvalues), len(existing_axes.mean)
-    elif existing_axes is not None:
-        k = existing_axes.shape[1]
+    if given.model is not None:
+        k, n_modelled = len(given.model.eigenvalues), len(given.model.mean)
+    elif given.scores is not None:
+        k = given.scores.shape[1]
+    if given.saved is not None:
+        n_modelled = max(n_modelled, given.saved.variants.height)
     may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.screening.fit_samples is not None
     gram_side = min(n_samples, AFFORDABLE_GRAM_SAMPLES) if may_fit_few and axes.solver == "auto" else 0
     return Job(

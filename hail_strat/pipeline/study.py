@@ -28,6 +28,13 @@ class Study:
     def tested_genotypes(self) -> Genotypes:
         return self.stored if self.stored.has_dosages else self.genotypes
 
+    @property
+    def before_variant_filters(self) -> Genotypes:
+        """The cohort's samples, at all the variants that are stored."""
+        if self.cohort.variant_filters.kept.all():
+            return self.genotypes
+        return replace(Genotypes.of(self.stored.parts, self.stored.engine), samples=self.stored.samples)
+
     def with_cohort(self, cohort: Cohort) -> "Study":
         """The same samples and variants, with other covariates. Any copy in memory is kept."""
         changed = replace(self, cohort=cohort)

@@ -1,0 +1,149 @@
+"""The genotypes that give the mixed model its kinship: those of the fit, whatever variants are tested."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from hail_strat.data.fit import KinshipVariants
+from hail_strat.data.genome import Genome
+from hail_strat.data.saved_fit import SavedFit
+from hail_strat.data.settings import ResourceSettings
+from hail_strat.genotypes.source import Genotypes
+from hail_strat.pipeline.matching import match_to_genome
+from hail_strat.pipeline.screening import Screening
+from hail_strat.pipeline.study import Study
+from hail_strat.support import progress
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+from plink_adapter.fileset import open_filesets
+from plink_adapter.matching import find, joined
+from plink_adapter.variant_table import VariantTable
+
+#: Pruned variants tag less of each effect, which costs power, so they serve only beyond this many.
+MAX_UNPRUNED_VARIANTS = 100_000
+#: The calls of this many variants, spread over the genome, show whether a fileset is still the same.
+CHECKED_VARIANTS = 256
+_IDENTITY = ("SNP", "BP", "A1", "A2")
+
+
+@dataclass(frozen=True)
+class KinshipGenotypes:
+    """Of the cohort's samples. ``contigs`` names each variant's chromosome."""
+
+    genotypes: Genotypes
+    contigs: pl.Series
+    is_pruned: np.ndarray
+
+    def pruned(self) -> "KinshipGenotypes":
+        flags = self.is_pruned
+        return KinshipGenotypes(
+            self.genotypes.select(variants=flags), self.contigs.filter(flags), flags[flags]
+        )
+
+
+def choose_kinship_variants(study: Study, screening: Screening) -> KinshipVariants:
+    rows = screening.common if len(screening.common) <= MAX_UNPRUNED_VARIANTS else screening.variants
+    files = [storage.absolute(part.get("bed") or part["pgen"]) for part in study.cohort.source.files]
+    checksum = _checksum(study.genotypes.select(variants=rows))
+    return KinshipVariants(rows, np.isin(rows, screening.variants), checksum, files)
+
+
+def own_genotypes(study: Study, variants: KinshipVariants) -> KinshipGenotypes:
+    genome = study.cohort.genome
+    contigs = genome.contig_names.gather(genome.variants.chromosome_index[variants.rows])
+    return KinshipGenotypes(study.genotypes.select(variants=variants.rows), contigs, variants.is_pruned)
+
+
+@contextlib.contextmanager
+def saved_genotypes(
+    study: Study, saved: SavedFit, sample_rows: np.ndarray, resources: ResourceSettings
+) -> Iterator[KinshipGenotypes | InputError]:
+    """From the run's input if it is laid out as the fit's; else from the fit's; else wherever it has them.
+
+    ``sample_rows`` is the fit's row for each of the cohort's samples. Where the genotypes are not to be had,
+    this gives the error, since the test may do without them.
+    """
+    variants = saved.fit.kinship_variants
+    assert variants is not None
+    with contextlib.ExitStack() as stack:
+        if _has_same_rows(study.cohort.stored_variants, saved):
+            genotypes = study.before_variant_filters.select(variants=saved.stored_rows)
+        else:
+            try:
+                # A sample that the fit lacks is not tested, so any other can hold its place.
+                genotypes = _reopen(study, saved, resources, stack).select(samples=sample_rows.clip(0))
+            except InputError as cause:
+                if (found := _find_in_input(study, saved)) is None:
+                    yield _unavailable(saved, cause)
+                    return
+                genotypes = found
+        yield KinshipGenotypes(genotypes, saved.variants["CHR"], variants.is_pruned)
+        genotypes.check_unchanged()
+
+
+def _has_same_rows(variants: VariantTable, saved: SavedFit) -> bool:
+    if saved.stored_rows.max() >= len(variants):
+        return False
+    return variants.take(saved.stored_rows, _IDENTITY).equals(saved.variants.select(_IDENTITY))
+
+
+def _reopen(
+    study: Study, saved: SavedFit, resources: ResourceSettings, stack: contextlib.ExitStack
+) -> Genotypes:
+    """The fit's own genotypes at the kinship's variants, with its samples in its order."""
+    cause = InputError("They were not in a PLINK fileset.")
+    if saved.places:
+        cause = InputError(f"{storage.redact(saved.places[0][0])} does not exist any more.")
+    for files in saved.places:
+        try:
+            if storage.exists(files[0]):
+                return _open_files(study, saved, files)
+        except InputError as error:
+            cause = error
+    if saved.places or saved.cohort is None:
+        raise cause
+    readers = stack.enter_context(saved.cohort.source.reopen(resources))
+    everything = Genotypes.of(readers.parts, readers.cluster or study.threads)
+    return everything.select(samples=saved.cohort.sample_filters.kept, variants=saved.stored_rows)
+
+
+def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
+    assert saved.fit.kinship_variants is not None
+    fileset = open_filesets(files)
+    name = storage.redact(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+    samples = find(*(joined(table["FID"], table["IID"]) for table in (saved.samples, fileset.samples)))
+    if (samples >= 0).all() and _has_same_rows(fileset.variants, saved):
+        everything = Genotypes.of(fileset.parts, study.stored.engine)
+        genotypes = everything.select(samples=samples, variants=saved.stored_rows)
+        if _checksum(genotypes) == saved.fit.kinship_variants.checksum:
+            progress.say(f"Reading the variants of the kinship from {name}.")
+            return genotypes
+    raise InputError(f"The samples, variants or calls of {name} have changed since the fit.")
+
+
+def _find_in_input(study: Study, saved: SavedFit) -> Genotypes | None:
+    cohort = study.cohort
+    whole = Genome(cohort.stored_variants, cohort.genome.n_autosomes, "", cohort.genome.is_assumed_human)
+    matches = match_to_genome(saved.variants, whole)
+    if len(matches.in_model) < saved.variants.height:
+        return None
+    return study.before_variant_filters.select(variants=matches.in_cohort[np.argsort(matches.in_model)])
+
+
+def _checksum(genotypes: Genotypes) -> int:
+    spread = np.unique(np.linspace(0, genotypes.n_variants - 1, CHECKED_VARIANTS).astype(np.int64))
+    packed = genotypes.select(variants=spread).collect().packed
+    # The last byte of a row may be part padding.
+    return zlib.crc32(packed[:, : genotypes.n_samples // 4].tobytes())
+
+
+def _unavailable(saved: SavedFit, cause: InputError) -> InputError:
+    return InputError(
+        f"The kinship rests on {saved.variants.height:,} variants of the fit. This input lacks some, and the "
+        f"fit's own genotypes cannot be read. {cause} Put them back, or give all the filesets and choose "
+        "with --chr, or fit again; --no-mixed needs no kinship."
+    )

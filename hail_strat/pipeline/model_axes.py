@@ -1,0 +1,167 @@
+"""Places a cohort on a saved model. Samples of the model's own fit get the scores that they had in it."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from hail_strat.data.fit import AxesFrom, Fit, PlacementRecord, Status
+from hail_strat.data.model import Model
+from hail_strat.data.saved_fit import SavedFit
+from hail_strat.data.settings import ProjectionSettings
+from hail_strat.genotypes.source import Genotypes
+from hail_strat.methods.alleles import Matches
+from hail_strat.methods.eigen import column_lengths
+from hail_strat.methods.projection import unshrink
+from hail_strat.methods.recognition import KnownScores, recognise
+from hail_strat.methods.standardized import count_calls
+from hail_strat.pipeline.existing_axes import all_projected, axes_wanted
+from hail_strat.pipeline.matching import match_to_genome
+from hail_strat.pipeline.placement import Placement, mark_unplaced, place
+from hail_strat.pipeline.study import Study
+from hail_strat.support import progress
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+
+#: Frequencies that differ from the model's by under this share of the sampling variance are its own samples'.
+SAME_COHORT = 0.25
+#: With fewer calls for each axis, a projection says nothing of who a sample is.
+MIN_CALLS_PER_AXIS = 10
+
+
+class Projection:
+    """A cohort against a model. ``saved_rows`` is each sample's row in the ``saved`` fit, or -1."""
+
+    def __init__(
+        self, study: Study, model: Model, saved: SavedFit | None, settings: ProjectionSettings
+    ) -> None:
+        self._model, self._saved, self._settings = model, saved, settings
+        self._matches = match_to_genome(model.variants, study.cohort.genome)
+        self._genotypes = study.genotypes.select(variants=self._matches.in_cohort)
+        self._last: tuple[np.ndarray, Placement] | None = None
+        self.saved_rows = np.full(study.cohort.n_samples, -1)
+        if saved is not None:
+            self.saved_rows = self._recognise(saved, saved.rows_by_id(study.cohort.samples))
+
+    @property
+    def has_enough_variants(self) -> bool:
+        return len(self._matches.in_model) >= self._n_needed
+
+    @property
+    def spans_genome(self) -> bool:
+        """Whether the chromosomes that the cohort has hold most of the model's variants."""
+        contigs = self._model.variants["CHR"]
+        n_covered = contigs.is_in(contigs.gather(self._matches.in_model).unique().implode()).sum()
+        return bool(2 * n_covered > len(contigs))
+
+    def fit(self, k: int | None) -> Fit:
+        model, matches, rows = self._model, self._matches, self.saved_rows
+        k, is_known = axes_wanted(k, len(model.eigenvalues), "--model"), rows >= 0
+        self._check_overlap()
+        if (is_corrected := self._settings.shrinkage) is not None:
+            placed = self._place(np.full(len(rows), float(is_corrected)))
+        else:
+            is_corrected = is_known.mean() > 0.5 or not _is_fitted_cohort(model, self._genotypes, matches)
+            placed = self._with_saved_scores(self._place(self._unseen_share(rows, float(is_corrected))))
+        roles = all_projected(len(rows), "placed_on_model")
+        roles.assign(is_known, Status.PROJECTED, "recognised_from_the_fit")
+        mark_unplaced(roles, placed.scores)
+        loadings = model.loadings.take(matches.in_model, axis=0)[:, :k] / column_lengths(model.loadings)[:k]
+        loadings[matches.is_swapped] *= -1
+        return Fit(
+            axes_from=AxesFrom.MODEL,
+            roles=roles,
+            scores=placed.scores[:, :k],
+            n_fitted=model.n_fitted,
+            eigenvalues=model.eigenvalues[:k],
+            variance_shares=model.variance_shares[:k],
+            tracy_widom=np.full(k, np.nan),
+            axis_prefix=model.axis_prefix,
+            call_rate=placed.n_called / len(matches.in_model),
+            variants=matches.in_cohort,
+            loadings=loadings,
+            groups=placed.groups,
+            placement=PlacementRecord(matches.counts, bool(is_corrected)),
+        )
+
+    def _recognise(self, saved: SavedFit, by_id: np.ndarray) -> np.ndarray:
+        model, fit = self._model, saved.fit
+        assert fit.unseen_share is not None
+        assert fit.call_rate is not None
+        min_calls = MIN_CALLS_PER_AXIS * len(model.eigenvalues)
+        if len(self._matches.in_model) < min_calls:
+            return by_id
+        # Where the IDs prove right, this one pass is the projection too.
+        unseen_share = self._unseen_share(by_id, 1.0)
+        placed, unit = self._place(unseen_share), np.sqrt(model.noise) * model.shrinkage
+
+        def uncorrected(scores: np.ndarray, share: np.ndarray) -> np.ndarray:
+            shrunk: np.ndarray = scores / unshrink(np.ones_like(scores), model.shrinkage, share) / unit
+            return shrunk
+
+        known = KnownScores(
+            own=uncorrected(fit.scores, fit.unseen_share),
+            as_stranger=uncorrected(fit.scores, np.ones(len(fit.scores))),
+            call_rate=fit.call_rate,
+            axis_variance=1 / (model.n_fitted * unit**2),
+        )
+        projected = uncorrected(placed.scores, unseen_share)
+        projected[placed.n_called < min_calls] = np.nan
+        return recognise(known, projected, placed.n_called / len(model.mean), by_id, self.spans_genome)
+
+    def _unseen_share(self, rows: np.ndarray, of_strangers: float) -> np.ndarray:
+        if self._saved is None or self._saved.fit.unseen_share is None:
+            return np.full(len(rows), of_strangers)
+        return np.where(rows >= 0, self._saved.fit.unseen_share[rows], of_strangers)
+
+    def _place(self, unseen_share: np.ndarray) -> Placement:
+        if self._last is None or not np.array_equal(self._last[0], unseen_share):
+            progress.say(
+                f"Projecting {len(unseen_share):,} samples by {len(self._matches.in_model):,} variants of "
+                "the model."
+            )
+            self._last = unseen_share, place(self._model, self._genotypes, unseen_share, self._matches)
+        return self._last[1]
+
+    def _with_saved_scores(self, placed: Placement) -> Placement:
+        """A sample that lacks a score on either side keeps the new one."""
+        if self._saved is None:
+            return placed
+        scores = self._saved.fit.scores[self.saved_rows]
+        is_taken = (self.saved_rows[:, None] >= 0) & ~np.isnan(scores + placed.scores)
+        return replace(placed, scores=np.where(is_taken, scores, placed.scores))
+
+    @property
+    def _n_needed(self) -> int:
+        model = self._model
+        return max(len(model.eigenvalues), int(np.ceil(self._settings.min_overlap * len(model.mean))))
+
+    def _check_overlap(self) -> None:
+        if self.has_enough_variants:
+            return
+        counts, source = self._matches.counts, self._settings.model
+        name = storage.redact(source) if isinstance(source, str | os.PathLike) else "the model"
+        raise InputError(
+            f"Only {counts['used']:,} of the {counts['in_model']:,} variants of {name} can be used, and "
+            f"{self._n_needed:,} are needed: {counts['not_found']:,} are not found by position or ID, "
+            f"{counts['other_alleles']:,} have other alleles, and {counts['dropped_strand_in_doubt']:,} are "
+            "A/T or C/G with the strand in doubt. Use the same genome build or variant IDs, fit the model "
+            "on shared variants (--fit-variants), or lower --min-overlap."
+        )
+
+
+def _is_fitted_cohort(model: Model, genotypes: Genotypes, matches: Matches) -> bool:
+    """Whether these are, by and large, the model's own samples, whose scores do not shrink."""
+    if not 0.5 < genotypes.n_samples / model.n_fitted < 2 or genotypes.n_variants < 100:
+        return False
+    counts = count_calls(genotypes)
+    mean = np.where(matches.is_swapped, 2 - counts.mean, counts.mean)
+    differences = (mean - model.mean[matches.in_model]) * model.scale[matches.in_model]
+    within_groups = 2 * (1 - np.nansum(model.variance_shares))
+    expected = within_groups * (1 / model.n_fitted + 1 / genotypes.n_samples)
+    if np.mean(differences**2) >= SAME_COHORT * expected:
+        return False
+    progress.say(
+        "These samples' frequencies are the model's own, so their scores are not corrected for shrinkage."
+    )
+    return True
