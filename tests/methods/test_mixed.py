@@ -190,6 +190,12 @@ def test_results_depend_on_neither_the_engine_nor_the_other_phenotypes(
     assert_allclose(run(kinship, models), together, rtol=1e-3, atol=1e-4)
 
 
+def test_a_chromosome_alone_gets_the_same_digits(kinship, models, is_exact):
+    fits, groups = mixed.fit_variances(kinship, models, seed=0), chromosome_groups(kinship, [1, 2, 3], models)
+    alone = [statistics_of(kinship, [group], fits) for group in groups]
+    assert_array_equal(np.concatenate(alone), statistics_of(kinship, groups, fits))
+
+
 def test_a_solver_that_is_cut_short_says_so(kinship, models, monkeypatch):
     monkeypatch.setattr(mixed.kinship, "MAX_EXACT_SAMPLES", 0)
     monkeypatch.setattr(conjugate_gradients, "MAX_ITERATIONS", 2)

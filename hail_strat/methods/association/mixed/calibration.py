@@ -20,6 +20,7 @@ from hail_strat.methods.association.mixed.conjugate_gradients import (
 from hail_strat.methods.association.mixed.design import Design, VariantGroup, batches, random_signs
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import Variances
+from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import Standardized
 
 #: Each round solves this many sums of variants, and as many rows of noise.
@@ -36,17 +37,22 @@ def calibrate(
 ) -> dict[tuple[int, int], float]:
     """The factor for each group and phenotype that has a random effect.
 
-    Groups that leave a segment out and have the same model share one: the autosomes are inherited alike.
+    The autosomes are inherited alike, so groups that leave a segment out share one. It comes from the
+    kinship's own variants, and so is the same whichever of them are tested.
     """
+    autosomes = VariantProbes(kinship, _segments(kinship), seed)
     pools = defaultdict(list)
     for number, group in enumerate(groups):
+        probes = VariantProbes(kinship, [group], seed) if group.left_out is None else autosomes
         for phenotype, model in group.tested.items():
             if variances[phenotype].changes(model):
-                pools[phenotype, id(model), number if group.left_out is None else None].append(number)
-    probes = VariantProbes(kinship, groups, seed)
+                pools[phenotype, id(model), probes].append(number)
     factors: dict[tuple[int, int], float] = {}
     for batch in batches(list(pools.items()), rows_per_pass(kinship) // (2 * PROBES_PER_ROUND)):
-        estimates = [Estimate(probes, numbers, key[0], variances[key[0]]) for key, numbers in batch]
+        estimates = [
+            Estimate(probes, groups[numbers[0]].tested[phenotype], variances[phenotype])
+            for (phenotype, _, probes), numbers in batch
+        ]
         while unfinished := [estimate for estimate in estimates if not estimate.is_done]:
             rounds = [estimate.next_round() for estimate in unfinished]
             solve(kinship, list(itertools.chain(*rounds)))
@@ -55,6 +61,13 @@ def calibrate(
         for ((phenotype, *_), numbers), estimate in zip(batch, estimates, strict=True):
             factors |= {(number, phenotype): estimate.factor for number in numbers}
     return factors
+
+
+def _segments(kinship: Kinship) -> list[VariantGroup]:
+    return [
+        VariantGroup(kinship.matrix.genotypes.select(variants=kinship.segment == segment), segment, [])
+        for segment in np.unique(kinship.segment).tolist()
+    ]
 
 
 class VariantProbes:
@@ -79,22 +92,19 @@ class VariantProbes:
 class Estimate:
     """The factor of one phenotype in some groups, from as many rounds of probes as it needs."""
 
-    def __init__(
-        self, probes: VariantProbes, numbers: list[int], phenotype: int, variances: Variances
-    ) -> None:
+    def __init__(self, probes: VariantProbes, model: NullModel, variances: Variances) -> None:
         self.factor, self.is_done = 1.0, False
-        self._probes, self._numbers, self._components = probes, numbers, variances.components
-        self._model = probes.groups[numbers[0]].tested[phenotype]
+        self._probes, self._model, self._components = probes, model, variances.components
         self._design = Design.of(self._model, probes.samples)
         #: For each probe: x'Px and x'x, each for the variants and for the noise.
         self._forms: list[list[np.ndarray]] = []
 
     def next_round(self) -> list[System]:
         included, systems = self._model.included, []
-        sizes = np.cumsum([self._probes.groups[number].genotypes.n_variants for number in self._numbers])
+        sizes = np.cumsum([group.genotypes.n_variants for group in self._probes.groups])
         for index in range(len(self._forms), len(self._forms) + PROBES_PER_ROUND):
             # Steps of the golden ratio spread any number of probes evenly over the genome.
-            number = self._numbers[np.searchsorted(sizes, (index + 1) * 0.618034 % 1 * sizes[-1])]
+            number = int(np.searchsorted(sizes, (index + 1) * 0.618034 % 1 * sizes[-1]))
             variants = (self._probes.get(number, index) * self._model.root_weights)[included]
             noise = self._design.probes(1, (self._probes.seed, index, 1))
             rows = np.vstack([self._design.adjusted(variants.astype(np.float32)), noise])
