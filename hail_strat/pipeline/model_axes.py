@@ -48,11 +48,12 @@ class Projection:
         return len(self._matches.in_model) >= self._n_needed
 
     @property
-    def spans_genome(self) -> bool:
-        """Whether the chromosomes that the cohort has hold most of the model's variants."""
+    def genome_share(self) -> float:
+        """The share of the model's variants that is on the cohort's chromosomes."""
         contigs = self._model.variants["CHR"]
-        n_covered = contigs.is_in(contigs.gather(self._matches.in_model).unique().implode()).sum()
-        return bool(2 * n_covered > len(contigs))
+        return float(
+            contigs.is_in(contigs.gather(self._matches.in_model).unique().implode()).sum() / len(contigs)
+        )
 
     def fit(self, k: int | None) -> Fit:
         model, matches, rows = self._model, self._matches, self.saved_rows
@@ -104,10 +105,11 @@ class Projection:
             as_stranger=uncorrected(fit.scores, np.ones(len(fit.scores))),
             call_rate=fit.call_rate,
             axis_variance=1 / (model.n_fitted * unit**2),
+            genome_share=self.genome_share,
         )
         projected = uncorrected(placed.scores, unseen_share)
         projected[placed.n_called < min_calls] = np.nan
-        return recognise(known, projected, placed.n_called / len(model.mean), by_id, self.spans_genome)
+        return recognise(known, projected, placed.n_called / len(model.mean), by_id)
 
     def _unseen_share(self, rows: np.ndarray, of_strangers: float) -> np.ndarray:
         if self._saved is None or self._saved.fit.unseen_share is None:

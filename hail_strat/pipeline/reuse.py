@@ -11,6 +11,7 @@ from hail_strat.data.keywords import OPTIONS, described
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import Settings
 from hail_strat.methods.kinship import RelatedPairs
+from hail_strat.methods.recognition import PART_OF_GENOME
 from hail_strat.pipeline.existing_axes import axes_wanted, fit_from_eigenvec, fit_without_axes
 from hail_strat.pipeline.given_axes import GivenAxes
 from hail_strat.pipeline.model_axes import Projection
@@ -70,7 +71,7 @@ def axes_for_test(
 def _must_place(projection: Projection, settings: Settings) -> bool:
     """A few new samples are not placed by one chromosome, since each job would place them elsewhere."""
     is_new = projection.saved_rows < 0
-    can_place = projection.has_enough_variants and projection.spans_genome
+    can_place = projection.has_enough_variants and projection.genome_share > PART_OF_GENOME
     known = projection.saved_rows[~is_new]
     # The fit knows nothing of a duplicate that has been added since.
     has_news = is_new.any() or len(np.unique(known)) < len(known)
