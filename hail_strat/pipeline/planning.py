@@ -54,8 +54,10 @@ def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenA
         k = given.scores.shape[1]
     if given.saved is not None:
         n_modelled = max(n_modelled, given.saved.variants.height)
-    may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.screening.fit_samples is not None
+    may_fit_few = n_samples <= AFFORDABLE_GRAM_SAMPLES or settings.fits_some_samples
     gram_side = min(n_samples, AFFORDABLE_GRAM_SAMPLES) if may_fit_few and axes.solver == "auto" else 0
+    # The principal axes under a graph are always found iteratively.
+    may_form_gram = settings.fits_axes and not settings.builds_graph
     return Job(
         n_samples=n_samples,
         n_variants=cohort.n_variants,
@@ -76,7 +78,7 @@ def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenA
         finds_relatives=settings.screening.kinship and settings.screens,
         may_be_mixed=settings.association.mixed is not False,
         solver_width=solver_width if settings.fits_axes else 0,
-        gram_side=(n_samples if axes.solver == "exact" else gram_side) if settings.fits_axes else 0,
+        gram_side=(n_samples if axes.solver == "exact" else gram_side) if may_form_gram else 0,
         writes_gram=settings.output.grm,
         n_landmarks=count_landmarks(n_samples, settings.graph) if settings.builds_graph else 0,
         panel_size=settings.panel.size or 0,
