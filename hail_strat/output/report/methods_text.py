@@ -56,6 +56,9 @@ def methods(analysis: Analysis) -> tuple[str, str]:
 
 def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
     counts = fit.roles.counts()
+    if fit.reuse is not None and fit.reuse.keeps_screening:
+        yield "Outliers, relatives and samples with a low call rate were those that an earlier fit found."
+        return
     relatives = f"we set aside {counted(counts['related'], 'relative')} from the fit"
     if counts["low_call_rate"]:
         yield f"We set aside {counted(counts['low_call_rate'], 'sample')} for a low call rate."
@@ -114,6 +117,8 @@ def _reused(fit: Fit) -> Iterator[str]:
     axes = counted(fit.k, "axis", "axes")
     if fit.axes_from == AxesFrom.EIGENVEC:
         yield f"We took the scores on {axes} from an earlier analysis."
+    if fit.axes_from == AxesFrom.MODEL and fit.placement is None:
+        yield f"We took the scores on {axes} of a saved model from its own fit."
     if (placement := fit.placement) is not None:
         shrinkage = _SHRINKAGE if placement.is_corrected_for_shrinkage else ""
         yield (
