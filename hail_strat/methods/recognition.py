@@ -142,6 +142,9 @@ def _nearest(known: KnownScores, projected: np.ndarray, called_share: np.ndarray
         nearest = placed[distances.argmin(axis=1)]
         distances.partition(NEIGHBOUR - 1, axis=1)
         crowd = distances[:, NEIGHBOUR - 1] + (projected[batch] ** 2).sum(axis=1)
+        # However empty a place is, a stranger of the same ancestry comes this near.
+        alike = ((known.own[nearest] - known.as_stranger[nearest]) ** 2).sum(axis=1) + 2 * k
+        crowd = np.minimum(crowd, alike)
         misses = (projected[batch] - known.own[nearest]) ** 2
         # Of points scattered in k dimensions, the number within a distance grows as its k-th power.
         chance = (NEIGHBOUR - 1) * (misses.sum(axis=1) / np.maximum(crowd, 1e-9)).clip(max=1) ** (k / 2)
