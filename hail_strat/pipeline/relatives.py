@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.fit import DUPLICATE_OF, RELATED_TO, Roles, ScreeningRecord, Status
+from hail_strat.data.fit import DUPLICATE_OF, RELATED_TO, Fit, Roles, ScreeningRecord, Status
 from hail_strat.data.genome import Genome
 from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.source import Genotypes, rows_of
@@ -50,7 +50,7 @@ def search(
     samples = np.flatnonzero(~roles.having(Status.LOW_CALL_RATE))
     extent = _extent(study.cohort.genome, variants)
     finder = kinship.RelativeSearch(_autosomes(study, extent), extent, sketch, samples, min_kinship)
-    dropped = Dropped(_priority(study.cohort, roles))
+    dropped = Dropped(_priority(study.cohort, roles.fitted))
     found, crowded = finder.among(samples)
     dropped.add(found, finder.chance.duplicate_kinship)
     if len(crowded):
@@ -75,14 +75,44 @@ def set_listed_aside(
 ) -> ScreeningRecord:
     """As `search`, for the user's own pairs."""
     measured = kinship.measure_kinship(_autosomes(study, kinship.Extent.WHOLE), pairs)
-    dropped = Dropped(_priority(study.cohort, roles))
+    dropped = Dropped(_priority(study.cohort, roles.fitted))
     dropped.add(measured[~roles.having(Status.LOW_CALL_RATE)[pairs].any(axis=1)], kinship.DUPLICATE_KINSHIP)
     return _set_aside(study.cohort, roles, replace(record, relatives=measured), dropped)
 
 
-def _priority(cohort: Cohort, roles: Roles) -> np.ndarray:
-    """Of two relatives the phenotyped one stays, then the case, then the one that may be fitted."""
-    priority = roles.fitted.astype(float)
+def choose_again(cohort: Cohort, fit: Fit) -> None:
+    """Among an earlier fit's relatives, now that the phenotypes are known, and who is present.
+
+    Other things equal, its choice stands. Updates the roles.
+    """
+    assert fit.screening is not None
+    # With some pairs unlisted, another choice could keep two relatives.
+    if (found := fit.relatives) is None or "all_related_pairs" in fit.screening.skipped:
+        return
+    roles, was_aside = fit.roles, fit.roles.having(Status.RELATED)
+    found = found[was_aside[found.pairs].any(axis=1)]
+    found = found[~roles.having(Status.LOW_CALL_RATE)[found.pairs].any(axis=1)]
+    dropped = Dropped(_priority(cohort, ~was_aside))
+    dropped.add(found, _duplicate_kinship(roles, found))
+    if fit.is_family_cohort:
+        dropped.relatives.clear()
+    leaving = np.fromiter(dropped.duplicates | dropped.relatives, np.int64)
+    was_aside[leaving] = False
+    roles.assign(was_aside, Status.PROJECTED, "relative_kept_for_the_test")
+    is_outlier = roles.having(Status.OUTLIER)
+    for keepers, relation in ((dropped.duplicates, DUPLICATE_OF), (dropped.relatives, RELATED_TO)):
+        _assign(cohort, roles, {each: keepers[each] for each in keepers if not is_outlier[each]}, relation)
+
+
+def _duplicate_kinship(roles: Roles, found: kinship.RelatedPairs) -> float:
+    """The threshold that the fit must have had. On a short genome it is higher than the usual one."""
+    of_others = found.kinship[~roles.duplicates[found.pairs].any(axis=1)]
+    return float(np.nanmax(of_others, initial=kinship.DUPLICATE_KINSHIP))
+
+
+def _priority(cohort: Cohort, is_preferred: np.ndarray) -> np.ndarray:
+    """Of two relatives the phenotyped one stays, then the case, then the preferred one."""
+    priority = is_preferred.astype(float)
     for phenotype in cohort.phenotypes:
         priority += 2 * (phenotype.is_binary & (phenotype.values == 1))
         priority += 2 * (len(cohort.phenotypes) + 1) * ~np.isnan(phenotype.values)

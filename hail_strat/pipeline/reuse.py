@@ -15,7 +15,7 @@ from hail_strat.methods.recognition import PART_OF_GENOME
 from hail_strat.pipeline.existing_axes import axes_wanted, fit_from_eigenvec, fit_without_axes
 from hail_strat.pipeline.given_axes import GivenAxes
 from hail_strat.pipeline.model_axes import Projection
-from hail_strat.pipeline.relatives import choose_to_drop
+from hail_strat.pipeline.relatives import choose_again
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from hail_strat.support.option_rules import flag_of
@@ -64,7 +64,7 @@ def axes_for_test(
         is_screened = fit.roles.having(Status.RELATED, Status.LOW_CALL_RATE) & ~np.isnan(fit.scores[:, 0])
         fit.roles.assign(is_screened, Status.PROJECTED, "recognised_from_the_fit")
         return replace(fit, screening=None, reuse=_record(cohort, saved, rows, keeps_screening=False)), None
-    _choose_between_relatives(cohort, fit)
+    choose_again(cohort, fit)
     return replace(fit, reuse=_record(cohort, saved, rows, keeps_screening=True)), rows
 
 
@@ -107,24 +107,7 @@ def _pairs_among(saved: Fit, rows: np.ndarray) -> RelatedPairs | None:
     place = np.full(len(saved.scores), -1)
     place[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     renumbered = replace(found, pairs=place[found.pairs])
-    is_whole = (renumbered.pairs >= 0).all(axis=1)
-    return RelatedPairs(*(column[is_whole] for column in vars(renumbered).values()))
-
-
-def _choose_between_relatives(cohort: Cohort, fit: Fit) -> None:
-    """Again, now that the phenotypes are known, and who is present. Other things equal, the choice stands."""
-    if fit.relatives is None:
-        return
-    roles, pairs = fit.roles, fit.relatives.pairs
-    was_aside = roles.having(Status.RELATED)
-    pairs = pairs[was_aside[pairs].any(axis=1) & ~roles.having(Status.LOW_CALL_RATE)[pairs].any(axis=1)]
-    dropped = choose_to_drop(cohort, pairs, ~was_aside)
-    restored = np.setdiff1d(np.flatnonzero(was_aside), np.fromiter(dropped, np.int64))
-    roles.assign(restored, Status.PROJECTED, "relative_kept_for_the_test")
-    is_tested = roles.having(Status.FITTED, Status.PROJECTED)
-    leaving = [sample for sample in dropped if is_tested[sample]]
-    reasons = [f"related_to={cohort.samples['IID'][dropped[sample]]}" for sample in leaving]
-    roles.assign(np.array(leaving, np.int64), Status.RELATED, reasons)
+    return renumbered[renumbered.pairs.min(axis=1) >= 0]
 
 
 def _mark_outliers(roles: Roles, saved: SavedFit, rows: np.ndarray) -> None:
