@@ -102,7 +102,8 @@ class Projection:
 
         known = KnownScores(
             own=uncorrected(fit.scores, fit.unseen_share),
-            as_stranger=uncorrected(fit.scores, np.ones(len(fit.scores))),
+            # Only a fitted sample left a mark of its own: a projected one lands where its sibs do.
+            as_stranger=uncorrected(fit.scores, np.where(fit.roles.fitted, 1, fit.unseen_share)),
             call_rate=fit.call_rate,
             axis_variance=1 / (model.n_fitted * unit**2),
             genome_share=self.genome_share,

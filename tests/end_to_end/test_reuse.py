@@ -109,9 +109,9 @@ def test_one_chromosome_at_a_time(cohort, run):
         "chr5 --model parts.model",
     ):
         run(f"{TEST} --bfile {given} --out five")
-        assert_same_tests("five", rtol=5e-3)
+        assert_same_tests("five", rtol=1e-3)
     hail_strat.eigenstrat("chr5", model=fit, out="five", no_report=True)
-    assert_same_tests("five", rtol=5e-3)
+    assert_same_tests("five", rtol=1e-3)
 
 
 @pytest.mark.parametrize("given", ["--eigenvec p.eigenvec", "--model p.model"])
@@ -172,6 +172,14 @@ def test_relatives_are_chosen_again_for_the_phenotype(run):
     run(f"{TEST} --bfile all --pheno y.txt --eigenvec p.eigenvec --out two")
     assert list(statuses("two")[[aside, kept]]) == ["projected", "related"]
     assert Path("two.remove").read_text() == Path("one.remove").read_text()
+
+
+def test_a_duplicate_is_tested_where_its_other_copy_is_absent(families, run):
+    aside, kept = (100, DUPLICATE) if statuses("p")[100] == "related" else (DUPLICATE, 100)
+    Path("gone.txt").write_text(f"s{kept} s{kept}\n")
+    run(f"{TEST} --bfile all --remove gone.txt --eigenvec p.eigenvec --out two")
+    assert read("two.samples").set_index("IID").loc[f"s{aside}", "STATUS"] == "projected"
+    assert_array_equal(read("two.assoc")["NMISS"], read("one.assoc")["NMISS"])
 
 
 def test_screening_flags_are_honoured(families, run):
