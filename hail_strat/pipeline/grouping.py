@@ -34,7 +34,7 @@ def group_tables(
         }
     )
     ancestry = pl.DataFrame(dict(zip(names, membership.proportions(scores).T, strict=True)))
-    return _null_unless(is_placed, groups), _null_unless(is_placed, ancestry)
+    return null_unless(is_placed, groups), null_unless(is_placed, ancestry)
 
 
 def with_groups(
@@ -51,11 +51,11 @@ def with_groups(
     is_reference = fit.roles.fitted & labels.is_not_null().to_numpy() & ~np.isnan(scores[:, 0])
     model = replace(fit.model, groups=Groups.of(scores[is_reference], labels.filter(is_reference).to_numpy()))
     groups, ancestry = group_tables(model, scores, n_called, unseen_share)
-    groups = None if groups is None or is_reference.all() else _null_unless(~is_reference, groups)
+    groups = None if groups is None or is_reference.all() else null_unless(~is_reference, groups)
     return replace(fit, model=model, groups=groups, ancestry=ancestry)
 
 
-def _null_unless(is_kept: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
+def null_unless(is_kept: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
     """By position, since Polars would read some names of groups as patterns."""
     rows = pl.Series(np.arange(table.height)).set(pl.Series(~is_kept), None)
     return pl.DataFrame({column.name: column.gather(rows) for column in table})

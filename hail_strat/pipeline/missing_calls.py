@@ -72,8 +72,11 @@ def check_overlap(counts: Counts, rates: np.ndarray) -> None:
         )
 
 
-def check_projected(genotypes: Genotypes, n_called: np.ndarray) -> None:
-    """Refuse calls that no model can place. Each sample has ``n_called`` of these variants."""
+def check_projected(genotypes: Genotypes, n_called: np.ndarray) -> np.ndarray:
+    """Refuse calls that no model can place, and flag the few samples that lack reference calls.
+
+    Each sample has ``n_called`` of these variants.
+    """
     rate = np.median(n_called) / genotypes.n_variants
     if rate < SPARSE_TO_PROJECT and n_called.max() < MIN_VARIANTS:
         raise InputError(
@@ -83,7 +86,8 @@ def check_projected(genotypes: Genotypes, n_called: np.ndarray) -> None:
         )
     flags = _without_reference_calls(sketch_calls(genotypes), np.ones(genotypes.n_samples, bool))
     if flags.any():
-        progress.warn(f"{_no_reference_calls(flags, len(flags))} Their scores are wrong.", lead=True)
+        progress.warn(f"{_no_reference_calls(flags, len(flags))} They get no scores.", lead=True)
+    return flags
 
 
 def _rate_to_explain(settings: ScreeningSettings) -> float:

@@ -14,7 +14,7 @@ from hail_strat.methods.axes import Axes
 from hail_strat.methods.noise import Noise
 from hail_strat.methods.projection import least_squares_scores, shrinkage_corrections
 from hail_strat.methods.standardized import Standardized
-from hail_strat.pipeline.grouping import group_tables
+from hail_strat.pipeline.grouping import group_tables, null_unless
 from hail_strat.support import progress
 
 
@@ -26,6 +26,12 @@ class Placement:
     n_called: np.ndarray
     groups: pl.DataFrame | None = None
     ancestry: pl.DataFrame | None = None
+
+    def without(self, samples: np.ndarray) -> "Placement":
+        groups, ancestry = (
+            None if table is None else null_unless(~samples, table) for table in (self.groups, self.ancestry)
+        )
+        return Placement(np.where(samples[:, None], np.nan, self.scores), self.n_called, groups, ancestry)
 
 
 def principal_model(

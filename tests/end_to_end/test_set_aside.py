@@ -194,6 +194,14 @@ def test_a_minority_without_reference_calls_is_set_aside_for_that():
     assert pca(dosages).samples["REASON"].tolist() == ["no_reference_calls"] * 40 + ["."] * 60
 
 
+def test_project_gives_no_scores_to_a_minority_without_reference_calls():
+    dosages = draw(200, 3000)
+    dosages[:, 180:] = without_reference_calls(dosages[:, 180:])
+    samples = project(dosages[:, 100:], pca(dosages[:, :100], k=2)).samples
+    assert samples["REASON"].tolist() == ["placed_on_model"] * 80 + ["no_reference_calls"] * 20
+    assert samples["PC1"].isna().tolist() == [False] * 80 + [True] * 20
+
+
 def test_project_refuses_unusable_calls_and_places_ancient_dna():
     dosages = draw(300, 6000, fst=0.2)
     model, new = pca(dosages[:, :200], k=2), dosages[:, 200:]
