@@ -30,10 +30,11 @@ def chromosome_groups(kinship, chromosomes, models):
 
 def statistics_of(kinship, groups, variances):
     """(the groups' variants, phenotypes, fields)."""
-    parts = [[] for _ in groups]
-    for number, _, models in mixed.with_random_effects(kinship, groups, variances, seed=0):
-        parts[number].append(np.concatenate([block for _, block in scan(groups[number].genotypes, models)]))
-    return np.concatenate([np.hstack(part) for part in parts])
+    parts = [{} for _ in groups]
+    for number, phenotypes, models in mixed.with_random_effects(kinship, groups, variances, seed=0):
+        statistics = np.concatenate([block for _, block in scan(groups[number].genotypes, models)])
+        parts[number] |= zip(phenotypes, statistics.swapaxes(0, 1), strict=True)
+    return np.concatenate([np.stack([part[key] for key in sorted(part)], axis=1) for part in parts])
 
 
 def naive_kinship(dosages):

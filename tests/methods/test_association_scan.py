@@ -47,6 +47,18 @@ def liability(random, n_families):
     return np.tile(random.normal(0, 0.5, n_families), 4) + random.normal(0, 0.75**0.5, 4 * n_families)
 
 
+class DenseForms:
+    is_uniform = False
+
+    def __init__(self, precision):
+        self.precision = precision
+
+    def forms(self, rows, shared=None):
+        return np.vecdot(rows @ self.precision, rows)
+
+    approximate_forms = forms
+
+
 def with_covariance(model, covariance, dosages=None):
     """With the exact ratio, or with the typical one of these complete ``dosages``."""
     included = model.included
@@ -56,7 +68,7 @@ def with_covariance(model, covariance, dosages=None):
     residuals = np.zeros(len(included))
     residuals[included] = precision @ model.residuals[included]
     if dosages is None:
-        return model.with_random_effect(residuals, 1.0, precision.astype(np.float32))
+        return model.with_random_effect(residuals, 1.0, DenseForms(precision))
     x = (dosages * model.root_weights)[:, included]
     x -= x @ basis @ basis.T
     return model.with_random_effect(residuals, (x @ precision * x).sum() / (x * x).sum())

@@ -82,17 +82,19 @@ def test_variances_maximize_the_restricted_likelihood(cohort, kinship, models, i
         best = twin(cohort, model, with_family=fit.family_share > 0).reml()
         assert fit.is_exact == is_exact
         assert fit.components[0] == pytest.approx(
-            best[0], abs=0.003 if is_exact else 0.7 * fit.standard_error
+            best[0], abs=(0.05 if is_exact else 0.7) * fit.standard_error
         )
-        assert fit.components[2] == pytest.approx(best[-1], abs=0.003 if is_exact else 0.07)
+        assert fit.components[2] == pytest.approx(best[-1], abs=0.006 if is_exact else 0.07)
 
 
 def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is_exact, monkeypatch):
     monkeypatch.setattr(exact, "MATERIAL_STEP", np.inf)
     fits = mixed.fit_variances(kinship, models, seed=0)
     pieces = list(mixed.with_random_effects(kinship, chromosome_groups(kinship, [1, 2], models), fits, 0))
-    assert [piece[:2] for piece in pieces] == [(0, [0, 1, 2]), (1, [0, 1, 2])]
-    for fit, model in zip(fits, pieces[1].models, strict=True):
+    solved = {(n, p): model for n, *piece in pieces for p, model in zip(*piece, strict=True)}
+    assert sorted(solved) == [(group, phenotype) for group in range(2) for phenotype in range(3)]
+    for phenotype, fit in enumerate(fits):
+        model = solved[1, phenotype]
         naive, effect = twin(cohort, model, left_out=2), model.random_effect
         precision = naive.precision(fit.components)
         expected = precision @ naive.z
@@ -100,7 +102,12 @@ def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is
         assert not effect.residuals[~model.included].any()
         assert np.median(np.abs(effect.diagonal[model.included] / precision.diagonal() - 1)) < 0.08
         if is_exact:
-            assert_allclose(effect.precision, precision, atol=1e-4)
+            x = complete.dosages[complete.chromosome == 2][:, model.included] * naive.root
+            x = (x @ naive.contrasts @ naive.contrasts.T).astype(np.float32)
+            assert_allclose(effect.precision.forms(x), np.vecdot(x @ precision, x), rtol=3e-4)
+            assert_allclose(
+                effect.precision.approximate_forms(x, {}), np.vecdot(x @ precision, x), rtol=0.015
+            )
         else:
             ratio = naive.variance_ratio(fit.components, complete.dosages[cohort.chromosome == 2])
             assert effect.variance_ratio == pytest.approx(ratio, rel=0.04)
@@ -119,7 +126,7 @@ def test_a_group_with_its_own_samples_and_inheritance(cohort, kinship, models, i
     scale = naive.z @ precision @ naive.z / naive.contrasts.shape[1]
     expected = (x @ precision @ naive.z) ** 2 / np.vecdot(x @ precision, x) / scale
     chi_square = statistics_of(kinship, [group], fits)[:, 0, Field.CHI_SQUARE]
-    assert chi_square.mean() == pytest.approx(expected.mean(), rel=1e-3 if is_exact else 0.1)
+    assert chi_square.mean() == pytest.approx(expected.mean(), rel=3e-3 if is_exact else 0.1)
 
 
 def test_a_chromosome_with_most_of_the_heritability_gets_its_own_variances(complete):
@@ -130,7 +137,7 @@ def test_a_chromosome_with_most_of_the_heritability_gets_its_own_variances(compl
     (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1], models), fits, 0)
     naive = NaiveModel(models[0], [naive_kinship(cohort.dosages[200:])])
     refitted, whole = naive.precision(naive.reml()), naive.precision(fits[0].components[[0, 2]])
-    precision = piece.models[0].random_effect.precision
+    precision = naive.precision(piece.models[0].random_effect.precision.components[[0, 2]])
     assert np.linalg.norm(precision - refitted) < np.linalg.norm(precision - whole) / 2
 
 
@@ -161,9 +168,10 @@ def test_nothing_left_to_fit(cohort, kinship, models, is_exact):
     assert [fit.has_random_effect for fit in fits] == [False, False, True]
     group = mixed.VariantGroup(as_genotypes(dosage), None, [few, conditioned])
     with progress.journal() as journal:
-        (piece,) = mixed.with_random_effects(kinship, [group], [fits[2]] * 2, seed=0)
-    assert piece.models[0] is few and not journal.warnings
-    assert 0 < piece.models[1].random_effect.variance_ratio < np.inf
+        pieces = mixed.with_random_effects(kinship, [group], [fits[2]] * 2, seed=0)
+        found = {p: model for _, *piece in pieces for p, model in zip(*piece, strict=True)}
+    assert found[0] is few and not journal.warnings
+    assert 0 < found[1].random_effect.variance_ratio < np.inf
 
 
 class RemoteEngine(ThreadEngine):

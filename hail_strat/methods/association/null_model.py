@@ -1,6 +1,7 @@
 """The model without the variant: a phenotype on an intercept, the axes and the covariates."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +10,19 @@ from hail_strat.methods.association.chance import is_skewed_or_heavy_tailed
 from hail_strat.methods.association.logistic import fit_logistic, probabilities
 from hail_strat.methods.association.variances import variance_weights, with_wild_values_tamed
 from hail_strat.methods.association.wild_values import find_wild_values
+
+
+class QuadraticForms(Protocol):
+    """x'Px for rows x of adjusted, weighted dosages, as float32 over the model's samples."""
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether x'Px / x'x is much the same for all common variants."""
+
+    def forms(self, rows: np.ndarray) -> np.ndarray: ...
+
+    def approximate_forms(self, rows: np.ndarray, shared: dict[object, np.ndarray]) -> np.ndarray:
+        """To about 1%. ``shared`` keeps work on these same rows for the next phenotype."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +36,7 @@ class RandomEffect:
     #: x'Px / x'x for a typical adjusted, weighted dosage x.
     variance_ratio: float
     #: P itself, for each variant's own ratio, and the samples of its rows.
-    precision: np.ndarray | None
+    precision: QuadraticForms | None
     samples: np.ndarray
     #: (N,): P's diagonal, from which follows what the other samples predict of each.
     diagonal: np.ndarray | None = None
@@ -84,7 +98,7 @@ class NullModel:
         self,
         residuals: np.ndarray,
         variance_ratio: float,
-        precision: np.ndarray | None = None,
+        precision: QuadraticForms | None = None,
         diagonal: np.ndarray | None = None,
     ) -> "NullModel":
         """The model in which Var(z) is in proportion to V, for z = ``self.residuals``.
@@ -95,8 +109,8 @@ class NullModel:
             P z, where P is the inverse of V with the weighted intercept and predictors projected out.
         variance_ratio
             The typical x'Px / x'x, where x is ``root_weights`` times an adjusted dosage.
-        precision : float32 (n, n) array
-            P over the included samples. With it, each variant gets its own ratio.
+        precision
+            P over the included samples. With it, variants get their own ratios.
         diagonal : (N,) array
             Of P. With it, the saddlepoint takes each outcome given those of the relatives.
         """

@@ -13,6 +13,8 @@ from hail_strat.methods.association.variants import CenteredVariants, adjusted_d
 VANISHED = 1e-7
 #: Variants that meet a precision matrix together: enough for the product not to wait on memory.
 VARIANTS_PER_PRODUCT = 256
+#: From these chi-squares on, a variant has its own x'Px even where all are alike, and has it in full.
+NOTABLE, SUGGESTIVE = 5.0, 12.0
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,21 @@ class Scores:
         information = weighted - adjusted.explained
         scales = np.array([m.random_effect.scale if m.random_effect else 1.0 for m in design.models])
         with np.errstate(all="ignore"):
-            effective = information[:, None] * _variance_ratios(variants, design, adjusted)
-            beta = adjusted.products / effective
-            explained = beta * adjusted.products
+            squares = scales * adjusted.squares
             if first.is_logistic:
                 # The weights fix the residuals' variance, where a linear model has to estimate it.
                 dispersion = scales * table.response_totals / (first.residuals @ first.residuals)
-                chi_square = explained / dispersion
+            else:
+                dispersion = squares / (n - rank)
+            unscaled = adjusted.products**2 / (information[:, None] * dispersion)
+            ratios = _variance_ratios(variants, design, adjusted, unscaled)
+            effective, chi_square = information[:, None] * ratios, unscaled / ratios
+            beta = adjusted.products / effective
+            if first.is_logistic:
                 beta, standard_error = beta * first.spread, np.sqrt(dispersion / effective) * first.spread
                 is_explained = adjusted.plain_sums[:, -1:] < 1e-3
             else:
-                squares = scales * adjusted.squares
-                chi_square = explained * (n - rank) / squares
+                explained = beta * adjusted.products
                 standard_error = np.sqrt(np.maximum(squares - explained, 0) / (n - rank - 1) / effective)
                 is_explained = squares <= 1e-10 * design.total_squares
 
@@ -91,21 +96,30 @@ class Scores:
         return statistics
 
 
-def _variance_ratios(variants: CenteredVariants, design: Design, adjusted: Adjusted) -> np.ndarray:
-    """x'Px / x'x for each variant and model; 1 without a random effect."""
-    effects = [model.random_effect for model in design.models]
-    ratios = np.ones((len(variants.mean), len(effects)))
-    for index, effect in enumerate(effects):
-        if effect is not None:
-            ratios[:, index] = effect.typical_ratio(variants.n_called)
-    exact = [(i, e.samples, e.precision) for i, e in enumerate(effects) if e and e.precision is not None]
-    if exact:
-        root, everything = design.models[0].root_weights.astype(np.float32), np.arange(len(ratios))
-        batches = adjusted_dosages(variants, design, adjusted.coefficients, everything, VARIANTS_PER_PRODUCT)
-        for batch, dosages in batches:
-            weighted = dosages[:, : len(root)] * root
-            squares = np.einsum("ij,ij->i", weighted, weighted, dtype=np.float64)
-            for index, samples, precision in exact:
-                x = weighted.compress(samples, axis=1)
-                ratios[batch, index] = np.einsum("ij,ij->i", x @ precision, x, dtype=np.float64) / squares
+def _variance_ratios(
+    variants: CenteredVariants, design: Design, adjusted: Adjusted, unscaled: np.ndarray
+) -> np.ndarray:
+    """x'Px / x'x for each variant and model, which divides its ``unscaled`` chi-square."""
+    ratios, needs_own, precisions = np.ones(unscaled.shape), np.zeros(unscaled.shape, bool), {}
+    for index, model in enumerate(design.models):
+        if effect := model.random_effect:
+            ratios[:, index], samples = effect.typical_ratio(variants.n_called), effect.samples
+            if effect.precision is not None:
+                precisions[index] = effect.precision
+                least = NOTABLE if effect.precision.is_uniform else 0
+                needs_own[:, index] = unscaled[:, index] >= least * ratios[:, index]
+    if not precisions:
+        return ratios
+    root, chosen = design.models[0].root_weights.astype(np.float32), np.flatnonzero(needs_own.any(axis=1))
+    for batch, dosages in adjusted_dosages(
+        variants, design, adjusted.coefficients, chosen, VARIANTS_PER_PRODUCT
+    ):
+        x = (dosages[:, : len(root)] * root).compress(samples, axis=1)
+        squares = np.einsum("ij,ij->i", x, x, dtype=np.float64)
+        shared: dict[object, np.ndarray] = {}
+        for index, precision in precisions.items():
+            own = precision.approximate_forms(x, shared) / squares
+            if (is_hit := unscaled[batch, index] > SUGGESTIVE * own).any():
+                own[is_hit] = precision.forms(x[is_hit]) / squares[is_hit]
+            ratios[batch, index] = np.where(needs_own[batch, index], own, ratios[batch, index])
     return ratios

@@ -41,8 +41,7 @@ def with_random_effects(
 ) -> Iterator[Piece]:
     """The models with which to scan each group, in pieces of bounded size.
 
-    Groups come in order, and within a group the phenotypes do. A phenotype with no variance to explain
-    keeps its plain model.
+    Pieces come in any order. A phenotype with no variance to explain keeps its plain model.
     """
     solver = exact if kinship.is_exact else iterative
     return solver.with_random_effects(kinship, groups, variances, seed)

@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.methods.association.null_model import NullModel
+from hail_strat.methods.association.mixed.families import Families
+from hail_strat.methods.association.null_model import NullModel, QuadraticForms
 
 Item = TypeVar("Item")
 
@@ -51,6 +52,7 @@ class Design:
     #: z / ``unit``, of variance 1, so that float32 holds a phenotype in any units.
     residuals: np.ndarray
     unit: float
+    root_weights: np.ndarray
 
     @classmethod
     def of(cls, model: NullModel, kinship_samples: np.ndarray) -> "Design":
@@ -64,6 +66,7 @@ class Design:
             basis.T.astype(np.float32, order="C"),
             (residuals / unit).astype(np.float32),
             unit,
+            model.root_weights[included].astype(np.float32),
         )
 
     @property
@@ -74,8 +77,25 @@ class Design:
         """What the predictors leave of each row."""
         return rows - rows @ self.basis.T @ self.basis
 
+    def adjusted_dosages(self, dosages: np.ndarray) -> np.ndarray:
+        """Rows over the kinship's samples, as the test sees them."""
+        # Twice, since rounding may be all that is left of a variant that the predictors explain.
+        return self.adjusted(self.adjusted(dosages[:, self.at] * self.root_weights))
+
+    def is_like(self, other: "Design") -> bool:
+        """Whether they differ in the phenotype alone."""
+        return all(
+            np.array_equal(getattr(self, name), getattr(other, name))
+            for name in ("at", "root_weights", "basis")
+        )
+
+    def family_times(self, families: Families, rows: np.ndarray) -> np.ndarray:
+        return families.times(self.embedded(rows)).take(self.at, axis=1)
+
     def embedded(self, rows: np.ndarray) -> np.ndarray:
         """The rows over all the kinship's samples, with 0 for the others."""
+        if len(self.at) == self.n_kinship_samples:
+            return rows
         whole = np.zeros((len(rows), self.n_kinship_samples), np.float32)
         whole[:, self.at] = rows
         return whole
@@ -90,7 +110,7 @@ class Design:
         solution: np.ndarray,
         ratio: float,
         diagonal: np.ndarray,
-        precision: np.ndarray | None = None,
+        precision: QuadraticForms | None = None,
     ) -> NullModel:
         """``solution`` is P times ``residuals``, and ``diagonal`` that of P."""
         whole = np.zeros((2, len(model.included)))

@@ -1,39 +1,53 @@
-"""The mixed model of a small cohort, with P as a matrix: GEMMA's model (Zhou and Stephens 2012)."""
+"""The mixed model of a small cohort, with K as a matrix: GEMMA's model (Zhou and Stephens 2012)."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.kernels.calls import Calls, SampleMask
+from hail_strat.kernels.calls import Calls, Counts, SampleMask
 from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup, batches
-from hail_strat.methods.association.mixed.families import Families
+from hail_strat.methods.association.mixed.exact_solver import (
+    ExactSolver,
+    Solution,
+    inverse_key,
+    inverted_samples,
+)
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.mixed.reml import FAMILY, GENETIC, RESIDUAL, Moments, Search, Variances
+from hail_strat.methods.association.mixed.reml import Search, Variances
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import DECODED_ENTRIES
 
-#: They estimate only the information, which sets the steps and the standard error, not the maximum.
-N_PROBES = 63
+#: For the fit, and for its check on each chromosome. They estimate only what the exact traces leave.
+N_PROBES, N_PROBES_TO_CHECK = 63, 7
 #: In standard errors: when the fit has converged, and when a left-out chromosome calls for a new one.
 TOLERANCE, MATERIAL_STEP = 0.02, 0.5
-#: The matrices P of one piece. With the tasks that run at a time, this bounds memory on any machine.
+#: The variants of a chromosome that tell its typical x'Px / x'x.
+N_TYPICAL_VARIANTS = 48
+PHENOTYPES_PER_FIT = 32
+#: What a piece holds beside its inverse. With the tasks that run at a time, this bounds memory.
 PIECE_BYTES, TASKS_AT_A_TIME = 32 << 20, 8
 
 
 def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
     gram, families, mean_diagonal = kinship.gram, kinship.families, kinship.mean_diagonal
 
-    def task(design: Design) -> Variances:
-        search = Search(TOLERANCE)
-        _maximize(search, gram, families, design, seed)
-        return search.result(mean_diagonal, is_exact=True)
+    def task(designs: list[Design]) -> list[Variances]:
+        solver = ExactSolver(gram, families, gram[:0], N_PROBES, seed)
+        fits = [(Search(TOLERANCE), design) for design in designs]
+        for fit in fits:
+            solver.first_step(*fit)
+        while unfinished := [fit for fit in fits if not fit[0].is_done]:
+            for search, design in sorted(unfinished, key=lambda fit: inverse_key(fit[0].grid_point, fit[1])):
+                point = search.grid_point
+                while not search.is_done and np.array_equal(search.grid_point, point):
+                    solver.step(search, design)
+        return [search.result(mean_diagonal, is_exact=True) for search, _ in fits]
 
-    fits: list[Variances] = []
-    for batch in batches(models, TASKS_AT_A_TIME):
-        designs = [Design.of(model, kinship.matrix.samples) for model in batch]
-        fits += kinship.matrix.genotypes.engine.scatter(designs).map(task)
-    return fits
+    samples = kinship.matrix.samples
+    items = [[Design.of(model, samples) for model in batch] for batch in batches(models, PHENOTYPES_PER_FIT)]
+    return [fit for fits in kinship.matrix.genotypes.engine.scatter(items).map(task) for fit in fits]
 
 
 @dataclass(frozen=True)
@@ -63,93 +77,60 @@ class LeftOutVariants:
         return rest
 
 
+def _typical_variants(kinship: Kinship, group: VariantGroup) -> np.ndarray:
+    """A few centred dosages, evenly spread. An autosome's are the kinship's, whichever are tested."""
+    flags = kinship.variants_left_out(group.left_out)
+    genotypes = kinship.matrix.genotypes.select(variants=flags) if flags.any() else group.genotypes
+    chosen = np.unique(np.linspace(0, genotypes.n_variants - 1, N_TYPICAL_VARIANTS).astype(np.int64))
+    calls = genotypes.select(samples=kinship.matrix.samples, variants=chosen).collect()
+    everyone = SampleMask.everyone(calls.n_samples)
+    return calls.decode(everyone, Counts(calls.count(everyone), calls.n_samples).mean, np.ones(len(calls)))
+
+
 def with_random_effects(
     kinship: Kinship, groups: Sequence[VariantGroup], variances: Sequence[Variances], seed: int
 ) -> Iterator[Piece]:
     gram, families, samples = kinship.gram, kinship.families, kinship.matrix.samples
 
-    def task(item: tuple[LeftOutVariants | None, dict[int, Design], bool]) -> dict[int, np.ndarray]:
-        left_out, designs, may_refit = item
-        rest = left_out.removed_from(gram) if left_out and designs else gram
-        tolerance = MATERIAL_STEP if may_refit else np.inf
-        return {
-            phenotype: _maximize(Search(tolerance, variances[phenotype]), rest, families, design, seed)
-            for phenotype, design in designs.items()
-        }
+    def task(item: tuple[LeftOutVariants | None, np.ndarray, dict[int, Design]]) -> dict[int, Solution]:
+        left_out, typical, designs = item
+        rest, tolerance = (left_out.removed_from(gram), MATERIAL_STEP) if left_out else (gram, np.inf)
+        solver, solutions = ExactSolver(rest, families, typical, N_PROBES_TO_CHECK, seed), {}
+        for phenotype, design in designs.items():
+            search = Search(tolerance, variances[phenotype])
+            while not search.is_done:
+                solutions[phenotype] = solver.step(search, design)
+        return solutions
 
-    pieces = [
-        (number, list(phenotypes))
-        for number, group in enumerate(groups)
-        for phenotypes in batches(list(group.tested), PIECE_BYTES // gram.nbytes)
-    ]
+    designs: dict[int, Design] = {}
+    pieces = []
+    for number, group in enumerate(groups):
+        changed = {p: model for p, model in group.tested.items() if variances[p].changes(model)}
+        if plain := [phenotype for phenotype in group.tested if phenotype not in changed]:
+            yield Piece(number, plain, [group.tested[phenotype] for phenotype in plain])
+        designs |= {id(m): Design.of(m, samples) for m in changed.values() if id(m) not in designs}
+        own = {phenotype: designs[id(model)] for phenotype, model in changed.items()}
+        pieces += [(number, piece) for piece in _sharing_an_inverse(own, variances)]
     for batch in batches(pieces, TASKS_AT_A_TIME):
-        items = []
-        for number, phenotypes in batch:
-            left_out, models = LeftOutVariants.of(kinship, groups[number].left_out), groups[number].tested
-            designs = {
-                p: Design.of(models[p], samples) for p in phenotypes if variances[p].changes(models[p])
-            }
-            items.append((left_out, designs, left_out is not None))
-        results = kinship.matrix.genotypes.engine.stream(task, items, max(PIECE_BYTES, gram.nbytes))
-        for (number, phenotypes), (_, designs, _), precisions in zip(batch, items, results, strict=True):
-            models = groups[number].tested
-            for phenotype, precision in precisions.items():
-                models[phenotype] = _with_precision(models[phenotype], designs[phenotype], precision)
-            yield Piece(number, phenotypes, [models[phenotype] for phenotype in phenotypes])
+        items = [
+            (LeftOutVariants.of(kinship, groups[n].left_out), _typical_variants(kinship, groups[n]), piece)
+            for n, piece in batch
+        ]
+        results = kinship.matrix.genotypes.engine.stream(task, items, PIECE_BYTES + gram.nbytes)
+        for (number, piece), solutions in zip(batch, results, strict=True):
+            tested = groups[number].tested
+            models = [piece[p].with_random_effect(tested[p], *solution) for p, solution in solutions.items()]
+            yield Piece(number, list(solutions), models)
 
 
-def _with_precision(model: NullModel, design: Design, precision: np.ndarray) -> NullModel:
-    solution = design.adjusted(precision @ design.residuals)
-    # The variance of a score is exact. The ratio is its average for a variant that relatives do not share.
-    ratio = float(np.trace(precision, dtype=np.float64)) / design.degrees_of_freedom
-    return design.with_random_effect(model, solution, ratio, precision.diagonal(), precision)
-
-
-def _maximize(search: Search, gram: np.ndarray, families: Families, design: Design, seed: int) -> np.ndarray:
-    """Take ``search`` to its end, and return P from before its last, immaterial step."""
-    family = families.dense(len(gram))
-    if len(design.at) < len(gram):
-        gram, family = (matrix.take(design.at, 0).take(design.at, 1) for matrix in (gram, family))
-    rows = np.vstack([design.residuals, design.probes(N_PROBES, seed)])
-    while True:
-        precision = _precision(search.components, gram, family, design)
-        traces = [np.vecdot(precision, gram), np.vecdot(precision, family), precision.diagonal()]
-        solved = rows @ precision
-        search.advance(
-            Moments.of(
-                design, families, rows, solved, solved @ gram, np.array(traces, np.float64).sum(axis=1)
-            )
+def _sharing_an_inverse(
+    designs: dict[int, Design], variances: Sequence[Variances]
+) -> Iterator[dict[int, Design]]:
+    by_inverse = defaultdict(list)
+    for phenotype, design in designs.items():
+        by_inverse[inverse_key(variances[phenotype].grid_point, design)].append((phenotype, design))
+    for members in by_inverse.values():
+        largest = max(
+            d.basis.nbytes + 4 * len(d.at) * (len(inverted_samples(d)) - len(d.at)) for _, d in members
         )
-        if search.is_done:
-            return precision
-
-
-def _precision(components: np.ndarray, gram: np.ndarray, family: np.ndarray, design: Design) -> np.ndarray:
-    weights = components.astype(np.float32)
-    factor = weights[GENETIC] * gram
-    if weights[FAMILY]:
-        factor += weights[FAMILY] * family
-    factor[np.diag_indices_from(factor)] += weights[RESIDUAL]
-    invert_cholesky_factor(factor)
-    whitened = np.linalg.qr(factor @ design.basis.T)[0]
-    factor -= whitened @ (whitened.T @ factor)
-    return factor.T @ factor
-
-
-def invert_cholesky_factor(matrix: np.ndarray) -> None:
-    """Overwrite a positive definite ``matrix`` = L L' with the inverse of L.
-
-    By halves, so that matrix products do the work. That is as quick as SciPy's LAPACK wrappers, which hold
-    the GIL and so would keep the chromosomes from running side by side.
-    """
-    if len(matrix) <= 64:
-        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
-        return
-    half = len(matrix) // 2
-    first, second = matrix[:half, :half], matrix[half:, half:]
-    invert_cholesky_factor(first)
-    below = matrix[half:, :half] @ first.T
-    second -= below @ below.T
-    invert_cholesky_factor(second)
-    matrix[half:, :half] = -(second @ (below @ first))
-    matrix[:half, half:] = 0
+        yield from map(dict, batches(members, PIECE_BYTES // largest))

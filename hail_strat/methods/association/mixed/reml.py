@@ -5,7 +5,7 @@ Haseman-Elston regression, which is unbiased, so that few more are needed.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,10 @@ LOWER_BOUNDS = np.array([0.0, 0.0, 0.01])
 #: The family component enters when its score is this many standard errors above 0.
 FAMILY_SCORE = 2.0
 MAX_STEPS = 30
+#: A heritability within one standard error of 0 is ignored if it adds less than this to the mean chi-square.
+NEGLIGIBLE_INFLATION = 0.01
+#: How far V may be from the nearest one that is inverted: the relative spread of their ratio's eigenvalues.
+GRID_DISTANCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,12 @@ class Variances:
     standard_error: float
     family_share: float
     is_exact: bool
+    #: In proportion to the information on the components.
+    information: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    @property
+    def grid_point(self) -> np.ndarray:
+        return _grid_point(self.components, self.information)
 
     @property
     def has_random_effect(self) -> bool:
@@ -57,20 +67,24 @@ class Moments:
         rows: np.ndarray,
         solved: np.ndarray,
         kinship_times_solved: np.ndarray,
-        traces: np.ndarray | None = None,
+        known: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> "Moments":
         """From ``rows``, which are z and then probes, and ``solved``, which is P times them.
 
-        ``traces`` are those of PK, PH and P; without them, the probes give estimates.
+        The probes estimate the traces of PK, PH and P. ``known`` holds the probes times other matrices, and
+        those matrices' traces. The probes then estimate only what a sum of these matrices leaves.
         """
-        family_times_solved = families.times(design.embedded(solved))[:, design.at]
+        family_times_solved = design.family_times(families, solved)
         products = [design.adjusted(kinship_times_solved), design.adjusted(family_times_solved), solved]
         of_residuals = np.array([product[0] for product in products], np.float64)
         of_probes = np.array([product[1:].ravel() for product in products], np.float64)
         probes = rows[1:].ravel().astype(np.float64)
         per_probe = design.degrees_of_freedom / (probes @ probes)
-        if traces is None:
-            traces = of_probes @ probes * per_probe
+        traces = of_probes @ probes * per_probe
+        if known is not None:
+            controls, exact_traces = known
+            errors = exact_traces - controls.reshape(len(controls), -1) @ probes * per_probe
+            traces += errors @ best_sum(controls, of_probes.T)
         scale = of_residuals[RESIDUAL] @ rows[0] / design.degrees_of_freedom
         # tr(P A B P) for tr(P A P B): equal without the family component, close with it, and free.
         information = of_probes @ of_probes.T * per_probe
@@ -103,6 +117,12 @@ class Moments:
         return float(np.sqrt(step @ self.information @ step / 2))
 
 
+def best_sum(controls: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The least-squares weights of the flattened ``controls``, which may be collinear, for each column."""
+    flat = controls.reshape(len(controls), -1).astype(np.float64)
+    return np.linalg.lstsq(flat @ flat.T, flat @ targets, rcond=1e-9)[0]
+
+
 class Search:
     """One phenotype's way to the maximum. The caller gives ``advance`` the moments at ``components``."""
 
@@ -114,6 +134,11 @@ class Search:
         self._free = ALL if self.components[FAMILY] else [GENETIC, RESIDUAL]
         self._last_step, self._damping, self._n_steps = np.zeros(3), 1.0, 0
         self._covariance = np.zeros((3, 3))
+        self._information = np.eye(3) if start is None else start.information
+
+    @property
+    def grid_point(self) -> np.ndarray:
+        return _grid_point(self.components, self._information)
 
     def advance(self, moments: Moments) -> None:
         step = moments.best_step(self.components, self._free)
@@ -131,6 +156,7 @@ class Search:
         self.is_done = moments.length(step) < self._tolerance or self._n_steps == MAX_STEPS
         moved = np.maximum(self.components + (1 if self.is_done else self._damping) * step, LOWER_BOUNDS)
         self.components, self._covariance = moved / moved.sum(), moments.covariance(self._free)
+        self._information = moments.information
 
     def result(self, mean_diagonal: float, *, is_exact: bool) -> Variances:
         """``mean_diagonal`` is that of K."""
@@ -139,4 +165,23 @@ class Search:
         shares = diagonals * self.components / total
         slope = diagonals * (np.eye(3)[GENETIC] - shares[GENETIC]) / total
         error = float(np.sqrt(slope @ self._covariance @ slope))
-        return Variances(self.components, float(shares[GENETIC]), error, float(shares[FAMILY]), is_exact)
+        # The mean chi-square gains K's weight times the variance of its eigenvalues.
+        moments = self._information[GENETIC] / self._information[RESIDUAL, RESIDUAL]
+        inflation = self.components[GENETIC] * (moments[GENETIC] - moments[RESIDUAL] ** 2)
+        is_negligible = shares[GENETIC] < error and inflation < NEGLIGIBLE_INFLATION and not shares[FAMILY]
+        components = NO_RANDOM_EFFECT if is_negligible else self.components
+        return Variances(
+            components, float(shares[GENETIC]), error, float(shares[FAMILY]), is_exact, self._information
+        )
+
+
+def _grid_point(components: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """The nearest point of the coarsest grid that has one close enough. Among strangers, one serves all."""
+    for n_cells in 2 ** np.arange(6):
+        genetic, family = (np.floor(components[[GENETIC, FAMILY]] * n_cells) + np.array([0.5, 0])) / n_cells
+        point = np.array([genetic, family, 1 - genetic - family])
+        both = np.array([point, components])
+        products = both @ information @ both.T
+        if products[0, 0] * products[1, 1] < (1 + GRID_DISTANCE**2) * products[0, 1] ** 2:
+            break
+    return point
