@@ -13,6 +13,8 @@ from hail_strat.methods.tracy_widom import log_tail
 
 #: The reasons of a ``RELATED`` sample. The other sample's IID follows.
 RELATED_TO, DUPLICATE_OF = "related_to=", "duplicate_of="
+#: The reason of a sample that ``--fit-label`` leaves to be projected.
+NOT_IN_FIT_LABEL = "not_in_fit_label"
 #: The GROUP of a sample that is unlike every group.
 NO_GROUP = "none"
 

@@ -20,7 +20,7 @@ ERROR_RATE = 1e-3
 MAX_DEGREES_OF_FREEDOM = 30
 #: The prior odds that a sample given as new was in the fit, as when a callset holds the reference's samples.
 ODDS_OF_FITTED = 0.01
-#: In units of the noise's variance: it decides only between mixtures that the scores cannot tell apart.
+#: Makes the solution unique where groups have the same mean.
 RIDGE = 0.01
 #: Bounds the samples x groups x axes that are held at a time.
 MAX_ENTRIES = 1 << 18
@@ -63,12 +63,16 @@ class Membership:
         # A group that looks narrower than the noise does so by chance, or because a panel was chosen on it.
         return cls(whitening, groups.means @ whitening, directions, np.maximum(variances, 1), degrees)
 
-    def proportions(self, scores: np.ndarray) -> np.ndarray:
-        """(samples, groups), each row summing to 1.
+    def proportions(self, scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """(samples, groups), each row summing to 1. ``groups`` is each sample's own, or -1.
 
         Scores are linear in dosages, so a genome's are its proportions times the groups' means (Privé 2022).
+        A group may itself lie among others, so a vague prior, of variance 1, favours the sample's own.
         """
-        return nearest_mixtures(self.means, scores @ self.whitening, RIDGE)
+        unmixed, is_own = np.eye(len(self.means)), groups[:, None] == np.arange(len(self.means))
+        return nearest_mixtures(
+            np.hstack([self.means, unmixed]), np.hstack([scores @ self.whitening, is_own]), RIDGE
+        )
 
     def assign(self, scores: np.ndarray, corrections: np.ndarray, sparsity: np.ndarray) -> Assignment:
         """Test each sample against its likeliest group.

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hail_strat.data.fit import NO_GROUP, Fit
+from hail_strat.data.fit import NO_GROUP, NOT_IN_FIT_LABEL, Fit
 from hail_strat.data.model import Model
 from hail_strat.methods.groups import Groups
 from hail_strat.methods.membership import Membership
 from hail_strat.methods.projection import shrinkage_corrections
+from hail_strat.support import progress
 
 
 def group_tables(
@@ -20,6 +21,16 @@ def group_tables(
         return None, None
     names, k = model.groups.names, model.groups.k
     membership = Membership.of(model.groups, model.noise_covariance()[:k, :k])
+    if len(names) == 1:
+        progress.warn(
+            f"{names[0]} is the only group, so the axes do not show how others differ from it: samples of "
+            "any ancestry may be given it. To assign ancestry, fit on a reference with several groups."
+        )
+    elif len(names) > k + 1:
+        progress.warn(
+            f"{k} axes cannot tell all mixtures of {len(names)} groups apart, so only sums of ancestry "
+            "proportions over similar groups are reliable. For proportions, use broader labels or more axes."
+        )
     is_placed, scores = ~np.isnan(scores[:, 0]), np.nan_to_num(scores[:, :k])
     best, probability, distance = membership.assign(
         scores,
@@ -33,7 +44,7 @@ def group_tables(
             "DISTANCE": distance,
         }
     )
-    ancestry = pl.DataFrame(dict(zip(names, membership.proportions(scores).T, strict=True)))
+    ancestry = pl.DataFrame(dict(zip(names, membership.proportions(scores, best).T, strict=True)))
     return null_unless(is_placed, groups), null_unless(is_placed, ancestry)
 
 
@@ -48,7 +59,9 @@ def with_groups(
     assert fit.model is not None
     # The labels may be an earlier P.groups.
     labels = labels.replace(NO_GROUP, None)
-    is_reference = fit.roles.fitted & labels.is_not_null().to_numpy() & ~np.isnan(scores[:, 0])
+    # Such a sample has another label than those of the fit, and must not be given one of them.
+    may_define = fit.roles.fitted | (fit.roles.reasons == NOT_IN_FIT_LABEL)
+    is_reference = may_define & labels.is_not_null().to_numpy() & ~np.isnan(scores[:, 0])
     model = replace(fit.model, groups=Groups.of(scores[is_reference], labels.filter(is_reference).to_numpy()))
     groups, ancestry = group_tables(model, scores, n_called, unseen_share)
     groups = None if groups is None or is_reference.all() else null_unless(~is_reference, groups)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
-from hail_strat.data.fit import Roles, ScreeningRecord, Status
+from hail_strat.data.fit import NOT_IN_FIT_LABEL, Roles, ScreeningRecord, Status
 from hail_strat.data.settings import ScreeningSettings
 from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import Genotypes, rows_of
@@ -113,7 +113,7 @@ def _listed_samples(cohort: Cohort, settings: ScreeningSettings) -> Roles:
         roles.assign(~is_listed, Status.PROJECTED, "not_in_fit_samples")
     if settings.fit_label is not None:
         is_labelled = having_labels(cohort.labels, settings.fit_label, "--fit-label")
-        roles.assign(roles.fitted & ~is_labelled, Status.PROJECTED, "not_in_fit_label")
+        roles.assign(roles.fitted & ~is_labelled, Status.PROJECTED, NOT_IN_FIT_LABEL)
     return roles
 
 

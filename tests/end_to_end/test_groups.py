@@ -31,6 +31,14 @@ def test_labels_choose_what_a_list_of_their_samples_does(study, by_label, by_lis
     assert_allclose(ours.fit.scores, hail_strat.pca(prefix, **{by_list: listed}).fit.scores)
 
 
+def test_a_label_that_is_not_fitted_is_a_group_and_is_not_overruled(study):
+    prefix, labels, _ = study
+    partly = labels.assign(group=labels["group"].where(np.arange(150) >= 10))
+    samples = hail_strat.pca(prefix, labels=partly, fit_label=["East Asia", "Han, north"]).samples
+    assert samples["GROUP"].notna().tolist() == [True] * 10 + [False] * 140
+    assert (samples["GROUP"] == "Africa").sum() >= 8
+
+
 def test_a_label_that_no_sample_has_is_refused(study):
     prefix, labels, _ = study
     with pytest.raises(InputError, match=r"--keep-label names 'Afrika'.* Did you mean Africa"):
