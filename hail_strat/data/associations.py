@@ -65,7 +65,8 @@ class MixedModel:
     Attributes
     ----------
     heritability, heritability_error
-        The kinship's share of the variance that the axes and covariates leave, on the observed scale.
+        The kinship's share of the variance that the axes and covariates leave, on the observed scale. NaN
+        where families were chosen for the phenotype.
     family_share
         What close relatives share beyond that; 0 where there was no sign of it.
     leaves_out

@@ -6,10 +6,10 @@ predictors projected out, and a variant x has the score x'Pz. As in CARAT (Jiang
 (Hof and Speed 2025), K is not weighted for a logistic model.
 """
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 from hail_strat.methods.association.mixed import exact, iterative
+from hail_strat.methods.association.mixed.ascertainment import has_chosen_families, with_shared_genotypes
 from hail_strat.methods.association.mixed.design import Piece, VariantGroup, has_residual_variance
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import NO_RANDOM_EFFECT, Variances
@@ -30,10 +30,19 @@ __all__ = [
 def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
     """Each phenotype's variance components under the whole kinship, by REML."""
     solver = exact if kinship.is_exact else iterative
-    can_fit = [has_residual_variance(model) for model in models]
-    fits = iter(solver.fit_variances(kinship, list(itertools.compress(models, can_fit)), seed))
-    nothing = Variances(NO_RANDOM_EFFECT, 0.0, float("nan"), 0.0, kinship.is_exact)
-    return [next(fits) if flag else nothing for flag in can_fit]
+    unfitted = [_without_fit(kinship, model) for model in models]
+    to_fit = [model for model, known in zip(models, unfitted, strict=True) if known is None]
+    fits = iter(solver.fit_variances(kinship, to_fit, seed) if to_fit else ())
+    return [known or next(fits) for known in unfitted]
+
+
+def _without_fit(kinship: Kinship, model: NullModel) -> Variances | None:
+    nan = float("nan")
+    if not has_residual_variance(model):
+        return Variances(NO_RANDOM_EFFECT, 0.0, nan, 0.0, kinship.is_exact)
+    if has_chosen_families(kinship, model):
+        return Variances(NO_RANDOM_EFFECT, nan, nan, 0.0, kinship.is_exact, has_chosen_families=True)
+    return None
 
 
 def with_random_effects(
@@ -44,4 +53,11 @@ def with_random_effects(
     Pieces come in any order. A phenotype with no variance to explain keeps its plain model.
     """
     solver = exact if kinship.is_exact else iterative
-    return solver.with_random_effects(kinship, groups, variances, seed)
+    corrected: dict[int, NullModel] = {}
+    for piece in solver.with_random_effects(kinship, groups, variances, seed):
+        for place, (phenotype, model) in enumerate(zip(piece.phenotypes, piece.models, strict=True)):
+            if variances[phenotype].has_chosen_families and has_residual_variance(model):
+                if id(model) not in corrected:
+                    corrected[id(model)] = with_shared_genotypes(kinship, model)
+                piece.models[place] = corrected[id(model)]
+        yield piece

@@ -65,6 +65,14 @@ class Kinship:
         return Families.of(pairs[are_tested], self.relatives.kinship[are_tested], self.n_samples)
 
     @cached_property
+    def has_separate_families(self) -> bool:
+        """Whether there are relatives, and most are in `families` rather than in one large pedigree."""
+        if self.relatives is None:
+            return False
+        pairs = self.relatives.pairs[np.isin(self.relatives.pairs, self.matrix.samples).all(axis=1)]
+        return 2 * sum(members.size for members, _ in self.families.by_size) > len(np.unique(pairs))
+
+    @cached_property
     def gram(self) -> np.ndarray:
         """The whole K, as float32: only for the exact test."""
         return self.matrix.gram().astype(np.float32)

@@ -38,6 +38,8 @@ class Variances:
     is_exact: bool
     #: In proportion to the information on the components.
     information: np.ndarray = field(default_factory=lambda: np.eye(3))
+    #: Whether families were chosen for the phenotype, so that nothing was fitted.
+    has_chosen_families: bool = False
 
     @property
     def grid_point(self) -> np.ndarray:
