@@ -46,10 +46,13 @@ def search(
     if reason := kinship.why_meaningless(counts):
         return _skipping(record, "kinship", reason)
     progress.say("Searching for relatives.")
-    sketch = _here(study, variants[kinship.sketch_variants(counts.maf, study.seed)])
+    sketched = variants[kinship.sketch_variants(counts.maf, study.seed)]
+    sketch, imputed = _here(study, sketched), None
+    if study.stored.has_dosages:
+        imputed = study.stored.select(variants=np.sort(sketched[: kinship.DOSAGE_VARIANTS]))
     samples = np.flatnonzero(~roles.having(Status.LOW_CALL_RATE))
     extent = _extent(study.cohort.genome, variants)
-    finder = kinship.RelativeSearch(_autosomes(study, extent), extent, sketch, samples, min_kinship)
+    finder = kinship.RelativeSearch(_autosomes(study, extent), extent, sketch, samples, min_kinship, imputed)
     dropped = Dropped(_priority(study.cohort, roles.fitted))
     found, crowded = finder.among(samples)
     dropped.add(found, finder.chance.duplicate_kinship)

@@ -9,6 +9,8 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import SampleMask
 from hail_strat.methods.kinship.ancestry import MIN_REFERENCE, Ancestry
 from hail_strat.methods.kinship.chance import Chance, Extent, normal_limit, probe_pairs
+from hail_strat.methods.kinship.copies import with_copies
+from hail_strat.methods.kinship.groups import kinship_beyond_groups
 from hail_strat.methods.kinship.king import NOISE, RelatedPairs, count_sharing, measure_kinship
 from hail_strat.methods.kinship.screen import Candidates, screen_pairs
 from hail_strat.methods.kinship.unrelated import choose_relatives_to_drop
@@ -27,6 +29,8 @@ class RelativeSearch:
         All the variants, which cover this ``extent``. Short of the whole, they are in genome order.
     sketch
         The `sketch_variants`, in this machine's memory.
+    imputed
+        Some of those where they are stored, if that is with dosages.
     """
 
     genotypes: Genotypes
@@ -34,9 +38,11 @@ class RelativeSearch:
     sketch: Genotypes
     samples: np.ndarray
     min_kinship: float
+    imputed: Genotypes | None = None
 
     def __post_init__(self) -> None:
         self._ancestry: Ancestry | None = None
+        self._unrelated: np.ndarray | None = None
         self._needs_probes = self.extent is not Extent.WHOLE
         # Until it is measured, chance is the least that it can be.
         z = normal_limit(len(self.samples))
@@ -50,12 +56,19 @@ class RelativeSearch:
         n_variants, engine = self.genotypes.n_variants, self.genotypes.engine
         candidates = screen_pairs(self.sketch.collect(), samples, n_variants, self.threshold, engine)
         measured = self._measure(candidates.pairs)
+        if self.imputed is not None:
+            measured = with_copies(measured, self.imputed)
         limit = np.maximum(self.min_kinship, self.chance.limit(measured.standard_error))
         is_related = measured.kinship > limit
         # One genome typed twice needs no allowance for ancestry.
         doubted = np.flatnonzero(is_related & (measured.kinship <= self.chance.duplicate_kinship))
         if len(doubted):
-            is_related[doubted] = ~self._are_ancestry(measured[doubted], limit[doubted], candidates)
+            if self._unrelated is None:
+                self._unrelated = self._surely_unrelated(candidates)
+            pairs, limit = measured[doubted], limit[doubted]
+            is_related[doubted] = ~self._are_ancestry(pairs, limit, self._unrelated)
+            if is_related[doubted].any():
+                is_related[doubted] &= kinship_beyond_groups(self.sketch, pairs, self._unrelated) > limit
         found = measured[is_related]
         n_relatives = np.bincount(found.pairs.ravel(), minlength=self.sketch.n_samples)
         return found, candidates.crowded[n_relatives[candidates.crowded] > 1]
@@ -84,11 +97,10 @@ class RelativeSearch:
         self.chance, self._needs_probes = Chance.of(probes, counts, z, self.min_kinship, self.extent), False
         return RelatedPairs.of(pairs, (halves[0] + halves[1])[: len(pairs)])
 
-    def _are_ancestry(self, measured: RelatedPairs, limit: np.ndarray, candidates: Candidates) -> np.ndarray:
+    def _are_ancestry(self, measured: RelatedPairs, limit: np.ndarray, unrelated: np.ndarray) -> np.ndarray:
         """Flags the pairs that are over the ``limit`` only for their ancestry."""
         if self._ancestry is not None:
             return self._ancestry.explains(measured, limit)
-        unrelated = self._surely_unrelated(candidates)
         if len(unrelated) < MIN_REFERENCE:
             return np.zeros(len(limit), bool)
         self._ancestry = Ancestry.of(self.sketch, unrelated)
