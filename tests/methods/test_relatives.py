@@ -1,16 +1,19 @@
 """Who is called a relative or a duplicate, and who is not."""
 
+import itertools
 import math
 
 import numpy as np
+import pgenlib
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hail_strat
 import naive
 from cohorts import as_genotypes, populations, random_dosages, sample_table, write_fileset
+from hail_strat.kernels.calls import Counts
 from hail_strat.methods import kinship
-from hail_strat.methods.kinship import ancestry, chance, screen
+from hail_strat.methods.kinship import ancestry, chance, copies, groups, screen
 
 
 def gametes(random, dosages):
@@ -36,6 +39,16 @@ def write_genome(prefix, dosages, n_chromosomes=20):
     places = np.arange(len(dosages))
     names = [f"c{number}" for number in places * n_chromosomes // len(dosages)]
     return write_fileset(prefix, dosages, chromosome=names, bp_position=1 + places * 9973)
+
+
+def write_imputed(folder, dosages):
+    n_variants, n_samples = dosages.shape
+    with pgenlib.PgenWriter(bytes(folder / "d.pgen"), n_samples, n_variants, dosage_present=True) as pgen:
+        pgen.append_dosages_batch(np.ascontiguousarray(dosages, np.float32))
+    (folder / "d.psam").write_text("#IID\n" + "".join(f"s{i}\n" for i in range(n_samples)))
+    rows = [f"{1 + j * 22 // n_variants}\t{1 + j * 9973}\tv{j}\tG\tA\n" for j in range(n_variants)]
+    (folder / "d.pvar").write_text("#CHROM\tPOS\tID\tREF\tALT\n" + "".join(rows))
+    return str(folder / "d.pgen")
 
 
 def pairs_of(result):
@@ -208,3 +221,56 @@ def test_mixed_parentage_is_seen_through_without_one_of_the_parents_populations(
     assert naive.kinship(mixed[:, 1], mixed[:, 2]) > 0.0884
     result = hail_strat.pca(write_genome(tmp_path / "d", np.hstack([mixed, present[:, 80:], other])), k=2)
     assert pairs_of(result) == {(0, 80)}
+
+
+@pytest.mark.parametrize(("n_children", "others"), [(50, 1), (10, 1), (30, 2), (40, None)])
+def test_children_who_all_look_related_are_related_only_to_their_sibs(tmp_path, n_children, others):
+    random = np.random.default_rng(13)
+    dosages, labels = populations(random, 8000, [50, 200, 150], [0.3, 0.3, 0.3])
+    # The last two are a sib of the first and a half-sib of the second.
+    fathers, mothers = np.r_[:n_children, 0, 1], np.r_[:n_children, 0, 199]
+    mixed = children(random, dosages[:, labels == 0][:, fathers], dosages[:, labels == 1][:, mothers])
+    assert naive.kinship(mixed[:, 2], mixed[:, 3]) > 0.1
+    cohort = np.hstack([mixed, dosages[:, labels == others][:, 50:150]])
+    result = hail_strat.pca(write_genome(tmp_path / "d", cohort), k=2)
+    assert pairs_of(result) == {(0, n_children), (1, n_children + 1)}
+
+
+@pytest.mark.parametrize(("n_children", "error_rate"), [(8, 0.0), (40, 0.01)])
+def test_half_sibs_of_a_more_heterozygous_population_stay_related(tmp_path, n_children, error_rate):
+    random = np.random.default_rng(14)
+    dosages, labels = populations(random, 8000, [41, 100], [0.02, 0.3])
+    parents = dosages[:, labels == 0]
+    family = children(random, parents[:, [40] * n_children], parents[:, :n_children])
+    family = np.where(random.random(family.shape) < error_rate, np.abs(family - 1), family)
+    result = hail_strat.pca(write_genome(tmp_path / "d", np.hstack([family, dosages[:, labels == 1]])), k=2)
+    assert len(pairs_of(result)) == math.comb(n_children, 2)
+
+
+def test_the_departure_from_one_parent_equals_its_definition():
+    calls = np.random.default_rng(15).integers(-1, 3, (60, 7))
+    products = [
+        (1 if row[third] == 1 else -1) * (1 if row[fourth] == 1 else -1)
+        for row in calls
+        for first, second, third, fourth in itertools.permutations(np.flatnonzero(row >= 0), 4)
+        if (row[first], row[second]) == (0, 2)
+    ]
+    counts = Counts(np.column_stack([(calls == call).sum(axis=1) for call in (-1, 1, 2)]), 7)
+    assert_allclose(groups.departure_from_one_parent(counts, 1)[0], np.mean(products))
+
+
+def test_poor_imputation_neither_makes_relatives_nor_hides_copies(tmp_path, monkeypatch):
+    monkeypatch.setattr(copies, "PAIRS_AT_ONCE", 2)
+    random = np.random.default_rng(16)
+    truth = strangers(random, 8000, 160)
+    truth[:, 159] = children(random, truth[:, 157], truth[:, 158])
+    # Posterior means, from a signal that is weak in the first 60 samples.
+    p, noise = truth.mean(axis=1, keepdims=True) / 2, np.where(np.arange(160) < 60, 0.9, 0.15)
+    seen = truth + noise * random.normal(size=truth.shape)
+    priors = (1 - p) ** 2, 2 * p * (1 - p), p**2
+    weights = [prior * np.exp(-((seen - call) ** 2) / (2 * noise**2)) for call, prior in enumerate(priors)]
+    dosages = (weights[1] + 2 * weights[2]) / sum(weights)
+    dosages[:, 1] = dosages[:, 0]
+    result = hail_strat.pca(write_imputed(tmp_path, dosages), k=2)
+    assert pairs_of(result) == {(0, 1), (157, 159), (158, 159)}
+    assert result.samples["REASON"][1] == "duplicate_of=s0"

@@ -20,7 +20,7 @@ from hail_strat.methods.kinship.unrelated import choose_relatives_to_drop
 #: Fewer members say too little about a group, and more add little.
 MIN_MEMBERS, MAX_MEMBERS = 6, 64
 #: Members have at least this many times the heterozygosity of the median stranger.
-MIN_EXCESS = 1.05
+MIN_EXCESS = 1.02
 #: The typical kinship in a group. Cousins have less, and sibs more.
 MIN_BASELINE, MAX_BASELINE = 0.065, 0.21
 #: A pair that is further than this from the typical kinship does not describe the group.
@@ -34,7 +34,8 @@ MIN_DEPARTURE, MIN_DEPARTURE_ERRORS = 0.005, 4.0
 def kinship_beyond_groups(sketch: Genotypes, measured: RelatedPairs, unrelated: np.ndarray) -> np.ndarray:
     """Each pair's kinship, less what both samples have with any member of their group."""
     baseline = np.zeros(len(measured.pairs))
-    inside = np.flatnonzero(_is_heterozygous(sketch, unrelated)[measured.pairs].all(axis=1))
+    are_heterozygous = _is_heterozygous(sketch, unrelated)[measured.pairs].all(axis=1)
+    inside = np.flatnonzero(are_heterozygous & (measured.kinship > MIN_BASELINE))
     pairs = measured.pairs[inside]
     circles = list(_circles(pairs, sketch.n_samples))
     if not circles:

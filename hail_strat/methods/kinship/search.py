@@ -65,10 +65,11 @@ class RelativeSearch:
         if len(doubted):
             if self._unrelated is None:
                 self._unrelated = self._surely_unrelated(candidates)
-            pairs, limit = measured[doubted], limit[doubted]
-            is_related[doubted] = ~self._are_ancestry(pairs, limit, self._unrelated)
+            is_related[doubted] = ~self._are_ancestry(measured[doubted], limit[doubted], self._unrelated)
             if is_related[doubted].any():
-                is_related[doubted] &= kinship_beyond_groups(self.sketch, pairs, self._unrelated) > limit
+                # The pairs under the limit help to show a group.
+                beyond = kinship_beyond_groups(self.sketch, measured, self._unrelated)
+                is_related[doubted] &= beyond[doubted] > limit[doubted]
         found = measured[is_related]
         n_relatives = np.bincount(found.pairs.ravel(), minlength=self.sketch.n_samples)
         return found, candidates.crowded[n_relatives[candidates.crowded] > 1]
