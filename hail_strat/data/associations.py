@@ -81,6 +81,10 @@ class MixedModel:
     leaves_out: bool
     n_variants: int
 
+    @property
+    def has_chosen_families(self) -> bool:
+        return bool(np.isnan(self.heritability))
+
 
 @dataclass(frozen=True)
 class Inflation:

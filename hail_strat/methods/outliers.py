@@ -10,6 +10,10 @@ N_AXES = 10
 MIN_POPULATION = 5
 #: Samples cluster when they are closer to each other than this share of their distance from the centre.
 CLUSTER_RADIUS = 0.5
+#: A larger share of the cohort sets the axes' standard deviations itself.
+MAX_MINORITY = 1 / 3
+#: So many samples show the spread of any population that is too large to be a tight cluster.
+MAX_COMPARED = 20_000
 #: The least diverse human populations have two thirds of the species' heterozygosity.
 MIN_HETEROZYGOSITY = 0.2
 
@@ -34,6 +38,25 @@ def in_population(scores: np.ndarray, flagged: np.ndarray) -> np.ndarray:
         neighbours = distant[distances < CLUSTER_RADIUS**2 * squares[sample]]
         is_member[neighbours] |= len(neighbours) >= MIN_POPULATION
     return is_member[flagged]
+
+
+def usual_in_population(scores: np.ndarray, flagged: np.ndarray, max_sd: float) -> np.ndarray:
+    """Which of the ``flagged`` samples are within ``max_sd`` by the spread of their own population.
+
+    Alleles that are rare in the cohort weigh more, so the later axes may all be the noise of one minority.
+    A population is a cluster on the axes before the first on which the sample stands out.
+    """
+    rows, is_usual = np.arange(0, len(scores), -(-len(scores) // MAX_COMPARED)), np.zeros(len(flagged), bool)
+    for place, sample in enumerate(flagged):
+        own, others = scores[sample], scores[rows[rows != sample]]
+        is_out = np.abs(own) > max_sd
+        earlier = slice(max(1, int(is_out.argmax())))
+        distances = np.cumsum((others[:, earlier] - own[earlier]) ** 2, axis=1)
+        for is_near in (distances < CLUSTER_RADIUS**2 * np.cumsum(own[earlier] ** 2)).T:
+            if MIN_POPULATION <= is_near.sum() < MAX_MINORITY * len(others):
+                spread = np.sqrt(np.mean(others[np.ix_(is_near, is_out)] ** 2, axis=0))
+                is_usual[place] |= (np.abs(own[is_out]) <= max_sd * spread).all()
+    return is_usual
 
 
 def is_heterozygous_enough(matrix: Standardized, samples: np.ndarray) -> np.ndarray:

@@ -31,6 +31,12 @@ def describe(analysis: Analysis, summary: dict[str, Any]) -> str:
 
 def describe_mixed_model(model: MixedModel) -> list[str]:
     """Why, with which heritability, and how."""
+    if model.has_chosen_families:
+        return [
+            f"mixed, since {model.reason}",
+            "relatives are as alike or unlike as if chosen for this phenotype, so there is no heritability, "
+            "and only the score's variance allows for them",
+        ]
     heritability = f"heritability {model.heritability:.2f} (SE {model.heritability_error:.2f})"
     if model.family_share:
         heritability += f", shared family environment {model.family_share:.2f}"

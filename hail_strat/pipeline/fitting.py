@@ -132,6 +132,7 @@ class AxisFitter:
         flagged = np.flatnonzero((np.abs(scores) > self._settings.outlier_sd).any(axis=1))
         if self._settings.small_populations:
             stays = outliers.in_population(scores, flagged)
+            stays[~stays] = outliers.usual_in_population(scores, flagged[~stays], self._settings.outlier_sd)
             if stays.any():
                 stays[stays] = outliers.is_heterozygous_enough(matrix, flagged[stays])
             flagged, self.n_in_small_populations = flagged[~stays], int(stays.sum())

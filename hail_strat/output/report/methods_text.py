@@ -141,7 +141,7 @@ def _tests(tests: list[TestedPhenotype], k: int, n_covariates: int) -> Iterator[
     if len(tests) > 1 or not (scan := tests[0].scan).has_lambdas:
         yield "We measured inflation by λ (Devlin and Roeder 1999)."
         return
-    if (mixed := tests[0].mixed_model) is not None:
+    if (mixed := tests[0].mixed_model) is not None and not mixed.has_chosen_families:
         yield f"The heritability was {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f})."
     common = (
         f" of variants with at least {scan.min_allele_count:,} minor alleles" if scan.min_allele_count else ""
@@ -158,6 +158,8 @@ def _described(tested: TestedPhenotype) -> str:
             "leaving one chromosome out (Loh et al. 2015)" if mixed.leaves_out else "with the whole kinship"
         )
         text = f"a {tested.test} model that includes relatives, {kinship}"
+        if mixed.has_chosen_families:
+            text = "a score test whose variance allows for relatives (Bourgain et al. 2003)"
     elif tested.is_logistic:
         text = "a logistic score test"
     else:
