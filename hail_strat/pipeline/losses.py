@@ -9,6 +9,7 @@ import numpy as np
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit, Status
+from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.support import progress
 
 #: The chance of a warning when samples are lost at random, over all the groups and causes tried.
@@ -41,10 +42,14 @@ class _Group:
     opposite: np.ndarray | None = None
     #: Flags those who must not count as evidence, since the method put them in the group.
     is_biased: np.ndarray | bool = False
+    #: For a cluster, each sample's distance from its centre.
+    distance: np.ndarray | None = None
 
 
 def warn_of_uneven_losses(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> None:
     """Lead the summary with the group that bears the losses, if one does. ``left_out`` flags the samples."""
+    # A reused fit set nobody aside that it never saw.
+    left_out = left_out & (fit.roles.reasons != "not_in_the_fit")
     if not left_out.any() or left_out.all():
         return
     # By cause too, so that many relatives from everywhere do not hide one group's failed calls.
@@ -106,7 +111,9 @@ def _clusters(fit: Fit, losses: list[np.ndarray]) -> Iterator[_Group]:
         if scores.size and guides.any():
             distance = np.linalg.norm(scores - np.median(scores[guides], axis=0), axis=1)
             members = distance < CLUSTER_REACH * np.median(distance[guides])
-            yield _Group("samples in one cluster of ancestry", members, known, is_biased=guides)
+            yield _Group(
+                "samples in one cluster of ancestry", members, known, is_biased=guides, distance=distance
+            )
 
 
 def _log_p(group: _Group, lost: np.ndarray) -> float:
@@ -139,13 +146,31 @@ def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
+def _whole(group: _Group, lost: np.ndarray) -> np.ndarray:
+    """The members. A cluster is tested on its core, and reaches on while most samples are ``lost``."""
+    if group.distance is None:
+        return group.members
+    outside = np.flatnonzero(group.known & ~group.members)
+    outside = outside[np.argsort(group.distance[outside])]
+    lead = np.cumsum(np.append(0, np.where(lost[outside], 1, -1)))
+    members = group.members.copy()
+    members[outside[: lead.argmax()]] = True
+    return members
+
+
 def _describe(group: _Group, fit: Fit, lost: np.ndarray) -> str:
-    ours, others = lost & group.members, group.known & ~group.members
+    members = _whole(group, lost)
+    ours, others = lost & members, group.known & ~members
     sentences = [
-        f"Those set aside are not a random part of the cohort: {ours.sum():,} of the {group.members.sum():,} "
-        f"{group.name} went, against {(lost & others).sum():,} of the {others.sum():,} others."
+        f"Those set aside are not a random part of the cohort: {ours.sum():,} of the {members.sum():,} "
+        f"{group.name} went, against {(lost & others).sum():,} of the {others.sum():,} "
+        f"{'others' if group.distance is None else 'further from its centre'}."
     ]
+    # No flag makes these usable.
+    lack_calls = ours & (fit.roles.reasons == NO_REFERENCE_CALLS)
+    if lack_calls.any():
+        sentences.append(f"{lack_calls.sum():,} went for lack of homozygous reference (0/0) calls.")
     for status, (why, flag) in _CAUSES.items():
-        if count := np.count_nonzero(ours & fit.roles.having(status)):
+        if count := np.count_nonzero(ours & ~lack_calls & fit.roles.having(status)):
             sentences.append(f"{count:,} went {why}, and {flag} keeps them.")
     return " ".join(sentences)

@@ -7,9 +7,10 @@ from hail_strat.data.fit import Roles, Status
 from hail_strat.data.settings import ScreeningSettings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Calls, Counts
-from hail_strat.methods.arrays import find_arrays, on_every_array
+from hail_strat.methods.array_choice import choose_arrays
+from hail_strat.methods.arrays import Array, call_rates_on_own_array, find_arrays, on_every_array
 from hail_strat.methods.call_rates import lowest_usual_rate, sample_call_rates, sketch_calls
-from hail_strat.methods.reference_calls import lack_reference_calls
+from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS, lack_reference_calls
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
 
@@ -20,11 +21,16 @@ MIN_VARIANTS = 100
 #: With fewer calls, a variant's mean is mostly that of the very samples that it is to compare.
 MIN_CALLS_PER_VARIANT = 5
 
+_CALL_AGAIN = (
+    "Call the samples jointly from gVCFs, or at every site; if all sites were well covered, merge with "
+    "bcftools merge --missing-to-ref."
+)
+
 
 def filter_by_call_rate(
     genotypes: Genotypes, variants: FilterCounts, roles: Roles, settings: ScreeningSettings
 ) -> np.ndarray:
-    """Remove the ``variants`` that an array lacks, then set aside the samples with few calls at the rest.
+    """Give up a smaller array's absent ``variants`` or project its samples, then set aside the poorly called.
 
     Returns each sample's call rate over the variants that it was judged on.
     """
@@ -37,15 +43,19 @@ def filter_by_call_rate(
         if not group.any():
             continue
         if sketch is not None and settings.min_call_rate > 0:
-            roles.assign(_without_reference_calls(sketch, group), Status.LOW_CALL_RATE, "no_reference_calls")
+            flags = _without_reference_calls(sketch, group, f"They are set aside. {_CALL_AGAIN}")
+            roles.assign(flags, Status.LOW_CALL_RATE, NO_REFERENCE_CALLS)
         judged = group & ~roles.having(Status.LOW_CALL_RATE)
         if sketch is not None and settings.max_missing < 1:
-            arrays = find_arrays(sketch, judged, _rate_to_explain(settings), listed.n_variants)
-            if arrays:
-                is_shared = on_every_array(listed, arrays)
-                rates[group] = sample_call_rates(listed.select(variants=is_shared))[group]
-                if group is fitted:
-                    _keep_shared(variants, is_shared, arrays)
+            apart = find_arrays(sketch, judged, _rate_to_explain(settings))
+            if group is fitted:
+                together, apart = choose_arrays(sketch, apart, listed.n_variants)
+                if smaller := _smaller(together):
+                    _keep_shared(variants, on_every_array(listed, smaller), smaller)
+                    rates[group] = sample_call_rates(genotypes.select(variants=variants.kept))[group]
+                _project(roles, apart)
+            if smaller := _smaller(apart):
+                rates = np.where(_samples_of(smaller), call_rates_on_own_array(listed, smaller), rates)
         least = lowest_usual_rate(rates[judged], settings.min_call_rate)
         low = np.flatnonzero(judged & ((rates < least) | (rates == 0)))
         roles.assign(low, Status.LOW_CALL_RATE, [f"call_rate={rate:.4g}" for rate in rates[low]])
@@ -84,10 +94,8 @@ def check_projected(genotypes: Genotypes, n_called: np.ndarray) -> np.ndarray:
             f"variants are missing, and no sample has more than {n_called.max()}. Their scores would be "
             "noise. Check the conversion or merge that made the files, or use a model with more variants."
         )
-    flags = _without_reference_calls(sketch_calls(genotypes), np.ones(genotypes.n_samples, bool))
-    if flags.any():
-        progress.warn(f"{_no_reference_calls(flags, len(flags))} They get no scores.", lead=True)
-    return flags
+    everyone = np.ones(genotypes.n_samples, bool)
+    return _without_reference_calls(sketch_calls(genotypes), everyone, "They get no scores.")
 
 
 def _rate_to_explain(settings: ScreeningSettings) -> float:
@@ -95,31 +103,44 @@ def _rate_to_explain(settings: ScreeningSettings) -> float:
     return max(settings.min_call_rate, 1 - settings.max_missing)
 
 
-def _keep_shared(variants: FilterCounts, is_shared: np.ndarray, arrays: list[np.ndarray]) -> None:
+def _smaller(arrays: list[Array]) -> list[Array]:
+    return [array for array in arrays if not array.variants.all()]
+
+
+def _samples_of(arrays: list[Array]) -> np.ndarray:
+    return np.asarray(np.any([array.samples for array in arrays], axis=0))
+
+
+def _project(roles: Roles, arrays: list[Array]) -> None:
+    if arrays:
+        samples = _samples_of(arrays)
+        roles.assign(samples, Status.PROJECTED, "on_a_smaller_array")
+        progress.say(
+            f"{samples.sum():,} samples miss calls together, as on a smaller array. Fitting them would cost "
+            "too many variants, so they are projected."
+        )
+
+
+def _keep_shared(variants: FilterCounts, is_shared: np.ndarray, arrays: list[Array]) -> None:
     """``is_shared`` flags those of the ``variants`` that are still kept."""
     progress.say(
-        f"{np.any(arrays, axis=0).sum():,} samples miss calls together, as on a smaller array. Call rates "
-        f"and axes rest on the {is_shared.sum():,} of {len(is_shared):,} variants that every array has."
+        f"{_samples_of(arrays).sum():,} samples miss calls together, as on a smaller array. Call rates "
+        f"and axes rest on the {is_shared.sum():,} of {len(is_shared):,} variants that the arrays share."
     )
     passes = variants.kept.copy()
     passes[variants.kept] = is_shared
     variants.keep(passes, "not being on every array")
 
 
-def _without_reference_calls(sketch: Calls, samples: np.ndarray) -> np.ndarray:
-    """Flags those of ``samples`` that have none, and refuses them all if that is half or more."""
+def _without_reference_calls(sketch: Calls, samples: np.ndarray, outcome: str) -> np.ndarray:
+    """Flags those of ``samples`` that lack them, and warns of the ``outcome``. Refuses half or more."""
     flags = lack_reference_calls(sketch, samples)
-    if 2 * flags.sum() >= samples.sum():
-        raise InputError(
-            f"{_no_reference_calls(flags, int(samples.sum()))} Ancestry and kinship would be wrong. Call the "
-            "samples jointly from gVCFs, or at every site; if all sites were well covered, merge with "
-            "bcftools merge --missing-to-ref."
-        )
-    return flags
-
-
-def _no_reference_calls(flags: np.ndarray, n_samples: int) -> str:
-    return (
-        f"{flags.sum():,} of {n_samples:,} samples have no homozygous reference (0/0) calls, as when VCFs "
-        "that list only each sample's own variants are used or merged."
+    finding = (
+        f"{flags.sum():,} of {samples.sum():,} samples have no homozygous reference (0/0) calls, or far too "
+        "few, as when VCFs that list only their own samples' variants are used or merged."
     )
+    if 2 * flags.sum() >= samples.sum():
+        raise InputError(f"{finding} Ancestry and kinship would be wrong. {_CALL_AGAIN}")
+    if flags.any():
+        progress.warn(f"{finding} {outcome}", lead=True)
+    return flags

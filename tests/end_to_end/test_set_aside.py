@@ -6,7 +6,7 @@ import numpy as np
 import pgenlib
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import hypergeom
+from scipy.stats import hypergeom, ttest_ind
 
 import hail_strat
 from end_to_end.studies import draw, sample_ids, write_columns, write_fileset
@@ -112,11 +112,10 @@ def test_a_missing_dosage_is_still_a_missing_call():
 #: The samples of each smaller array, and the share of the variants that it lacks.
 ARRAYS = {
     "a fifth": [(slice(80), 0.15)],
-    "few samples": [(slice(12), 0.3)],
-    "few variants": [(slice(30), 0.75)],
+    "few samples": [(slice(12), 0.2)],
     "half and half": [(slice(200), 0.6)],
     "the majority": [(slice(370), 0.7)],
-    "three": [(slice(30), 0.5), (slice(30, 130), 0.2)],
+    "three": [(slice(80), 0.25), (slice(80, 180), 0.15)],
     "no complete one": [(slice(200), 0.35), (slice(200, 400), 0.35)],
 }
 
@@ -135,6 +134,32 @@ def test_samples_on_smaller_arrays_stay_and_poor_dna_goes(arrays):
     assert len(result.fit.variants) > 0.95 * is_shared.sum()
     is_on_first = np.isin(np.arange(400), np.arange(400)[arrays[0][0]])
     assert most_r2(result, is_on_first) < 0.04
+
+
+@pytest.mark.parametrize(("n_arrays", "size", "share"), [(1, 6, 0.87), (5, 8, 0.45), (1, 60, 0.6)])
+def test_arrays_that_would_cost_the_fit_too_much_are_projected_and_tested(n_arrays, size, share):
+    random, dosages, n_small = np.random.default_rng(4), draw(400, 6000, missing=0.01), n_arrays * size
+    for start in range(0, n_small, size):
+        dosages[random.random(6000) < share, start : start + size] = np.nan
+    dosages[:, 3] = thinned(dosages[:, 3], 0.75)
+    write_fileset("data", dosages, phenotype=np.where(np.arange(400) < 60, 2, 1))
+    result = hail_strat.eigenstrat("data")
+    assert_array_equal(np.flatnonzero(statuses(result) == "low_call_rate"), [3])
+    assert (result.samples["REASON"] == "on_a_smaller_array").sum() == n_small - 1
+    assert result.associations.phenotypes[0].n_cases == 59
+    assert len(result.fit.variants) > 5800
+    assert follows_populations(result) > 0.99
+    # Scores from fewer variants spread more widely, but not to one side.
+    scores = result.fit.scores
+    assert ttest_ind(scores[:n_small], scores[n_small:], equal_var=False).pvalue.min() > 0.002
+
+
+def test_an_ancestry_that_is_only_on_a_smaller_array_gets_its_axis():
+    dosages = draw(400, 6000)[:, np.r_[1:80:2, 0:400:2]]
+    dosages[np.arange(6000) % 4 > 0, :40] = np.nan
+    result = pca(dosages)
+    assert (statuses(result) == "fitted").all()
+    assert most_r2(result, np.arange(240) < 40) > 0.95
 
 
 def test_cases_on_a_smaller_array_are_all_tested():
@@ -156,7 +181,7 @@ def test_projected_samples_on_a_smaller_array_cost_the_fit_nothing():
 
 def test_an_array_that_shares_next_to_nothing_does_not_empty_the_fit():
     dosages = draw(200, 4000)
-    dosages[100:, :10] = np.nan
+    dosages[60:, :10] = np.nan
     result = pca(dosages)
     assert_array_equal(np.flatnonzero(statuses(result) == "low_call_rate"), range(10))
     assert len(result.fit.variants) > 3900
@@ -191,7 +216,38 @@ def test_absent_reference_calls_are_seen_whichever_allele_is_first():
 def test_a_minority_without_reference_calls_is_set_aside_for_that():
     dosages = draw(100, 3000)
     dosages[:, :40] = without_reference_calls(dosages[:, :40])
-    assert pca(dosages).samples["REASON"].tolist() == ["no_reference_calls"] * 40 + ["."] * 60
+    write_columns("sites.tsv", SITE=["north"] * 40 + ["south"] * 60)
+    result = pca(dosages, labels="sites.tsv")
+    assert result.samples["REASON"].tolist() == ["no_reference_calls"] * 40 + ["."] * 60
+    assert "40 of 100 samples have no homozygous reference" in repr(result)
+    assert "40 went for lack of homozygous reference" in repr(result)
+    assert "--min-call-rate" not in repr(result)
+
+
+def with_few_reference_calls(dosages):
+    return np.where(dosages == 0, thinned(dosages, 0.03), dosages)
+
+
+def merged_in_pairs(dosages):
+    is_listed = np.repeat(dosages[:, ::2] + dosages[:, 1::2] > 0, 2, axis=1)
+    return np.where(is_listed, dosages, np.nan)
+
+
+@pytest.mark.parametrize("spoil", [with_few_reference_calls, merged_in_pairs])
+def test_reference_calls_need_not_be_wholly_absent(spoil):
+    random = np.random.default_rng(10)
+    dosages = random.binomial(2, random.beta(0.6, 1.5, (3000, 1)), (3000, 150)).astype(float)
+    with pytest.raises(InputError, match="150 of 150 samples have no homozygous reference"):
+        pca(spoil(dosages))
+    dosages[:, :30] = spoil(dosages[:, :30])
+    assert pca(dosages).samples["REASON"].tolist() == ["no_reference_calls"] * 30 + ["."] * 120
+
+
+def test_poorly_called_hybrids_are_not_taken_to_lack_reference_calls():
+    dosages = draw(200, 3000, fst=0.6)
+    gametes = np.random.default_rng(11).random((3000, 60)) < dosages[:, :60] / 2
+    hybrids = thinned(1.0 * gametes[:, ::2] + gametes[:, 1::2], 0.6)
+    assert "no_reference_calls" not in pca(np.hstack([hybrids, dosages[:, 60:]])).samples["REASON"].tolist()
 
 
 def test_project_gives_no_scores_to_a_minority_without_reference_calls():
@@ -271,7 +327,18 @@ def test_the_summary_leads_with_an_ancestry_that_is_lost_whole_between_the_other
     ]
     admixed = thinned(np.sum(halves, axis=0), 0.6)
     first = repr(pca(np.hstack([dosages[:, :300], admixed]))).splitlines()[0]
-    assert "in one cluster of ancestry went" in first
+    assert "30 of the 30 samples in one cluster of ancestry went, against 0 of the 300" in first
+
+
+def test_samples_that_a_reused_fit_never_saw_are_not_losses():
+    dosages = draw(200, 3000)
+    pca(dosages[:, :170], out="fit")
+    write_fileset(
+        "all", dosages, chromosomes=1 + np.arange(3000) * 22 // 3000, phenotype=[1] * 160 + [2] * 40
+    )
+    result = hail_strat.eigenstrat("all", eigenvec="fit.eigenvec")
+    assert (result.samples["REASON"] == "not_in_the_fit").sum() == 30
+    assert not losses(result)
 
 
 def test_relatives_that_the_mixed_model_tests_are_not_lost():
