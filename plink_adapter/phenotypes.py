@@ -24,6 +24,8 @@ _ZERO_ONE = "0 = control, 1 = case"
 _MAX_SHARE_OF_ZEROS = 0.2
 # Stray cells are a trace if they are this share of a column, or one among at least so many values.
 _TRACE_SHARE, _FEWEST_VALUES = 0.01, 20
+#: What questionnaires write for "unknown". As the only other value, one is refused however often it comes.
+_MISSING_CODES = (9, 99, 999, 9999, -99, -999, -9999)
 # More 2s than this are PLINK's cases, however rare; the second number holds where zeros are many.
 _MAX_STRAY_TWOS, _MAX_STRAY_TWOS_AMONG_ZEROS = 2, 4
 
@@ -139,7 +141,7 @@ def _decoded(column: Column, zero_one: bool, remedy: str, *, is_plink: bool = Fa
 
 
 def _check_no_strays(column: Column, numbers: NDArray[np.float64], zero_may_be_missing: bool) -> None:
-    """Refuse a trace of cells that would change what kind of phenotype all the others are."""
+    """Refuse a trace of cells, or a code for missing, that would change the kind of phenotype."""
     is_present = ~np.isnan(numbers)
     n_present = np.count_nonzero(is_present)
     counts = [np.count_nonzero(numbers == code) for code in (0, 1, 2)]
@@ -153,7 +155,9 @@ def _check_no_strays(column: Column, numbers: NDArray[np.float64], zero_may_be_m
     is_stray = is_present & ~np.isin(numbers, codes)
     n_strays = np.count_nonzero(is_stray)
     n_in_smaller_group = sorted(counts[code] for code in codes)[-2]
-    if n_strays <= trace and n_strays < n_in_smaller_group:
+    strays = np.unique(numbers[is_stray])
+    is_missing_code = len(strays) == 1 and strays[0] in _MISSING_CODES and min(trace, n_in_smaller_group) > 0
+    if is_missing_code or (n_strays <= trace and n_strays < n_in_smaller_group):
         *firsts, last = (str(code) for code in codes if counts[code])
         column.refuse(
             is_stray,

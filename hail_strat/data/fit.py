@@ -15,6 +15,8 @@ from hail_strat.methods.tracy_widom import log_tail
 RELATED_TO, DUPLICATE_OF = "related_to=", "duplicate_of="
 #: The reason of a sample that ``--fit-label`` leaves to be projected.
 NOT_IN_FIT_LABEL = "not_in_fit_label"
+#: The reason of a sample that a reused fit never saw.
+NOT_IN_THE_FIT = "not_in_the_fit"
 #: The GROUP of a sample that is unlike every group.
 NO_GROUP = "none"
 

@@ -4,11 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import MixedModel, TestedPhenotype
 from hail_strat.data.filter_counts import listed
-from hail_strat.data.fit import Fit
+from hail_strat.data.fit import NOT_IN_THE_FIT, Fit
 from hail_strat.data.panel import MarkerPanel
+from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.output.summary import has_assumed_human
 
 MAX_LISTED = 10
@@ -63,6 +66,10 @@ def _fit_lines(fit: Fit) -> Lines:
     if n_duplicates := fit.roles.n_duplicates:
         counts["related"] -= n_duplicates
         counts["duplicate" if n_duplicates == 1 else "duplicates"] = n_duplicates
+    # These have no status of their own.
+    for status, reason in (("outlier", NOT_IN_THE_FIT), ("low_call_rate", NO_REFERENCE_CALLS)):
+        counts[reason] = int(np.count_nonzero(fit.roles.reasons == reason))
+        counts[status] -= counts[reason]
     yield "Samples", _counted(counts)
     if (variants := fit.fitted_variants) is not None:
         left_out = f"; left out: {listed(variants.removed)}" if variants.removed else ""

@@ -128,6 +128,8 @@ def _quantile_normalized(phenotype: Phenotype) -> Phenotype:
     """As in plink2: the normal quantile at (rank - 1/2) / n, where ties share their mean rank."""
     is_present, values = ~np.isnan(phenotype.values), phenotype.values.copy()
     _, codes, counts = np.unique(values[is_present], return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        return phenotype
     shares = (np.cumsum(counts) - counts / 2) / len(codes)
     values[is_present] = np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), float)[codes]
     return replace(phenotype, values=values, coding=f"{phenotype.coding}, quantile-normalized")

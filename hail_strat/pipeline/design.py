@@ -20,6 +20,9 @@ def is_logistic(phenotype: Phenotype, settings: AssociationSettings) -> bool:
     return phenotype.is_binary and settings.test != "linear"
 
 
+_LEAVE_OUT = "Leave its column out with --covar-name, or its variant out of --condition."
+
+
 def check_design(cohort: Cohort, settings: AssociationSettings, fixed_k: int | None) -> tuple[Cohort, int]:
     """The cohort with the phenotypes that can be tested, and the most axes that their samples allow."""
     if not cohort.phenotypes:
@@ -87,7 +90,7 @@ class _DesignChecker:
             closest = np.argmax(squared_correlations(centred, covariates))
             raise InputError(
                 f"The covariates determine the phenotype {phenotype.name}: is {names[closest]} a copy of it? "
-                "Leave that out with --covar-name."
+                f"{_LEAVE_OUT}"
             )
 
     def _check_not_separated(self, phenotype: Phenotype) -> None:
@@ -97,7 +100,7 @@ class _DesignChecker:
         if (index := separating_predictor(values, self._covariates.values)) is not None:
             raise InputError(
                 f"The covariate {self._covariates.names[index]} tells the cases of {phenotype.name} from its "
-                "controls, which leaves nothing for a variant to explain. Leave it out with --covar-name."
+                f"controls, which leaves nothing for a variant to explain. {_LEAVE_OUT}"
             )
 
 
@@ -119,9 +122,7 @@ def _check_covariates(complete: Covariates) -> None:
     if redundant := orthonormal_basis(complete.values)[1]:
         is_constant = np.ptp(complete.values[:, redundant[0]]) == 0
         cause = "constant" if is_constant else "collinear with the covariates before it"
-        raise InputError(
-            f"The covariate {complete.names[redundant[0]]} is {cause}. Leave it out with --covar-name."
-        )
+        raise InputError(f"The covariate {complete.names[redundant[0]]} is {cause}. {_LEAVE_OUT}")
 
 
 def _check_scale(title: str, values: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.fit import Fit, Status
+from hail_strat.data.fit import NOT_IN_THE_FIT, Fit, Status
 from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.support import progress
 
@@ -49,7 +49,7 @@ class _Group:
 def warn_of_uneven_losses(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> None:
     """Lead the summary with the group that bears the losses, if one does. ``left_out`` flags the samples."""
     # A reused fit set nobody aside that it never saw.
-    left_out = left_out & (fit.roles.reasons != "not_in_the_fit")
+    left_out = left_out & (fit.roles.reasons != NOT_IN_THE_FIT)
     if not left_out.any() or left_out.all():
         return
     # By cause too, so that many relatives from everywhere do not hide one group's failed calls.

@@ -14,6 +14,7 @@ from hail_strat.methods.alleles import Matches
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.projection import shrinkage_corrections
 from hail_strat.methods.recognition import KnownScores, recognise
+from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.methods.standardized import count_calls
 from hail_strat.pipeline.existing_axes import all_projected, axes_wanted
 from hail_strat.pipeline.matching import match_to_genome
@@ -70,7 +71,7 @@ class Projection:
         roles = all_projected(len(rows), "placed_on_model")
         roles.assign(is_known, Status.PROJECTED, "recognised_from_the_fit")
         mark_unplaced(roles, placed.scores)
-        roles.assign(lack_reference_calls, Status.LOW_CALL_RATE, "no_reference_calls")
+        roles.assign(lack_reference_calls, Status.LOW_CALL_RATE, NO_REFERENCE_CALLS)
         loadings = model.loadings.take(matches.in_model, axis=0)[:, :k] / column_lengths(model.loadings)[:k]
         loadings[matches.is_swapped] *= -1
         return Fit(

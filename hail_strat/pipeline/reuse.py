@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.fit import AxesFrom, Fit, ReuseRecord, Roles, Status
+from hail_strat.data.fit import NOT_IN_THE_FIT, AxesFrom, Fit, ReuseRecord, Roles, Status
 from hail_strat.data.keywords import OPTIONS, described
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import Settings
@@ -83,7 +83,7 @@ def _of_samples(saved: Fit, rows: np.ndarray, k: int, axes_from: AxesFrom) -> Fi
     assert saved.screening is not None
     assert saved.call_rate is not None
     is_new, roles, graph = rows < 0, Roles(saved.roles.status[rows], saved.roles.reasons[rows]), saved.graph
-    roles.assign(is_new, Status.OUTLIER, "not_in_the_fit")
+    roles.assign(is_new, Status.OUTLIER, NOT_IN_THE_FIT)
     # As for any table of scores, no eigenvalues are written for one.
     is_model, unknown = axes_from == AxesFrom.MODEL, np.full(k, np.nan)
     return Fit(

@@ -39,9 +39,8 @@ def _polars_hangs(process_id: int) -> bool:
 
     # This starts Polars' threads unless it believes that they exist.
     pl.thread_pool_size()
-    trial = threading.Thread(
-        target=pl.DataFrame({"a": [2, 1]}).select, args=[pl.col("a").sort()], daemon=True
-    )
+    # Lazy, since a pool of one thread is spared small eager work.
+    trial = threading.Thread(target=pl.LazyFrame({"a": [2, 1]}).sort("a").collect, daemon=True)
     trial.start()
     trial.join(ANSWER_SECONDS)
     # No answer may also mean that the threads are busy.

@@ -78,6 +78,36 @@ def test_of_many_phenotypes_only_those_that_follow_structure_past_the_axes_are_m
     assert result.assoc["CHISQ"].mean() == pytest.approx(1, abs=0.07)
 
 
+@pytest.mark.parametrize(("n_samples", "n_pairs"), [(600, 120), (600, 15), (3100, 600)])
+def test_affected_sib_pairs_keep_their_power_and_effects(n_samples, n_pairs):
+    random, is_case = np.random.default_rng(6), np.arange(n_samples) < 0.4 * n_samples
+    cohort = families.sibships(random, 8000, n_pairs, 2, n_samples - 2 * n_pairs)
+    cohort.dosages[0] = random.binomial(2, np.where(is_case, 0.5, 0.25))
+    result = hail_strat.eigenstrat(written(cohort), is_case)
+    assert (result.assoc["NMISS"] == n_samples).all() and result.summary["heritability"] is None
+    assert result.assoc["CHISQ"][1:].mean() == pytest.approx(1, abs=0.05)
+    assert result.assoc["BETA"][0] == pytest.approx(np.log(3), abs=0.3) and result.assoc["P"][0] < 1e-8
+
+
+def test_discordant_sib_pairs_are_not_deflated():
+    cohort = families.sibships(np.random.default_rng(7), 8000, 300, 2, 0)
+    tests = hail_strat.eigenstrat(written(cohort), np.arange(600) % 2, k=0).assoc
+    assert tests["CHISQ"].mean() == pytest.approx(1, abs=0.05)
+
+
+def test_a_minority_whose_noise_fills_the_later_axes_is_not_made_of_outliers():
+    dosages, _ = populations(np.random.default_rng(8), 12_000, [100, 800], 0.2)
+    prefix = write_fileset("data", dosages)
+    assert hail_strat.pca(prefix).summary["samples"]["outlier"] == 0
+    assert hail_strat.pca(prefix, small_populations=False).summary["samples"]["outlier"] > 0
+
+
+def test_a_code_for_unknown_is_named_however_often_it_comes(strangers):
+    prefix, _, random = strangers
+    with pytest.raises(InputError, match="does not fit a case/control phenotype"):
+        hail_strat.eigenstrat(prefix, random.choice([1, 2, 9], 400))
+
+
 def test_a_polygenic_phenotype_of_strangers_keeps_the_plain_test():
     random = np.random.default_rng(2)
     cohort = families.sibships(random, 5000, 0, 1, 3000)

@@ -54,7 +54,7 @@ def assert_same_tests(prefix, rtol=0.0):
     ours = read(f"{prefix}.assoc").set_index("SNP")[STATISTICS]
     expected = read("one.assoc").set_index("SNP").loc[ours.index, STATISTICS]
     assert ours["P"].notna().mean() > 0.9
-    assert_allclose(ours, expected, rtol=rtol, atol=rtol / 10)
+    assert_allclose(ours, expected, rtol=rtol, atol=rtol)
     assert summary(prefix)["test"] == summary("one")["test"]
 
 

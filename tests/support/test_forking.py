@@ -52,12 +52,14 @@ def outcomes(folder, before, method="fork", after="pass", task="work"):
         ("work('parent')", "axes"),
         ("work('parent')", "simulation"),
         (USE_POLARS, "work"),
+        ("import os; os.environ['POLARS_MAX_THREADS'] = '1'; work('parent')", "axes"),
         ("from hail_strat.support import forking; forking.THREAD_LIST /= 'absent'; work('parent')", "work"),
     ],
     ids=[
         "pca after our own call",
         "simulate after our own call",
         "Polars before we are imported",
+        "one Polars thread",
         "no list of threads",
     ],
 )
