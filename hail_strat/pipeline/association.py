@@ -10,6 +10,7 @@ from hail_strat.data.limits import PHENOTYPES_PER_PASS
 from hail_strat.data.settings import AssociationSettings
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.methods.association import mixed
+from hail_strat.methods.association.mixed import Kinship, Variances
 from hail_strat.methods.association.null_model import NullModel, fit_null_model
 from hail_strat.methods.association.scan import scan
 from hail_strat.methods.association.statistics import Note, untested
@@ -80,7 +81,7 @@ class _Test:
         if not isinstance(self._kinship, KinshipGenotypes):
             raise InputError(f"The mixed model is needed, since {reason}. {self._kinship}")
         progress.say(f"Fitting the mixed model, since {reason}.")
-        study, cohort, fit = self._study, self._cohort, self._fit
+        cohort, fit = self._cohort, self._fit
         left_out = {"being_set_aside_by_the_fit": fit.left_out(keep_related=True)}
         if not self._settings.keep_related:
             left_out["being_a_duplicate"] = fit.roles.duplicates
@@ -88,32 +89,40 @@ class _Test:
         if not (models := self._null_models(numbers, autosomes)):
             self._summarize(numbers, models, left_out, {})
             return
-        segments, fitted = Segments.of(cohort, self._kinship), list(models)
-        groups, rows = [], []
-        for stratum in (autosomes, *others):
-            own = models if stratum is autosomes else self._null_models(numbers, stratum)
-            for variants, segment in segments.split(cohort, stratum.variants(cohort)):
-                if variants.any():
-                    genotypes = study.tested_genotypes.select(variants=variants)
-                    groups.append(
-                        mixed.VariantGroup(genotypes, segment, [own.get(number) for number in fitted])
-                    )
-                    rows.append(rows_of(variants))
+        segments = Segments.of(cohort, self._kinship)
         with segments.kinship(self._phenotyped(autosomes), fit) as kinship:
-            variances = mixed.fit_variances(kinship, list(models.values()), study.seed)
-            for piece in mixed.with_random_effects(kinship, groups, variances, study.seed):
-                adjusted = {
-                    fitted[place]: model for place, model in zip(piece.phenotypes, piece.models, strict=True)
-                }
-                self._scan(adjusted, rows[piece.group], groups[piece.group].genotypes)
+            variances = self._scan_mixed(models, autosomes, segments, kinship)
+            for stratum in others:
+                self._scan_mixed(self._null_models(numbers, stratum), stratum, segments, kinship)
         leaves_out, n_variants = segments.count > 1, len(segments.of_variant)
         records = {
             number: MixedModel(
                 reason, v.heritability, v.standard_error, v.family_share, v.is_exact, leaves_out, n_variants
             )
-            for number, v in zip(fitted, variances, strict=True)
+            for number, v in zip(models, variances, strict=True)
         }
         self._summarize(numbers, models, left_out, records)
+
+    def _scan_mixed(
+        self, models: Models, stratum: Stratum, segments: Segments, kinship: Kinship
+    ) -> list[Variances]:
+        """Each stratum has variances of its own: what sex explains on X is noise on the autosomes."""
+        if not models:
+            return []
+        study, numbers, plain = self._study, list(models), list(models.values())
+        groups, rows = [], []
+        for variants, segment in segments.split(self._cohort, stratum.variants(self._cohort)):
+            if variants.any():
+                genotypes = study.tested_genotypes.select(variants=variants)
+                groups.append(mixed.VariantGroup(genotypes, segment, plain))
+                rows.append(rows_of(variants))
+        variances = mixed.fit_variances(kinship, plain, study.seed)
+        for piece in mixed.with_random_effects(kinship, groups, variances, study.seed):
+            adjusted = {
+                numbers[place]: model for place, model in zip(piece.phenotypes, piece.models, strict=True)
+            }
+            self._scan(adjusted, rows[piece.group], groups[piece.group].genotypes)
+        return variances
 
     def _phenotyped(self, stratum: Stratum) -> np.ndarray:
         flags = np.zeros(self._cohort.n_samples, bool)
