@@ -11,6 +11,7 @@ from hail_strat.data.settings import AssociationSettings
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.mixed import Kinship, Variances
+from hail_strat.methods.association.mixed.calibration import relatives_in_families
 from hail_strat.methods.association.null_model import NullModel, fit_null_model
 from hail_strat.methods.association.scan import scan
 from hail_strat.methods.association.statistics import Note, untested
@@ -117,9 +118,11 @@ class _Test:
                 groups.append(mixed.VariantGroup(genotypes, segment, plain))
                 rows.append(rows_of(variants))
         variances = mixed.fit_variances(kinship, plain, study.seed)
+        relatives = relatives_in_families(kinship)
         for piece in mixed.with_random_effects(kinship, groups, variances, study.seed):
             adjusted = {
-                numbers[place]: model for place, model in zip(piece.phenotypes, piece.models, strict=True)
+                numbers[place]: model.with_relatives(relatives)
+                for place, model in zip(piece.phenotypes, piece.models, strict=True)
             }
             self._scan(adjusted, rows[piece.group], groups[piece.group].genotypes)
         return variances

@@ -26,6 +26,20 @@ class QuadraticForms(Protocol):
 
 
 @dataclass(frozen=True)
+class Relatives:
+    """Pairs of samples (n_pairs, 2), and the correlation of their genotypes: twice the kinship."""
+
+    pairs: np.ndarray
+    correlation: np.ndarray
+
+    def pair_sums(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """x'Wx for each float32 row x, where W has the pairs' ``weights`` and is 0 elsewhere."""
+        columns, (first, second) = np.ascontiguousarray(rows.T), self.pairs.T
+        sums: np.ndarray = 2 * weights.astype(np.float32) @ (columns.take(first, 0) * columns.take(second, 0))
+        return sums
+
+
+@dataclass(frozen=True)
 class RandomEffect:
     """What a covariance V of the residuals z does to the test. P is V's inverse, less the predictors."""
 
@@ -40,6 +54,8 @@ class RandomEffect:
     samples: np.ndarray
     #: (N,): P's diagonal, from which follows what the other samples predict of each.
     diagonal: np.ndarray | None = None
+    #: Without them, calls are taken to be missing at random.
+    relatives: Relatives | None = None
 
     def typical_ratio(self, n_called: np.ndarray) -> np.ndarray:
         """As calls go missing so do pairs of relatives, until only P's mean diagonal is left."""
@@ -118,6 +134,10 @@ class NullModel:
         scale = float(self.residuals @ residuals / (residuals @ residuals)) if residuals.any() else 1.0
         effect = RandomEffect(residuals, scale, float(variance_ratio), precision, self.included, diagonal)
         return replace(self, random_effect=effect)
+
+    def with_relatives(self, relatives: Relatives | None) -> "NullModel":
+        effect = self.random_effect
+        return replace(self, random_effect=replace(effect, relatives=relatives)) if effect else self
 
 
 def fit_null_model(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.kernels.regression import Adjusted
+from hail_strat.methods.association.called_relatives import missing_call_factors
 from hail_strat.methods.association.design import Design
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.methods.association.variants import CenteredVariants, adjusted_dosages
@@ -101,9 +102,11 @@ def _variance_ratios(
 ) -> np.ndarray:
     """x'Px / x'x for each variant and model, which divides its ``unscaled`` chi-square."""
     ratios, needs_own, precisions = np.ones(unscaled.shape), np.zeros(unscaled.shape, bool), {}
+    of_typical, of_own = missing_call_factors(variants, design)
     for index, model in enumerate(design.models):
         if effect := model.random_effect:
-            ratios[:, index], samples = effect.typical_ratio(variants.n_called), effect.samples
+            ratios[:, index] = effect.typical_ratio(variants.n_called) * of_typical[:, index]
+            samples = effect.samples
             if effect.precision is not None:
                 precisions[index] = effect.precision
                 least = NOTABLE if effect.precision.is_uniform else 0
@@ -121,5 +124,6 @@ def _variance_ratios(
             own = precision.approximate_forms(x, shared) / squares
             if (is_hit := unscaled[batch, index] > SUGGESTIVE * own).any():
                 own[is_hit] = precision.forms(x[is_hit]) / squares[is_hit]
+            own *= of_own[batch, index]
             ratios[batch, index] = np.where(needs_own[batch, index], own, ratios[batch, index])
     return ratios
