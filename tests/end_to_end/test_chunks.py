@@ -7,7 +7,7 @@ import pytest
 
 from end_to_end.studies import contents, diseases, draw, heights, read, write_columns, write_fileset
 from hail_strat.data import associations
-from hail_strat.pipeline import existing_axes, planning
+from hail_strat.pipeline import matching, planning
 from plink_adapter import variant_table
 
 N, N_VARIANTS = 150, 900
@@ -47,7 +47,7 @@ def test_tiny_chunks_give_the_same_files(run, monkeypatch, line, expected):
     if expected.endswith(".assoc"):
         assert set(read(expected).dropna()["CHR"]) == {"1", "2", "3", "X", "Y"}
 
-    for module in (variant_table, existing_axes, planning):
+    for module in (variant_table, matching, planning):
         monkeypatch.setattr(module, "MAX_HELD_VARIANTS", 100)
     monkeypatch.setattr(variant_table, "MAX_CHUNK_VARIANTS", 53)
     monkeypatch.setattr(associations, "MAX_HELD_BYTES", 0)

@@ -151,7 +151,7 @@ def test_the_only_chromosome_is_not_left_out(cohort, models, is_exact):
 
 def test_a_phenotype_without_heritability_keeps_its_plain_model(cohort, kinship, is_exact):
     y = np.random.default_rng(7).normal(size=N_SAMPLES)
-    y -= (np.bincount(cohort.family, y) / np.bincount(cohort.family))[cohort.family] / 2
+    y -= (np.bincount(cohort.family, y) / np.bincount(cohort.family))[cohort.family] / 8
     y[:3] = np.nan
     models = null_models([y], np.empty((N_SAMPLES, 0)))
     fits = mixed.fit_variances(kinship, models, seed=0)

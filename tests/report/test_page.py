@@ -11,6 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
+import families
 import hail_strat
 from cohorts import random_dosages, sample_table, write_fileset
 from hail_strat.output.report.answers import answers
@@ -33,7 +34,7 @@ def verdicts(result):
 def test_answers_of_a_stratified_study(study):
     assert verdicts(study.result) == ["Yes, in 2 of 2 phenotypes", "Yes", "3 of 240 samples"]
     text = text_of(page_of(study.result))
-    assert "1 outlier, 1 for a low call rate, 1 relative." in text
+    assert "1 outlier, 1 for a low call rate, 1 duplicate." in text
     assert f"s3 s3 pop0 low call rate call rate {np.isfinite(study.dosages[:, 3]).mean():.4g}" in text
     assert re.search(r"s0 s0 pop0 outlier round 1, axis \d, sd ", text)
 
@@ -177,8 +178,9 @@ def test_every_kind_of_result_has_a_page(study, tmp_path, name):
     assert name == "no axes" or np.isfinite(shared["cloud"]["coordinates"]).all()
 
 
-def test_the_plain_test_of_a_family_cohort_leads_with_the_mixed_model(study, tmp_path):
-    prefix = write_fileset(tmp_path / "clones", np.repeat(study.dosages[:, 20:60], 3, axis=1))
+def test_the_plain_test_of_a_family_cohort_leads_with_the_mixed_model(tmp_path):
+    sibs = families.sibships(np.random.default_rng(0), 6000, 40, 3, 0).dosages
+    prefix = write_fileset(tmp_path / "sibs", sibs)
     pheno = sample_table(prefix, y=np.random.default_rng(0).normal(size=120))
     result = hail_strat.eigenstrat(prefix, pheno=pheno, mixed=False, out=str(tmp_path / "out"))
     lead, _, rest = text_of((tmp_path / "out.html").read_text("utf-8")).partition("Was there")

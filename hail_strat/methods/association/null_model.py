@@ -56,9 +56,13 @@ class RandomEffect:
     diagonal: np.ndarray | None = None
     #: Without them, calls are taken to be missing at random.
     relatives: Relatives | None = None
+    #: Whether the score is the plain one, and ``scale`` just widens its variance.
+    is_plain_score: bool = False
 
     def typical_ratio(self, n_called: np.ndarray) -> np.ndarray:
         """As calls go missing so do pairs of relatives, until only P's mean diagonal is left."""
+        if self.is_plain_score:
+            return np.ones(len(n_called))
         missing_share = 1 - n_called / np.count_nonzero(self.samples)
         ratio: np.ndarray = self.variance_ratio + missing_share * (1 / self.scale - self.variance_ratio)
         return ratio

@@ -13,6 +13,8 @@ from hail_strat.support.version import __version__
 
 REFERENCES = {
     "Devlin and Roeder 1999": "Biometrics 55:997",
+    "Bourgain et al. 2003": "Am J Hum Genet 73:612",
+    "Conomos et al. 2016": "Am J Hum Genet 98:127",
     "Dey et al. 2017": "Am J Hum Genet 101:37",
     "Lee et al. 2010": "Ann Stat 38:3605",
     "Loh et al. 2015": "Nat Genet 47:284",

@@ -41,7 +41,8 @@ def with_shared_genotypes(kinship: Kinship, model: NullModel) -> NullModel:
     of_families = (kinship.families.times(residuals) + residuals) / 2
     of_genome = kinship.times(residuals, [None]) / (kinship.mean_diagonal * POLYGENIC_ALLOWANCE)
     factor = max(np.sum(residuals * each) for each in (of_families, of_genome)) / np.sum(residuals**2)
-    return replace(model, random_effect=RandomEffect(model.residuals, float(factor), 1, None, model.included))
+    effect = RandomEffect(model.residuals, float(factor), 1, None, model.included, is_plain_score=True)
+    return replace(model, random_effect=effect)
 
 
 def _residuals(kinship: Kinship, model: NullModel) -> np.ndarray:
