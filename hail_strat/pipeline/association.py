@@ -90,7 +90,7 @@ class _Test:
         if not (models := self._null_models(numbers, autosomes)):
             self._summarize(numbers, models, left_out, {})
             return
-        segments = Segments.of(cohort, self._kinship)
+        segments = Segments.of(self._study, self._kinship)
         with segments.kinship(self._phenotyped(autosomes), fit) as kinship:
             variances = self._scan_mixed(models, autosomes, segments, kinship)
             for stratum in others:
@@ -136,7 +136,7 @@ class _Test:
     def _inflated(self, models: Models, stratum: Stratum) -> list[int]:
         if not models or not isinstance(self._kinship, KinshipGenotypes):
             return []
-        segments = Segments.of(self._cohort, self._kinship.pruned())
+        segments = Segments.of(self._study, self._kinship.pruned())
         with segments.kinship(self._phenotyped(stratum), self._fit) as kinship:
             verdicts = mixed.is_inflated_by_structure(kinship, list(models.values()), self._study.seed)
         return [number for number, is_inflated in zip(models, verdicts, strict=True) if is_inflated]

@@ -11,6 +11,7 @@ from hail_strat.data.fit import Fit, Status
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.mixed import Kinship
 from hail_strat.pipeline.kinship_variants import KinshipGenotypes
+from hail_strat.pipeline.study import Study
 from plink_adapter.chromosomes import Chromosome
 
 #: To set aside up to this share of the samples costs less power than is worth a slower test.
@@ -19,6 +20,8 @@ TRACE_OF_RELATIVES = 0.01
 MAX_SEGMENTS, GROUPS_OF_CONTIGS = 40, 22
 #: Without a chromosome that holds more of the variants than this, the rest says too little about kinship.
 MAX_LEFT_OUT_SHARE = 0.75
+#: The driver makes a pass over this many bytes of calls in less time than a Spark job takes to start.
+MAX_DRIVER_BYTES = 128 << 20
 
 BY_FLAG = "--mixed is given"
 BY_STRUCTURE = "the phenotype follows relatedness or structure that the axes and covariates leave"
@@ -44,7 +47,10 @@ class Segments:
     of_name: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, variants: KinshipGenotypes) -> "Segments":
+    def of(cls, study: Study, variants: KinshipGenotypes) -> "Segments":
+        genotypes = variants.genotypes
+        if genotypes.engine is not study.threads and genotypes.n_bytes <= MAX_DRIVER_BYTES:
+            genotypes = study.here(genotypes)
         names = variants.contigs.unique().sort()
         contig = names.search_sorted(variants.contigs).to_numpy()
         sizes, segments = np.bincount(contig), np.arange(len(names))
@@ -54,8 +60,8 @@ class Segments:
         if np.bincount(segments, sizes).max() > MAX_LEFT_OUT_SHARE * len(contig):
             segments[:] = 0
         # A contig without such variants is in no kinship, so any segment will do for it.
-        tested = names.search_sorted(cohort.genome.contig_names).to_numpy().clip(max=len(names) - 1)
-        return cls(variants.genotypes, segments[contig], segments[tested])
+        tested = names.search_sorted(study.cohort.genome.contig_names).to_numpy().clip(max=len(names) - 1)
+        return cls(genotypes, segments[contig], segments[tested])
 
     @property
     def count(self) -> int:

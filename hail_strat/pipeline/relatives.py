@@ -7,7 +7,6 @@ import numpy as np
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import DUPLICATE_OF, RELATED_TO, Fit, Roles, ScreeningRecord, Status
 from hail_strat.data.genome import Genome
-from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.kernels.calls import Counts
 from hail_strat.methods import kinship
@@ -47,7 +46,7 @@ def search(
         return _skipping(record, "kinship", reason)
     progress.say("Searching for relatives.")
     sketched = variants[kinship.sketch_variants(counts.maf, study.seed)]
-    sketch, imputed = _here(study, sketched), None
+    sketch, imputed = study.here(study.genotypes.select(variants=sketched)), None
     if study.stored.has_dosages:
         imputed = study.stored.select(variants=np.sort(sketched[: kinship.DOSAGE_VARIANTS]))
     samples = np.flatnonzero(~roles.having(Status.LOW_CALL_RATE))
@@ -120,12 +119,6 @@ def _priority(cohort: Cohort, is_preferred: np.ndarray) -> np.ndarray:
         priority += 2 * (phenotype.is_binary & (phenotype.values == 1))
         priority += 2 * (len(cohort.phenotypes) + 1) * ~np.isnan(phenotype.values)
     return priority
-
-
-def _here(study: Study, variants: np.ndarray) -> Genotypes:
-    """A copy of a few variants on this machine, whichever the engine."""
-    calls = study.genotypes.select(variants=variants).collect()
-    return Genotypes.of([ArrayReader(calls.packed, calls.n_samples)], study.threads)
 
 
 def _extent(genome: Genome, variants: np.ndarray) -> kinship.Extent:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hail_strat.data.cohort import Cohort
+from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.source import Genotypes
 
@@ -34,6 +35,11 @@ class Study:
         if self.cohort.variant_filters.kept.all():
             return self.genotypes
         return replace(Genotypes.of(self.stored.parts, self.stored.engine), samples=self.stored.samples)
+
+    def here(self, genotypes: Genotypes) -> Genotypes:
+        """A copy of a few variants on this machine, whichever the engine."""
+        calls = genotypes.collect()
+        return Genotypes.of([ArrayReader(calls.packed, calls.n_samples)], self.threads)
 
     def with_cohort(self, cohort: Cohort) -> "Study":
         """The same samples and variants, with other covariates. Any copy in memory is kept."""

@@ -20,6 +20,7 @@ from hail_strat.genotypes import spark
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods import standardized
 from hail_strat.methods.association.mixed import kinship
+from hail_strat.pipeline import mixed_model
 from related_study import assert_is_mixed, write_related_study
 
 ENGINES = ("threads", "spark")
@@ -120,9 +121,15 @@ def test_laplacian_and_panels_match_the_local_engine(hl, study, function, option
 @pytest.mark.parametrize(
     ("is_exact", "has_dosages"),
     [(True, False), (True, True), (False, True)],
-    ids=["exact on a fileset's calls", "exact on a MatrixTable's dosages", "iterative on those"],
+    ids=[
+        "exact on a fileset's calls",
+        "exact on the driver, with dosages",
+        "iterative on a MatrixTable",
+    ],
 )
 def test_the_mixed_model_matches_the_local_engine(hl, related, monkeypatch, is_exact, has_dosages):
+    if not (is_exact and has_dosages):
+        monkeypatch.setattr(mixed_model, "MAX_DRIVER_BYTES", 0)
     if not is_exact:
         monkeypatch.setattr(kinship, "MAX_EXACT_SAMPLES", 100)
     options = {"phenotype": related.traits, "k": 2}
