@@ -115,7 +115,11 @@ class Genotypes:
         return self.engine.scatter(self._recipes(spans), BlockRecipe.read).map(task)
 
     def collect(self) -> Calls:
-        """A copy of all the calls here: for selections that are known to be small."""
+        """All the calls here, copied unless they are already: for selections that are known to be small."""
+        first, *others = self.parts
+        is_held = isinstance(first, ArrayReader) and not others and self.samples is None
+        if is_held and np.array_equal(self.variants, np.arange(first.n_variants)):
+            return Calls(*first.read(np.arange(self.n_variants)), self.n_samples)
         packed = self.map(lambda block: block.calls.compact().packed)
         return Calls(packed, np.arange(self.n_variants), self.n_samples)
 
