@@ -81,7 +81,10 @@ def load_fit(location: str) -> SavedFit:
                 return _from_members(header, archive, os.path.dirname(storage.redact(location)))
     # Whatever the archive and array readers raise, the file is not one of ours.
     except Exception:
-        raise InputError(f"{name} is damaged, or is not a fit of hail-strat. Fit the axes again.") from None
+        raise InputError(
+            f"{name} is damaged, or is not a fit of hail-strat. Fit the axes again, or move it away to use "
+            "the axes alone."
+        ) from None
     raise InputError(f"{name} was written by a later release. Upgrade hail-strat.")
 
 

@@ -131,11 +131,16 @@ def _beside(location: storage.Location, suffix: str, other_suffix: str) -> str |
 
 
 def _load(location: str | None) -> SavedFit | None:
+    if location is None:
+        return None
     try:
-        return None if location is None else fit_file.load_fit(location)
+        with storage.open_binary(location) as file:
+            file.read(1)
     except InputError as error:
+        # The owner of a shared model may keep its fit private.
         progress.warn(f"The axes are used without their fit, and so without its outliers. {error}")
         return None
+    return fit_file.load_fit(location)
 
 
 def _warn_of_another_fit(source: storage.Location) -> None:

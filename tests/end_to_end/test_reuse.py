@@ -193,11 +193,13 @@ def test_screening_flags_are_honoured(families, run):
 
 def test_a_fit_is_used_only_with_its_own_axes(families, run):
     run("pca --bfile all --outlier-rounds 0 --no-report --out q")
-    for fit in (Path("q.fit").read_bytes(), Path("p.fit").read_bytes()[:-100]):
-        Path("p.fit").write_bytes(fit)
-        for given in ("--eigenvec p.eigenvec", "--model p.model"):
-            assert "its outliers" in run(f"{TEST} --bfile all --no-mixed {given} --out two")
-            assert "reuse" not in summary("two")["fit"]
+    Path("p.fit").write_bytes(Path("q.fit").read_bytes())
+    for given in ("--eigenvec p.eigenvec", "--model p.model"):
+        assert "its outliers" in run(f"{TEST} --bfile all --no-mixed {given} --out two")
+        assert "reuse" not in summary("two")["fit"]
+    Path("p.fit").write_bytes(Path("q.fit").read_bytes()[:-100])
+    with pytest.raises(hail_strat.InputError, match=r"p\.fit is damaged"):
+        hail_strat.eigenstrat("all", eigenvec="p.eigenvec")
     Path("p.fit").unlink()
     run(f"{TEST} --bfile all --eigenvec p.eigenvec --out two")
     assert_same_tests("two", rtol=1e-3)

@@ -36,6 +36,17 @@ def test_mixed_model(related, related_mt, monkeypatch, is_exact, dosage_field):
     assert_same_result(result, expected)
 
 
+@pytest.mark.parametrize("keyword", ["eigenvec", "model"])
+def test_one_chromosome_on_a_fit_of_all(related, related_mt, keyword):
+    traits = related.traits[["FID", "IID", "HEIGHT"]]
+    whole = hail_strat.eigenstrat(related.calls, traits, k=2).assoc
+    fit = hail_strat.pca(related_mt, pheno=traits, k=2)
+    second = related_mt.filter_rows(related_mt.locus.contig == "2")
+    result = hail_strat.eigenstrat(second, traits, **{keyword: fit})
+    assert result.summary["test"] == "linear mixed"
+    assert_allclose(result.assoc.beta.collect(), whole["BETA"][whole["CHR"] == "2"], atol=1e-4)
+
+
 def test_no_axes_categories_conditioning_ranks_and_a_skipped_phenotype(hl, mt, study):
     mt = mt.annotate_cols(skewed=hl.exp(mt.pheno.height), flat=1.5, decade=mt.pheno.age // 20)
     frame = collected(mt.cols().select("skewed", "flat", "decade")).rename(columns={"s": "IID"})
