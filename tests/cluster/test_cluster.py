@@ -252,9 +252,11 @@ def test_killing_a_worker_in_mid_pass_changes_nothing(hl, cluster, store, local,
 
         return wrapper
 
-    monkeypatch.setattr(
-        Genotypes, "sum", lambda self, task: summed(self, fatal(task) if next(calls) == 5 else task)
-    )
+    def with_a_fatal_fifth_pass(genotypes, task):
+        is_fatal = isinstance(genotypes.engine, spark.SparkEngine) and next(calls) == 5
+        return summed(genotypes, fatal(task) if is_fatal else task)
+
+    monkeypatch.setattr(Genotypes, "sum", with_a_fatal_fifth_pass)
     result = hail_strat.eigenstrat("s3://input/study", k=3, solver="iterative", engine="spark")
     assert mark.exists()
     assert victim.wait(10) == -signal.SIGKILL
