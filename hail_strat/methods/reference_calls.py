@@ -67,7 +67,8 @@ def _homozygotes_are_missing(sketch: Calls, samples: np.ndarray) -> bool:
     if (n_samples := int(samples.sum())) < FEW_SAMPLES:
         return False
     table = sketch.count(SampleMask.of(samples))
-    counts = Counts(table[(table[:, 0] < n_samples) & (table[:, 1] > 0)], n_samples)
+    called = table[table[:, 0] < n_samples]
+    counts = Counts(called[called[:, 1] > 0], n_samples)
     if not counts.n_missing.any():
         return False
     # A backcross lacks one homozygote too, but which calls it misses has nothing to do with its genotypes.
@@ -77,10 +78,10 @@ def _homozygotes_are_missing(sketch: Calls, samples: np.ndarray) -> bool:
         or _correlate(counts.n_called, counts.mean)
     ):
         return False
-    n_missing = counts.n_missing
+    # With few calls a variant, those that have a heterozygote would lack homozygotes for that alone.
     return any(
-        _lack_homozygotes(Counts(counts.table[n_missing >= least], n_samples))
-        for least in np.quantile(n_missing, [0, 0.5, 0.75])
+        _lack_homozygotes(Counts(called[called[:, 0] >= least], n_samples))
+        for least in np.quantile(counts.n_missing, [0, 0.5, 0.75])
     )
 
 

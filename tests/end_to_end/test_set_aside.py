@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import hypergeom, ttest_ind
 
 import hail_strat
+from cohorts import as_calls
 from end_to_end.studies import draw, sample_ids, write_columns, write_fileset
+from hail_strat.methods.reference_calls import lack_reference_calls
 from hail_strat.pipeline import missing_calls
 from hail_strat.pipeline.losses import log_hypergeometric_tail
 from plink_adapter.errors import InputError
@@ -248,6 +250,14 @@ def test_poorly_called_hybrids_are_not_taken_to_lack_reference_calls():
     gametes = np.random.default_rng(11).random((3000, 60)) < dosages[:, :60] / 2
     hybrids = thinned(1.0 * gametes[:, ::2] + gametes[:, 1::2], 0.6)
     assert "no_reference_calls" not in pca(np.hstack([hybrids, dosages[:, 60:]])).samples["REASON"].tolist()
+
+
+@pytest.mark.parametrize(("n_samples", "rate"), [(200, 0.005), (100, 0.015), (6, 0.3), (20, 0.1)])
+def test_sparse_diploid_calls_are_not_taken_for_absent_reference_calls(n_samples, rate):
+    random = np.random.default_rng(41)
+    dosages = random.binomial(2, random.uniform(0.1, 0.9, (6000, 1)), (6000, n_samples)).astype(float)
+    dosages[random.random(dosages.shape) > rate] = np.nan
+    assert not lack_reference_calls(as_calls(dosages), np.ones(n_samples, bool)).any()
 
 
 def test_project_gives_no_scores_to_a_minority_without_reference_calls():
