@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.fit import AxesFrom, Fit, GraphRecord, KinshipVariants, Roles, ScreeningRecord
+from hail_strat.data.model import utf8
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.methods.kinship import RelatedPairs
 from hail_strat.support.version import __version__
@@ -38,7 +39,7 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
         "rows": kinship.rows,
         "is_pruned": kinship.is_pruned,
     }
-    members |= {name: _utf8(saved.variants[name].str.join("\n").item()) for name in _VARIANT_TEXT}
+    members |= {name: utf8(saved.variants[name].str.join("\n").item()) for name in _VARIANT_TEXT}
     if graph is not None:
         members["components"] = graph.pop("components")
     if screening.relatives is not None:
@@ -61,7 +62,7 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
         "files": [storage.redact(path) for path in kinship.files],
         "relative_files": [_relative(path, prefix) for path in kinship.files],
     }
-    np.savez(file, header=_utf8(json.dumps(header, default=np.generic.item)), **members)
+    np.savez(file, header=utf8(json.dumps(header, default=np.generic.item)), **members)
 
 
 def load_fit(location: str) -> SavedFit:
@@ -126,7 +127,3 @@ def _relative(path: str, prefix: str) -> str:
     folder, name = os.path.split(path)
     start = os.path.realpath(os.path.dirname(storage.absolute(prefix)))
     return os.path.relpath(os.path.join(os.path.realpath(folder), name), start)
-
-
-def _utf8(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode(), np.uint8)

@@ -84,10 +84,10 @@ class Model:
             name: getattr(self, name).astype(np.float64) for name in (*_PER_VARIANT, *_PER_AXIS)
         }
         members |= {
-            "header": _utf8(json.dumps(header)),
+            "header": utf8(json.dumps(header)),
             "loadings": self.loadings.astype(np.float32, copy=False),
         }
-        members |= {name: _utf8(self.variants[name].str.join("\n").item()) for name in _TEXT_COLUMNS}
+        members |= {name: utf8(self.variants[name].str.join("\n").item()) for name in _TEXT_COLUMNS}
         members["BP"] = self.variants["BP"].to_numpy()
         if self.groups is not None:
             members |= {
@@ -179,5 +179,5 @@ def _require(condition: Any, cause: str) -> None:
         raise ValueError(cause)
 
 
-def _utf8(text: str) -> np.ndarray:
+def utf8(text: str) -> np.ndarray:
     return np.frombuffer(text.encode(), np.uint8)

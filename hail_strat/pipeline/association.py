@@ -1,6 +1,6 @@
 """The association test of a cohort: which model each phenotype gets, and the scans."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from hail_strat.pipeline.mixed_model import Segments
 from hail_strat.pipeline.strata import Stratum, strata
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
+from hail_strat.support.batches import batches
 from plink_adapter.errors import InputError
 
 #: By the phenotype's number; a phenotype that is constant or absent in a stratum has none there.
@@ -39,17 +40,13 @@ def associate(study: Study, fit: Fit, kinship: KinshipSource, settings: Associat
     if reason is None and isinstance(kinship, InputError):
         progress.warn(f"The test is plain, with no check of whether it should be mixed. {kinship}", lead=True)
     need_mixed = (
-        numbers if reason else [number for batch in _batches(numbers) for number in test.plain(batch)]
+        numbers
+        if reason
+        else [number for batch in batches(numbers, PHENOTYPES_PER_PASS) for number in test.plain(batch)]
     )
-    for batch in _batches(need_mixed):
+    for batch in batches(need_mixed, PHENOTYPES_PER_PASS):
         test.mixed(batch, reason or mixed_model.BY_STRUCTURE)
     return Associations(test.statistics, [test.tested[number] for number in numbers])
-
-
-def _batches(numbers: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (
-        numbers[start : start + PHENOTYPES_PER_PASS] for start in range(0, len(numbers), PHENOTYPES_PER_PASS)
-    )
 
 
 class _Test:

@@ -9,6 +9,7 @@ from hail_strat.genotypes.engine import Engine
 from hail_strat.kernels import pairs as kernels
 from hail_strat.kernels.calls import Calls
 from hail_strat.methods.kinship.king import NOISE, RelatedPairs
+from hail_strat.support.batches import batches
 
 SKETCH_VARIANTS = 8192
 #: The screen passes pairs up to this many standard errors under the threshold.
@@ -75,14 +76,14 @@ def screen_pairs(
 
     def task(tile: tuple[range, range]) -> Candidates:
         listed = Candidates()
-        for strip in _cut(tile[0], STRIP_SAMPLES):
+        for strip in batches(tile[0], STRIP_SAMPLES):
             if len(pairs := screen.candidates(strip, tile[1])):
                 kinship = RelatedPairs.of(pairs, kernels.king_counts(screen.planes, pairs)).kinship
                 more = Candidates(pairs, np.nan_to_num(kinship, nan=-1).astype(np.float32))
                 listed = listed.joined(more, max_pairs)
         return listed
 
-    bands = _cut(range(len(samples)), TILE_SAMPLES)
+    bands = batches(range(len(samples)), TILE_SAMPLES)
     tiles = [(first, second) for index, first in enumerate(bands) for second in bands[index:]]
     found = Candidates()
     for listed in engine.stream(task, tiles, 12 * max_pairs):
@@ -91,7 +92,3 @@ def screen_pairs(
         found = found.thinned()
     order = np.lexsort(found.pairs.T[::-1])
     return Candidates(samples[found.pairs[order]], found.kinship[order], samples[found.crowded])
-
-
-def _cut(samples: range, length: int) -> list[range]:
-    return [samples[start : start + length] for start in range(0, len(samples), length)]

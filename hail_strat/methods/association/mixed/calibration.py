@@ -17,11 +17,12 @@ from hail_strat.methods.association.mixed.conjugate_gradients import (
     rows_per_pass,
     solve,
 )
-from hail_strat.methods.association.mixed.design import Design, VariantGroup, batches, random_signs
+from hail_strat.methods.association.mixed.design import Design, VariantGroup, random_signs
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import Variances
 from hail_strat.methods.association.null_model import NullModel, Relatives
 from hail_strat.methods.standardized import Standardized
+from hail_strat.support.batches import batches
 
 #: Each round solves this many sums of variants, and as many rows of noise.
 PROBES_PER_ROUND, MAX_ROUNDS = 8, 8

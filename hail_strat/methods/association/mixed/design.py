@@ -1,16 +1,14 @@
 """What the mixed model takes from the scan's null models, and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.null_model import NullModel, QuadraticForms
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -123,8 +121,3 @@ def random_signs(shape: tuple[int, ...], seed: int | Sequence[int]) -> np.ndarra
     # A stream of its own: a simulation may have drawn its phenotypes from this very seed.
     random = np.random.default_rng(seed).spawn(1)[0]
     return 2 * random.integers(0, 2, shape, np.int8).astype(np.float32) - 1
-
-
-def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-    size = max(1, size)
-    return (items[start : start + size] for start in range(0, len(items), size))

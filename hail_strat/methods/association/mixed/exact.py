@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.kernels.calls import Calls, Counts, SampleMask
-from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup, batches
+from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup
 from hail_strat.methods.association.mixed.exact_solver import (
     ExactSolver,
     Solution,
@@ -18,6 +18,7 @@ from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import Search, Variances
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import DECODED_ENTRIES
+from hail_strat.support.batches import batches
 
 #: For the fit, and for its check on each chromosome. They estimate only what the exact traces leave.
 N_PROBES, N_PROBES_TO_CHECK = 63, 7

@@ -7,10 +7,11 @@ import numpy as np
 
 from hail_strat.methods.association.mixed.calibration import calibrate
 from hail_strat.methods.association.mixed.conjugate_gradients import System, rows_per_pass, solve
-from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup, batches
+from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import Moments, Search, Variances
 from hail_strat.methods.association.null_model import NullModel
+from hail_strat.support.batches import batches
 
 #: With z they fill the kernels' 16 columns. They add a fifteenth to the variance of the estimates.
 N_PROBES = 15

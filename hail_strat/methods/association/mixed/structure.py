@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.methods.association.basis import orthonormal_basis, residual_of
-from hail_strat.methods.association.mixed.design import batches, random_signs
+from hail_strat.methods.association.mixed.design import random_signs
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.null_model import NullModel
+from hail_strat.support.batches import batches
 
 #: The least excess of the mean chi-square, due to structure, that is worth a mixed model.
 MATERIAL_INFLATION = 0.02
