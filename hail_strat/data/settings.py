@@ -17,6 +17,8 @@ _WITH_GRAPH = ("eigenstrat", "laplacian", "aims")
 _TESTING = ("eigenstrat",)
 
 _input = partial(option, None, group="input", kind="file", commands=COMMANDS)
+_quality = partial(option, group="quality control", commands=COMMANDS)
+_limit = partial(_quality, None, kind=float, range=(0, 1))
 _columns = partial(option, group="phenotypes, covariates and labels", commands=(*FITTING, "project"))
 _test = partial(option, group="the test", commands=_TESTING)
 _axes = partial(option, group="axes", commands=FITTING)
@@ -37,10 +39,24 @@ class FilterSettings:
         commands=(*FITTING, "project"),
         metavar="LABEL",
     )
+    keep_males: bool = _quality(False, "use only the males")
+    keep_females: bool = _quality(False, "use only the females")
     extract: File | None = _input("use only these variants")
     exclude: File | None = _input("leave these variants out")
     chr: Names | None = _input("use only these chromosomes, such as 1-22,X", kind="words")
     chr_set: int | None = _input("the species' number of autosomes", kind=int, range=(-10_000, 10_000))
+
+
+@dataclass(frozen=True)
+class QualitySettings:
+    """PLINK 2's filters, which restrict the whole run. They apply in this order."""
+
+    min_info: float | None = _limit("leave out variants with a lower imputation r2")
+    mind: float | None = _limit("leave out samples that miss more than this share of their calls")
+    geno: float | None = _limit("leave out variants that miss more than this share of their calls")
+    hwe: float | None = _limit("leave out variants with a lower P in the exact test of Hardy-Weinberg")
+    maf: float | None = _limit("leave out variants with a lower minor allele frequency", range=(0, 0.5))
+    mac: float | None = _limit("leave out variants with fewer minor alleles", range=(0, 10**9))
 
 
 @dataclass(frozen=True)
@@ -222,6 +238,11 @@ class OutputSettings:
     loadings: bool = _run(
         False, "also write the model's variants and loadings as text", commands=(*_WITH_PCA, "aims")
     )
+    ssf: bool = _test(False, "also write P.ssf.tsv.gz, for the GWAS Catalog, LDSC and LocusZoom")
+    pfilter: float | None = _test(
+        None, "write only the rows of P.assoc with a P of at most this", kind=float, range=(0, 1)
+    )
+    gzip: bool = _test(False, "compress P.assoc, as P.assoc.gz")
     grm: bool = _run(False, "also write the Gram matrix as GCTA's binary GRM", commands=_WITH_PCA)
 
     @property
@@ -271,6 +292,7 @@ class Settings:
     command: str
     general: GeneralSettings
     filters: FilterSettings
+    quality: QualitySettings
     entries: EntrySettings
     columns: ColumnSettings
     association: AssociationSettings

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hail_strat.data.associations import Associations, MixedModel, Statistics, TestedPhenotype
+from hail_strat.data.associations import Associations, MixedModel, TestedPhenotype
 from hail_strat.data.fit import Fit
 from hail_strat.data.limits import PHENOTYPES_PER_PASS
 from hail_strat.data.settings import AssociationSettings
+from hail_strat.data.statistics import Statistics
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.mixed import Kinship, Variances

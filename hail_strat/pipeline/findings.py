@@ -4,11 +4,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hail_strat.data.associations import Inflation, MixedModel, ScanSummary, Statistics, TestedPhenotype
+from hail_strat.data.associations import Inflation, MixedModel, ScanSummary, TestedPhenotype
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import Fit
 from hail_strat.data.settings import AssociationSettings
+from hail_strat.data.statistics import Statistics
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.pipeline.design import is_logistic, squared_correlations

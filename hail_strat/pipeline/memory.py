@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hail_strat.data.associations import MAX_HELD_BYTES
 from hail_strat.data.limits import FILES_AT_ONCE, MB, PHENOTYPES_PER_PASS
+from hail_strat.data.statistics import MAX_HELD_BYTES
 from hail_strat.methods.association.mixed.kinship import MAX_EXACT_SAMPLES
 from hail_strat.methods.association.scan import scan_bytes
 from hail_strat.support import machine

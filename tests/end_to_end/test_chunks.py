@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from end_to_end.studies import contents, diseases, draw, heights, read, write_columns, write_fileset
-from hail_strat.data import associations
+from hail_strat.data import statistics
 from hail_strat.pipeline import matching, planning
 from plink_adapter import variant_table
 
@@ -50,8 +50,8 @@ def test_tiny_chunks_give_the_same_files(run, monkeypatch, line, expected):
     for module in (variant_table, matching, planning):
         monkeypatch.setattr(module, "MAX_HELD_VARIANTS", 100)
     monkeypatch.setattr(variant_table, "MAX_CHUNK_VARIANTS", 53)
-    monkeypatch.setattr(associations, "MAX_HELD_BYTES", 0)
-    monkeypatch.setattr(associations, "CHUNK_VARIANTS", 31)
+    monkeypatch.setattr(statistics, "MAX_HELD_BYTES", 0)
+    monkeypatch.setattr(statistics, "CHUNK_VARIANTS", 31)
     run(line)
     chunked = contents(Path().glob("out.*"))
     assert chunked.keys() == whole.keys()

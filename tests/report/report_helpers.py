@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hail_strat.data.associations import Associations, Inflation, Statistics, TestedPhenotype
+from hail_strat.data.associations import Associations, Inflation, TestedPhenotype
 from hail_strat.data.fit import Roles, Status
+from hail_strat.data.statistics import Statistics
 from hail_strat.methods.association.statistics import Field
 from hail_strat.output.report.page import render
 from hail_strat.pipeline.findings import summarize_scan

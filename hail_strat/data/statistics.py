@@ -1,0 +1,57 @@
+"""The statistics of every variant and phenotype. They are spooled as they come, and read back in chunks."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hail_strat.methods.association.statistics import Field
+from plink_adapter.spool import Spool
+
+#: More than this goes to a temporary file.
+MAX_HELD_BYTES = 32 << 20
+CHUNK_VARIANTS = 1 << 17
+_ROW_BYTES = 4 * len(Field)
+
+
+class Statistics:
+    """A float32 array (n_phenotypes, n_variants, ``Field``) that need not fit in memory."""
+
+    def __init__(self, n_phenotypes: int, n_variants: int) -> None:
+        self.n_variants = n_variants
+        self._spool = Spool(in_memory=n_phenotypes * n_variants * _ROW_BYTES <= MAX_HELD_BYTES)
+
+    def write(self, phenotypes: Sequence[int], rows: np.ndarray, values: np.ndarray) -> None:
+        """``values`` (len(rows), len(phenotypes), ``Field``), or what broadcasts to that. Rows ascend."""
+        values, start = np.broadcast_to(values, (len(rows), len(phenotypes), len(Field))), 0
+        while start < len(rows):
+            first = int(rows[start])
+            stop = start + int(np.searchsorted(rows[start : start + CHUNK_VARIANTS], first + CHUNK_VARIANTS))
+            span = slice(first, int(rows[stop - 1]) + 1)
+            for column, phenotype in enumerate(phenotypes):
+                if span.stop - first == stop - start:
+                    chunk = np.ascontiguousarray(values[start:stop, column], np.float32)
+                else:
+                    chunk = self.read(phenotype, span).copy()
+                    chunk[rows[start:stop] - first] = values[start:stop, column]
+                self._spool.write(self._offset(phenotype, first), chunk.data.cast("B"))
+            start = stop
+
+    def read(self, phenotype: int, span: slice) -> np.ndarray:
+        content = self._spool.read(self._offset(phenotype, span.start), (span.stop - span.start) * _ROW_BYTES)
+        return np.frombuffer(content, np.float32).reshape(-1, len(Field))
+
+    def chunks(self, phenotype: int) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, self.n_variants, CHUNK_VARIANTS):
+            span = slice(start, min(start + CHUNK_VARIANTS, self.n_variants))
+            yield span, self.read(phenotype, span)
+
+    def tested_values(self, phenotype: int, field: Field, flags: np.ndarray) -> np.ndarray:
+        """One field of the flagged variants, without NaN: four bytes a variant, for ranks and medians."""
+        values, count = np.empty(np.count_nonzero(flags), np.float32), 0
+        for span, chunk in self.chunks(phenotype):
+            found = chunk[flags[span] & ~np.isnan(chunk[:, field]), field]
+            values[count : count + len(found)], count = found, count + len(found)
+        return values[:count]
+
+    def _offset(self, phenotype: int, row: int) -> int:
+        return (phenotype * self.n_variants + row) * _ROW_BYTES
