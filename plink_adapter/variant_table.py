@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from plink_adapter.spool import Spool
 
 COLUMNS = ("CHR", "SNP", "BP", "A1", "A2")
+#: The imputation r2 that the source states; null where it states none.
+INFO = "INFO"
+_STORED = (*COLUMNS, INFO)
 #: A longer table, such as a sequenced or imputed cohort has, goes to a temporary file.
 MAX_HELD_VARIANTS = 1 << 19
 MAX_CHUNK_VARIANTS = 1 << 16
@@ -24,7 +27,7 @@ class _Spooled(NamedTuple):
 
 
 class VariantTable:
-    """``COLUMNS`` for each variant, read a chunk at a time.
+    """``COLUMNS`` and ``INFO`` for each variant, read a chunk at a time.
 
     Attributes
     ----------
@@ -34,10 +37,13 @@ class VariantTable:
         Each variant's place in ``chromosome_names``.
     is_biallelic : (n_variants,) array
         False where A1 lists several alleles.
+    has_info : bool
+        Whether any variant has an ``INFO``.
     """
 
     def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
-        """``frames`` have ``COLUMNS`` and BIALLELIC."""
+        """``frames`` have ``COLUMNS`` and BIALLELIC, and may have ``INFO``."""
+        self.has_info = False
         self._chunks: list[pl.DataFrame | _Spooled] = []
         self._starts = [0]
         self._spool: Spool | None = None
@@ -48,7 +54,9 @@ class VariantTable:
             of_runs = [names.setdefault(name, len(names)) for name in runs["value"]]
             indices.append(np.array(of_runs, np.min_scalar_type(len(names))).repeat(runs["len"].to_numpy()))
             flags.append(chunk["BIALLELIC"].to_numpy())
-            self._append(chunk.select(COLUMNS))
+            info = chunk.get_column(INFO, default=None)
+            self.has_info |= info is not None and info.null_count() < len(info)
+            self._append(chunk.select(*COLUMNS, pl.lit(info).cast(pl.Float32).alias(INFO)))
         self.chromosome_names = pl.Series("CHR", list(names), pl.String)
         self.chromosome_index: NDArray[Any] = np.concatenate(indices)
         self.is_biallelic: NDArray[np.bool_] = np.concatenate(flags)
@@ -92,7 +100,7 @@ class VariantTable:
             return self
         return VariantTable(
             chunk.with_columns(BIALLELIC=self.is_biallelic[span]).filter(flags[span])
-            for span, chunk in self.chunks()
+            for span, chunk in self.chunks(_STORED)
         )
 
     def _append(self, chunk: pl.DataFrame) -> None:
@@ -106,7 +114,7 @@ class VariantTable:
 
     def _spooled(self, number: int) -> _Spooled:
         self._spool = self._spool or Spool(in_memory=False)
-        self._read(number, COLUMNS).write_ipc(content := io.BytesIO(), compression="lz4")
+        self._read(number, _STORED).write_ipc(content := io.BytesIO(), compression="lz4")
         place = _Spooled(self._spool.size, content.tell())
         self._spool.write(place.offset, content.getbuffer())
         return place

@@ -110,3 +110,10 @@ def test_a_spool_has_no_name_and_says_where_it_cannot_be_kept(tmp_path, monkeypa
     tmp_path.rmdir()
     with pytest.raises(InputError, match="TMPDIR"):
         Spool(in_memory=False)
+
+
+def test_imputation_quality_is_kept_where_a_part_states_it(table):
+    assert not table.has_info
+    mixed = VariantTable([PLAIN[:2], PLAIN[2:4].with_columns(INFO=pl.Series([0.25, None]))])
+    assert mixed.has_info
+    assert mixed.filter(np.arange(4) > 0).frame(["INFO"])["INFO"].to_list() == [None, 0.25, None]
