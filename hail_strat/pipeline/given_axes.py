@@ -37,10 +37,13 @@ class GivenAxes:
     roles: Roles | None = None
 
 
-def read_given_axes(settings: ProjectionSettings, samples: pl.DataFrame) -> GivenAxes:
-    if settings.eigenvec is not None:
-        return _read_scores(settings.eigenvec, samples)
+def read_given_model(settings: ProjectionSettings) -> GivenAxes:
+    """It needs nothing of the input, so a fault shows before that is exported or converted."""
     return GivenAxes() if settings.model is None else _read_model(settings.model)
+
+
+def with_given_scores(given: GivenAxes, settings: ProjectionSettings, samples: pl.DataFrame) -> GivenAxes:
+    return given if settings.eigenvec is None else _read_scores(settings.eigenvec, samples)
 
 
 def _read_model(source: Any) -> GivenAxes:
@@ -53,7 +56,9 @@ def _read_model(source: Any) -> GivenAxes:
             )
         return GivenAxes(model=source.fit.model, saved=SavedFit.of(source))
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"model= is a {type(source).__name__}. Give a P.model, or a result of pca.")
+        raise InputError(
+            f"model= is a {type(source).__name__}. Give a P.model, a result of pca, or a Table of loadings."
+        )
     model, saved = Model.load(source), _load(_beside(source, ".model", fit_file.SUFFIX))
     if saved is not None and saved.model_digest != digest_of(model):
         _warn_of_another_fit(source)

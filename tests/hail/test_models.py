@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hail_strat
-from hail_sessions import assert_same_result, collected
+from hail_sessions import assert_same_result, collected, statistics_of
 from hail_strat import InputError
 from hail_strat.methods.association.mixed import kinship
 from related_study import assert_is_mixed, write_related_study
@@ -45,6 +45,25 @@ def test_one_chromosome_on_a_fit_of_all(related, related_mt, keyword):
     result = hail_strat.eigenstrat(second, traits, **{keyword: fit})
     assert result.summary["test"] == "linear mixed"
     assert_allclose(result.assoc.beta.collect(), whole["BETA"][whole["CHR"] == "2"], atol=1e-4)
+
+
+def test_a_saved_fit_finds_its_kinship_in_the_stored_matrix_table(hl, related, related_mt, tmp_path):
+    traits = related.traits[["FID", "IID", "HEIGHT"]]
+    chosen = related_mt.filter_rows(related_mt.locus.position % 300_000 > 0).choose_cols([*range(200, 0, -1)])
+    whole = hail_strat.eigenstrat(chosen, traits, k=2)
+    whole.write(tmp_path / "whole", report=False)
+    second = chosen.filter_rows(chosen.locus.contig == "2")
+    is_second = whole.cohort.genome.comparable(np.arange(whole.cohort.n_variants))["CHR"].to_numpy() == "2"
+    for saved in (tmp_path / "whole.eigenvec", pickle.loads(pickle.dumps(whole)), whole.samples):
+        result = hail_strat.eigenstrat(second, traits, eigenvec=saved)
+        assert result.summary["test"] == "linear mixed"
+        assert_allclose(statistics_of(result), statistics_of(whole)[:, is_second], rtol=1e-3, atol=1e-4)
+
+    edited = chosen.annotate_entries(GT=hl.or_missing(hl.rand_bool(0.98), chosen.GT))
+    with pytest.raises(InputError, match="not those that were fitted"):
+        hail_strat.eigenstrat(
+            second, traits, eigenvec=pickle.loads(pickle.dumps(hail_strat.pca(edited, k=2)))
+        )
 
 
 def test_no_axes_categories_conditioning_ranks_and_a_skipped_phenotype(hl, mt, study):

@@ -25,7 +25,7 @@ def expressions_of(mt: Any, given: Any, names: Any, noun: str) -> dict[str, Any]
         return None
     if (
         isinstance(given, str)
-        and _field(mt, given) is None
+        and field_at(mt, given) is None
         and storage.size(storage.normalize(given)) is not None
     ):
         return None
@@ -47,7 +47,7 @@ def _flattened(mt: Any, given: Any, name: str | None, noun: str) -> list[tuple[s
             )
         given = given[mt.col_key]
     if isinstance(given, str):
-        if (field := _field(mt, given)) is None:
+        if (field := field_at(mt, given)) is None:
             raise InputError(
                 f"The {noun} {storage.redact(given)!r} is neither a column field of the MatrixTable nor a "
                 f"file.{did_you_mean(given, mt.col.flatten())} The fields are: {', '.join(mt.col)[:200]}."
@@ -64,35 +64,57 @@ def _flattened(mt: Any, given: Any, name: str | None, noun: str) -> list[tuple[s
             f"A {noun} is a {type(given).__name__}, which has no sample IDs. Give a column expression such "
             "as mt.height, a field name, a file, or a DataFrame with IDs."
         )
-    return [(name or (given._ir.name if isinstance(given._ir, hl.ir.GetField) else None), given)]
+    name = name or field_name(given)
+    if isinstance(given.dtype, hl.tarray) and noun != "label" and "row" not in given._indices.axes:
+        return _elements(mt, given, name, noun)
+    return [(name, given)]
 
 
-def _field(mt: Any, path: str) -> Any:
-    """The column field of this name, or at this dotted path; else None."""
-    if path in mt.col:
+def _elements(mt: Any, array: Any, name: str | None, noun: str) -> list[tuple[str | None, Any]]:
+    """Of an array such as each sample's scores, whose length only the data can tell."""
+    title = f"The {noun} {name or 'array'}"
+    check_source(mt, array, title)
+    lengths = set(mt.aggregate_cols(hl.agg.collect_as_set(hl.len(array)))) - {None}
+    if len(lengths) != 1:
+        cause = "differs in length from sample to sample" if lengths else "is missing for every sample"
+        raise InputError(f"{title} {cause}. Check the join that made it.")
+    return [(name and f"{name}_{index + 1}", array[index]) for index in range(lengths.pop())]
+
+
+def field_name(expression: Any) -> str | None:
+    return str(expression._ir.name) if isinstance(expression._ir, hl.ir.GetField) else None
+
+
+def field_at(mt: Any, path: str, axis: str = "column") -> Any:
+    """The field of this name, or at this dotted path; else None."""
+    fields = mt.col if axis == "column" else mt.row
+    if path in fields:
         return mt[path]
     return functools.reduce(
         lambda parent, name: parent.get(name) if isinstance(parent, hl.expr.StructExpression) else None,
         path.split("."),
-        mt.col,
+        fields,
     )
 
 
-def _checked(mt: Any, expression: Any, name: str, noun: str) -> Any:
-    indices = expression._indices
-    if indices.source is not None and indices.source is not mt:
+def check_source(mt: Any, expression: Any, title: str) -> None:
+    source = expression._indices.source
+    if source is not None and source is not mt:
         raise InputError(
-            f"The {noun} {name} is an expression of another MatrixTable or Table than the one given. After a "
-            f"filter or annotation, take it from the new MatrixTable, or give the field's name."
+            f"{title} is an expression of another MatrixTable or Table than the one given. After a filter or "
+            "annotation, take it from the new MatrixTable, or give the field's name."
         )
-    if "row" in indices.axes:
+
+
+def _checked(mt: Any, expression: Any, name: str, noun: str) -> Any:
+    check_source(mt, expression, f"The {noun} {name}")
+    if "row" in expression._indices.axes:
         raise InputError(
             f"The {noun} {name} differs from row to row. Give a column field, with a value a sample."
         )
     if not (hl.expr.types.is_numeric(expression.dtype) or expression.dtype == hl.tstr):
         raise InputError(
-            f"The {noun} {name} has the type {expression.dtype}. Give numbers, booleans or strings; for an "
-            "array, a list of its elements."
+            f"The {noun} {name} has the type {expression.dtype}. Give numbers, booleans or strings."
         )
     return hl.str(expression) if noun == "label" else expression
 

@@ -1,20 +1,32 @@
 """A MatrixTable's keys, and the PLINK IDs that stand for them."""
 
+import functools
 from typing import Any
 
 import hail as hl
 import polars as pl
 
+from hail_strat.inputs.hail.sex import sex_of
 from plink_adapter import chromosomes
 from plink_adapter.errors import InputError
 
 _HUMAN_AUTOSOMES = 22
 
 
-def check_keys(mt: Any) -> None:
-    locus = mt.row.dtype.get("locus")
+def has_variants(row_type: Any) -> bool:
+    locus = row_type.get("locus")
     is_locus = isinstance(locus, hl.tlocus) or locus == hl.tstruct(contig=hl.tstr, position=hl.tint32)
-    if not is_locus or mt.row.dtype.get("alleles") != hl.tarray(hl.tstr):
+    return bool(is_locus and row_type.get("alleles") == hl.tarray(hl.tstr))
+
+
+def variant_id(mt: Any) -> Any:
+    """The rsid, or else contig:position:ref:alt."""
+    described = hl.delimit([mt.locus.contig, hl.str(mt.locus.position), hl.delimit(mt.alleles, ":")], ":")
+    return hl.or_else(mt.rsid, described) if mt.row.dtype.get("rsid") == hl.tstr else described
+
+
+def check_keys(mt: Any) -> None:
+    if not has_variants(mt.row.dtype):
         raise InputError(
             f"The MatrixTable needs the row fields locus and alleles, as hl.import_vcf makes them, and has "
             f"{mt.row.dtype!s:.200}. Add them with annotate_rows."
@@ -25,20 +37,25 @@ def check_keys(mt: Any) -> None:
         )
 
 
+def key_ids(key: Any) -> dict[str, Any]:
+    """The IID that a column key stands for, after the FID where ``fam_id`` is a part of it."""
+    has_family = len(key) > 1 and "fam_id" in key
+    parts = [hl.str(part) for name, part in key.items() if not (has_family and name == "fam_id")]
+    iid = functools.reduce(lambda joined, part: joined + ":" + part, parts)
+    return {"FID": hl.or_else(hl.str(key.fam_id), "0"), "IID": iid} if has_family else {"IID": iid}
+
+
 def sample_expressions(mt: Any) -> dict[str, Any]:
     """The columns of a ``Fileset``'s samples, from the fields that ``hl.import_plink`` makes."""
 
     def field(name: str, dtype: Any) -> Any:
         return mt[name] if mt.col.dtype.get(name) == dtype else hl.missing(dtype)
 
-    named = [mt[name] for name in mt.col_key if name != "fam_id" or len(mt.col_key) == 1]
     case_code = hl.if_else(field("is_case", hl.tbool), 2.0, 1.0)
     return {
         "FID": hl.or_else(field("fam_id", hl.tstr), "0"),
-        "IID": hl.fold(lambda joined, part: joined + ":" + part, hl.str(named[0]), [*map(hl.str, named[1:])])
-        if named[1:]
-        else hl.str(named[0]),
-        "SEX": hl.or_else(hl.if_else(field("is_female", hl.tbool), 2, 1), 0),
+        "IID": key_ids(mt.col_key)["IID"],
+        "SEX": sex_of(mt),
         "PHENOTYPE": hl.or_else(case_code, field("quant_pheno", hl.tfloat64)),
     }
 

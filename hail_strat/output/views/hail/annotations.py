@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.analysis import Analysis
+from hail_strat.inputs.hail.entries import dosage_in, entry_field, with_plain_entries
 from hail_strat.inputs.hail.export import dosage_of, has_rsid
-from hail_strat.inputs.hail.matrix_table import check_matrix_table, entry_field
+from hail_strat.inputs.hail.matrix_table import check_matrix_table
 from hail_strat.output.views.hail.tables import (
     assoc,
     by_column_key,
@@ -26,6 +27,8 @@ from plink_adapter.errors import InputError
 
 def annotate(analysis: Analysis, mt: Any) -> Any:
     """``mt`` with the column field ``ancestry`` and, where they apply, ``eigenstrat`` and ``aim``."""
+    if isinstance(mt, hl.vds.VariantDataset):
+        return hl.vds.VariantDataset(mt.reference_data, annotate(analysis, mt.variant_data))
     _check_joinable(analysis, mt)
     mt = mt.annotate_cols(ancestry=_of_column(samples(analysis), mt))
     if analysis.associations is not None:
@@ -50,7 +53,7 @@ def residualize(analysis: Analysis, mt: Any, phenotype: str | None) -> Any:
     sample = _of_column(_basis_table(analysis, strata, width), mt)
     mt = mt.annotate_cols(_bases=sample.bases, adjusted_phenotype=sample.phenotype)
     mt = mt.annotate_rows(_variant=_of_row(analysis, _coefficient_table(analysis, mt, strata, width), mt))
-    given = mt[field]
+    given = dosage_in(mt, field)
     dosage = dosage_of(given) if keys.dosage_field is None else hl.or_missing(~hl.is_nan(given), given)
     fitted = hl.sum(mt._bases[mt._variant.stratum] * mt._variant.coefficients, filter_missing=False)
     return mt.annotate_entries(adjusted_dosage=dosage - fitted).drop("_bases", "_variant")
@@ -65,7 +68,8 @@ def _basis_table(analysis: Analysis, strata: list[Adjustment], width: int) -> An
 
 
 def _coefficient_table(analysis: Analysis, mt: Any, strata: list[Adjustment], width: int) -> Any:
-    cohort = replace(analysis.cohort, source=source_of(analysis).or_given(mt))
+    source = source_of(analysis)
+    cohort = replace(analysis.cohort, source=source.or_given(with_plain_entries(mt, source.entries)))
     with reopened(cohort, analysis.settings.resources) as genotypes:
         frames = [
             _widened(

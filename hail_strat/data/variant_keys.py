@@ -1,0 +1,28 @@
+"""Variants that are named by place and alleles, since IDs may repeat or be absent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from plink_adapter.variant_table import VariantTable
+
+_KEY = ["CHR", "BP", "A1", "A2"]
+
+
+@dataclass(frozen=True)
+class VariantKeys:
+    """``keys`` has CHR, BP, A1 and A2, spelt as in the input."""
+
+    keys: pl.DataFrame
+
+    def among(self, variants: VariantTable) -> np.ndarray:
+        """Flags the ``variants`` that are named."""
+
+        def is_named(chunk: pl.DataFrame) -> np.ndarray:
+            rows = chunk.with_columns(pl.col("CHR").cast(pl.String)).with_row_index("row")
+            flags = np.zeros(chunk.height, bool)
+            flags[rows.join(self.keys, on=_KEY, how="semi")["row"].to_numpy()] = True
+            return flags
+
+        return variants.flags(is_named, _KEY)
