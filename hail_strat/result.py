@@ -51,6 +51,15 @@ class Result(Analysis):
         return None if self.associations is None else view_of(self.cohort.source).assoc(self)
 
     @cached_property
+    def loadings(self) -> Any:
+        """The loadings of axes that this run fitted, or of its panel; else None.
+
+        For a MatrixTable, a Table with ``loadings`` and ``pca_af`` for ``hl.experimental.pc_project``; else a
+        pandas DataFrame with the columns of P.loadings.
+        """
+        return None if self.fit.model is None else view_of(self.cohort.source).loadings(self)
+
+    @cached_property
     def aims(self) -> Any:
         """The columns of P.aims, as a pandas DataFrame; None without a panel."""
         return None if self.panel is None else to_pandas(self.panel.table)

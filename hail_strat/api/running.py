@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from hail_strat.data.keywords import settings_of, without_data
+from hail_strat.inputs.hail_objects import without_hail_objects
 from hail_strat.output import files
 from hail_strat.output.views import view_of
 from hail_strat.pipeline.commands import analyse
@@ -28,11 +29,12 @@ def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = N
         outputs = (
             None if settings.output.out is None else stack.enter_context(files.open_outputs(settings, owner))
         )
-        study, given_axes = stack.enter_context(open_study(data, settings))
+        data, plain = without_hail_objects(data, settings)
+        study, given_axes = stack.enter_context(open_study(data, plain))
         if outputs is not None and command == "eigenstrat":
             outputs.expect(files.association_suffixes(study.cohort))
         named = {name for name, value in keywords.items() if value is not None}
-        found = analyse(study, settings, given_axes, named)
+        found = analyse(study, plain, given_axes, named)
         result = Result(
             without_data(settings), *found, fst_table(study, found.fit), study.stored.engine.name, journal
         )
@@ -51,6 +53,7 @@ def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
         outputs = (
             None if settings.output.out is None else stack.enter_context(files.open_gram_outputs(settings))
         )
+        data, settings = without_hail_objects(data, settings)
         study, _ = stack.enter_context(open_study(data, settings))
         view = view_of(study.cohort.source)
         spare_bytes(view.gram_bytes(study.cohort.n_samples), settings.resources.memory)

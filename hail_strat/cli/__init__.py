@@ -32,6 +32,8 @@ def main(arguments: Sequence[str], watchdog: interrupts.Watchdog | None = None) 
     # Warnings come once, at the head of the summary.
     handler.addFilter(lambda record: record.levelno == logging.INFO)
     progress.log.addHandler(handler)
+    # Hail gives the root logger a handler, which would say everything again.
+    progress.log.propagate = False
     progress.log.setLevel(logging.INFO)
     progress.show_bars = sys.stderr is not None and sys.stderr.isatty()
     try:
@@ -52,6 +54,7 @@ def main(arguments: Sequence[str], watchdog: interrupts.Watchdog | None = None) 
         return interrupts.STATUS
     finally:
         progress.log.removeHandler(handler)
+        progress.log.propagate = True
     return 0
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -153,6 +154,19 @@ class PlacementRecord:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a MatrixTable was made from: the arguments of each of Hail's ``reads``, and its entry fields."""
+
+    reads: list[dict[str, Any]]
+    call_field: str | None
+    dosage_field: str | None
+
+    @property
+    def name(self) -> str:
+        return str(next(iter(self.reads[0].values())))
+
+
+@dataclass(frozen=True)
 class KinshipVariants:
     """The cohort's variants that give the mixed model its kinship, and how to find their calls again."""
 
@@ -161,6 +175,7 @@ class KinshipVariants:
     checksum: int
     #: Absolute, and with any credentials.
     files: list[str] = field(repr=False)
+    origin: Origin | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from hail_strat.data.fit import AxesFrom, Fit, GraphRecord, KinshipVariants, Roles, ScreeningRecord
+from hail_strat.data.fit import AxesFrom, Fit, GraphRecord, KinshipVariants, Origin, Roles, ScreeningRecord
 from hail_strat.data.model import utf8
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.methods.kinship import RelatedPairs
@@ -58,6 +58,7 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
         "is_family_cohort": screening.is_family_cohort,
         "screening_options": saved.screening_options,
         "model_digest": saved.model_digest,
+        "origin": None if kinship.origin is None else vars(kinship.origin),
         "checksum": kinship.checksum,
         "files": [storage.redact(path) for path in kinship.files],
         "relative_files": [_relative(path, prefix) for path in kinship.files],
@@ -94,6 +95,7 @@ def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit
     if "related_pairs" in archive:
         relatives = RelatedPairs(*(archive[f"related_{field.name}"] for field in fields(RelatedPairs)))
     graph, files = header["graph"], header["files"]
+    origin = Origin(**header["origin"]) if header.get("origin") else None
     fit = Fit(
         axes_from=AxesFrom[header["axes_from"]],
         roles=Roles(archive["status"], np.array(header["reasons"], object)),
@@ -101,7 +103,9 @@ def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit
         axis_prefix=header["axis_prefix"],
         screening=ScreeningRecord(header["skipped"], relatives, header["is_family_cohort"]),
         graph=None if graph is None else GraphRecord(components=archive["components"], **graph),
-        kinship_variants=KinshipVariants(archive["rows"], archive["is_pruned"], header["checksum"], files),
+        kinship_variants=KinshipVariants(
+            archive["rows"], archive["is_pruned"], header["checksum"], files, origin=origin
+        ),
         **{name: archive[name] for name in _ARRAYS},
     )
     text = {name: pl.Series([archive[name].tobytes().decode()]).str.split("\n")[0] for name in _VARIANT_TEXT}

@@ -44,7 +44,7 @@ def settings_of(command: str, keywords: dict[str, Any]) -> Settings:
         check_values(group)
     settings = Settings(command, **groups)
     if given.get("preset", "paper" if command == "gram" else "default") == "paper":
-        settings = _replaced(settings, _paper_defaults(settings, given) | given)
+        settings = replaced(settings, _paper_defaults(settings, given) | given)
     check_together(
         settings, {name: OPTIONS[name] for name in given if _asks_for_something(name, given[name])}
     )
@@ -66,7 +66,7 @@ def input_files(settings: Settings) -> list[str]:
 
 def without_data(settings: Settings) -> Settings:
     """The settings that a result keeps: a DataFrame or a Hail expression leaves only its type's name."""
-    return _replaced(settings, {option.name: _plain(value) for option, value in values_of(settings)})
+    return replaced(settings, {option.name: _plain(value) for option, value in values_of(settings)})
 
 
 def described(settings: Settings) -> dict[str, Any]:
@@ -84,7 +84,7 @@ def values_of(settings: Settings) -> Iterator[tuple[Field[Any], Any]]:
         yield from ((option, getattr(group, option.name)) for option in fields(group))
 
 
-def _replaced(settings: Settings, values: dict[str, Any]) -> Settings:
+def replaced(settings: Settings, values: dict[str, Any]) -> Settings:
     groups: dict[str, Any] = {
         name: replace(
             getattr(settings, name),

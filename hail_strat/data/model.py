@@ -49,6 +49,9 @@ class Model:
         CHR (canonical), SNP, BP, A1 and A2; dosages count A1.
     noise : (k,) array
         The variance that genotype sampling gives the corrected score of a fully typed sample.
+    is_published
+        Whether it is another program's loadings, of whose samples and shrinkage nothing is known. Such a
+        model keeps that program's scale of scores, and is never saved.
     """
 
     variants: pl.DataFrame
@@ -62,6 +65,7 @@ class Model:
     n_fitted: int
     axis_prefix: str = "PC"
     groups: Groups | None = None
+    is_published: bool = False
 
     def noise_covariance(self) -> np.ndarray:
         """``noise`` as a matrix. A panel's loadings are not orthogonal, so its scores' errors correlate."""

@@ -84,6 +84,12 @@ class ColumnSettings:
         None, "variants whose dosages are covariates, by ID", kind="words", commands=_TESTING, metavar="ID"
     )
     labels: File | None = _columns(None, "table of groups: populations or batches", kind="file")
+    sex: File | None = _columns(
+        None,
+        "a MatrixTable's column field of sex (default: is_female, is_male or sex)",
+        kind=str,
+        commands=COMMANDS,
+    )
     label_name: str | None = _columns(None, "the column of labels to use (default: the first)", kind=str)
 
 

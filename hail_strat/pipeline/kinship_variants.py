@@ -13,6 +13,7 @@ from hail_strat.data.genome import Genome
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import ResourceSettings
 from hail_strat.genotypes.source import Genotypes
+from hail_strat.inputs.hail_objects import open_origin, origin_of
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
@@ -49,7 +50,9 @@ def choose_kinship_variants(study: Study, screening: Screening) -> KinshipVarian
     rows = screening.common if len(screening.common) <= MAX_UNPRUNED_VARIANTS else screening.variants
     files = [storage.absolute(part.get("bed") or part["pgen"]) for part in study.cohort.source.files]
     checksum = _checksum(study.genotypes.select(variants=rows))
-    return KinshipVariants(rows, np.isin(rows, screening.variants), checksum, files)
+    return KinshipVariants(
+        rows, np.isin(rows, screening.variants), checksum, files, origin=origin_of(study.cohort.source)
+    )
 
 
 def own_genotypes(study: Study, variants: KinshipVariants) -> KinshipGenotypes:
@@ -76,8 +79,16 @@ def saved_genotypes(
             try:
                 # A sample that the fit lacks is not tested, so any other can hold its place.
                 genotypes = _reopen(study, saved, resources, stack).select(samples=sample_rows.clip(0))
-            except InputError as cause:
-                if (found := _find_in_input(study, saved)) is None:
+            except InputError:
+                found = _find_in_input(study, saved)
+                if found is None and variants.origin is not None:
+                    try:
+                        found = _open_origin(study, saved, resources, stack).select(
+                            samples=sample_rows.clip(0)
+                        )
+                    except InputError as error:
+                        cause = error
+                if found is None:
                     yield _unavailable(saved, cause)
                     return
                 genotypes = found
@@ -125,13 +136,39 @@ def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
     raise InputError(f"The samples, variants or calls of {name} have changed since the fit.")
 
 
+def _open_origin(
+    study: Study, saved: SavedFit, resources: ResourceSettings, stack: contextlib.ExitStack
+) -> Genotypes:
+    """As `_reopen`, from the stored data behind a MatrixTable that did not outlive its session."""
+    kinship = saved.fit.kinship_variants
+    assert kinship is not None
+    assert kinship.origin is not None
+    opened = stack.enter_context(open_origin(kinship.origin, saved.variants["BP"], resources))
+    samples = find(*(joined(table["FID"], table["IID"]) for table in (saved.samples, opened.samples)))
+    if (samples >= 0).all() and (rows := _rows_in(opened.variants, study, saved)) is not None:
+        everything = Genotypes.of(opened.readers.parts, opened.readers.cluster or study.threads)
+        genotypes = everything.select(samples=samples, variants=rows)
+        if _checksum(genotypes) == kinship.checksum:
+            progress.say(f"Reading the variants of the kinship from {kinship.origin.name}.")
+            return genotypes
+    raise InputError(
+        f"The samples, variants or calls of {kinship.origin.name} are not those that were fitted."
+    )
+
+
 def _find_in_input(study: Study, saved: SavedFit) -> Genotypes | None:
-    cohort = study.cohort
-    whole = Genome(cohort.stored_variants, cohort.genome.n_autosomes, "", cohort.genome.is_assumed_human)
-    matches = match_to_genome(saved.variants, whole)
-    if len(matches.in_model) < saved.variants.height:
-        return None
-    return study.before_variant_filters.select(variants=matches.in_cohort[np.argsort(matches.in_model)])
+    rows = _rows_in(study.cohort.stored_variants, study, saved)
+    return None if rows is None else study.before_variant_filters.select(variants=rows)
+
+
+def _rows_in(variants: VariantTable, study: Study, saved: SavedFit) -> np.ndarray | None:
+    """Of the kinship's variants, in their order; None if any is absent."""
+    genome = study.cohort.genome
+    matches = match_to_genome(
+        saved.variants, Genome(variants, genome.n_autosomes, "", genome.is_assumed_human)
+    )
+    is_complete = len(matches.in_model) == saved.variants.height
+    return matches.in_cohort[np.argsort(matches.in_model)] if is_complete else None
 
 
 def _checksum(genotypes: Genotypes) -> int:

@@ -12,7 +12,8 @@ from plink_adapter.variant_lists import named_by
 from plink_adapter.variant_table import MAX_HELD_VARIANTS
 
 
-def match_to_genome(ours: pl.DataFrame, genome: Genome) -> Matches:
+def match_to_genome(ours: pl.DataFrame, genome: Genome, *, by_locus: bool = False) -> Matches:
+    """With ``by_locus``, as in Hail, even positions that only number the variants identify them."""
     variants = genome.variants
     if len(variants) > MAX_HELD_VARIANTS:
         # Only those that could match are brought into memory.
@@ -24,6 +25,6 @@ def match_to_genome(ours: pl.DataFrame, genome: Genome) -> Matches:
     our_map = GenomeMap(number_contigs(ours["CHR"]), ours["BP"].to_numpy())
     has_dummy_map = genome.has_dummy_map or is_dummy_map(our_map.count_gaps())
     matches = match_variants(
-        ours, genome.comparable(rows).with_columns(a1), trust_positions=not has_dummy_map
+        ours, genome.comparable(rows).with_columns(a1), trust_positions=by_locus or not has_dummy_map
     )
     return replace(matches, in_cohort=rows[matches.in_cohort])

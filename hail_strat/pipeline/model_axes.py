@@ -38,7 +38,7 @@ class Projection:
         self, study: Study, model: Model, saved: SavedFit | None, settings: ProjectionSettings
     ) -> None:
         self._model, self._saved, self._settings = model, saved, settings
-        self._matches = match_to_genome(model.variants, study.cohort.genome)
+        self._matches = match_to_genome(model.variants, study.cohort.genome, by_locus=model.is_published)
         self._genotypes = study.genotypes.select(variants=self._matches.in_cohort)
         self._last: tuple[np.ndarray, Placement] | None = None
         self.saved_rows = np.full(study.cohort.n_samples, -1)
@@ -61,7 +61,7 @@ class Projection:
         model, matches, rows = self._model, self._matches, self.saved_rows
         k, is_known = axes_wanted(k, len(model.eigenvalues), "--model"), rows >= 0
         self._check_overlap()
-        if (is_corrected := self._settings.shrinkage) is not None:
+        if (is_corrected := False if model.is_published else self._settings.shrinkage) is not None:
             placed = self._place(np.full(len(rows), float(is_corrected)))
         else:
             is_corrected = is_known.mean() > 0.5 or not _is_fitted_cohort(model, self._genotypes, matches)

@@ -17,11 +17,11 @@ from hail_strat.data.source import Readers
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.interface import Input
-from hail_strat.inputs.sources import open_input
+from hail_strat.inputs.sources import count_samples, open_input
 from hail_strat.pipeline import columns
-from hail_strat.pipeline.given_axes import GivenAxes, read_given_axes
+from hail_strat.pipeline.given_axes import GivenAxes, read_given_model, with_given_scores
 from hail_strat.pipeline.labels import having_labels
-from hail_strat.pipeline.planning import plan
+from hail_strat.pipeline.planning import check_least_memory, plan
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from hail_strat.support.option_rules import words
@@ -34,10 +34,13 @@ from plink_adapter.variant_lists import read_variant_list
 @contextlib.contextmanager
 def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, GivenAxes]]:
     """The study, and what ``--model`` or ``--eigenvec`` holds. Temporary data goes on leaving."""
+    existing_axes = read_given_model(settings.projection)
+    if settings.resources.memory is not None and (n_samples := count_samples(data)):
+        check_least_memory(settings, n_samples)
     with open_input(data, settings) as opened:
         with ThreadEngine(settings.resources.n_threads) as threads:
             cohort = _cohort(opened, settings, threads)
-            existing_axes = read_given_axes(settings.projection, cohort.samples)
+            existing_axes = with_given_scores(existing_axes, settings.projection, cohort.samples)
             stored = _genotypes(cohort, Readers(opened.readers.parts, None), threads)
             n_threads, spare_bytes = plan(settings, cohort, stored, existing_axes)
         # One reading serves every pass; `project` makes too few to gain from it.

@@ -1,6 +1,7 @@
 """Whether a run fits in memory, and on how many threads. Neither changes a result."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,27 @@ def plan(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenA
     if job.n_threads < resources.n_threads:
         progress.say(f"Using {job.n_threads} of {resources.n_threads} cores, to stay within memory.")
     return job.n_threads, spare
+
+
+def check_least_memory(settings: Settings, n_stored_samples: int) -> None:
+    """Refuse a ``--memory`` that these samples exceed, whatever the variants and the filters prove to be."""
+    filters, quality = settings.filters, settings.quality
+    choices = filters.keep, filters.remove, filters.keep_label, quality.mind
+    has_all = all(each is None for each in choices) and not (filters.keep_males or filters.keep_females)
+    sizes: dict[str, Any] = dict.fromkeys((field.name for field in fields(Job)), 0)
+    least = replace(
+        Job(**sizes),
+        n_samples=n_stored_samples if has_all else 1,
+        n_stored_samples=n_stored_samples,
+        n_threads=settings.resources.threads or 1,
+        k=settings.axes.fixed_k or 0,
+        finds_relatives=settings.screening.kinship and settings.screens,
+    ).needed_bytes()
+    if least > (allowed := allowed_bytes(settings.resources.memory)):
+        raise InputError(
+            f"This run needs more than {least // limits.MB:,} MB of memory, and --memory allows "
+            f"{allowed // limits.MB:,} MB. Allow more."
+        )
 
 
 def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenAxes) -> Job:

@@ -8,6 +8,7 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import NOT_IN_FIT_LABEL, Roles, ScreeningRecord, Status
 from hail_strat.data.settings import ScreeningSettings
+from hail_strat.data.variant_keys import VariantKeys
 from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.kernels.calls import Counts, SampleMask
@@ -119,7 +120,9 @@ def _listed_samples(cohort: Cohort, settings: ScreeningSettings) -> Roles:
 
 def _listed_variants(cohort: Cohort, settings: ScreeningSettings) -> FilterCounts:
     filters = autosomal_variants(cohort)
-    if settings.fit_variants is not None:
+    if isinstance(settings.fit_variants, VariantKeys):
+        filters.keep(settings.fit_variants.among(cohort.variants), "--fit-variants")
+    elif settings.fit_variants is not None:
         filters.keep(read_variant_list(settings.fit_variants, cohort.variants), "--fit-variants")
     if settings.fit_exclude_regions is not None:
         regions = read_regions(settings.fit_exclude_regions)

@@ -79,10 +79,9 @@ def chosen_engine(resources: ResourceSettings) -> contextlib.AbstractContextMana
     return spark_engine(resources.spark)
 
 
-@contextlib.contextmanager
-def stored_matrix_table(path: str, spark_master: str | None) -> Iterator[Any]:
-    """The MatrixTable at ``path``, in a quiet session of its own unless one is running."""
-    require("hail", "--mt")
+def start_session(flag: str, spark_master: str | None) -> None:
+    """A quiet one, for ``flag``, unless one is running."""
+    require("hail", flag)
     import hail as hl
     from hail.utils.java import Env
     from py4j.protocol import Py4JError
@@ -98,12 +97,36 @@ def stored_matrix_table(path: str, spark_master: str | None) -> Iterator[Any]:
                 hl.init(master=spark_master, log=f"{log_folder}/hail.log", quiet=True, show_progress=False)
         except (hl.utils.FatalError, Py4JError, RuntimeError) as error:
             raise cannot_start(spark_master, error) from None
+
+
+@contextlib.contextmanager
+def stored_matrix_table(path: str, spark_master: str | None) -> Iterator[Any]:
+    """The MatrixTable at ``path``, or the VariantDataset."""
+    start_session("--mt", spark_master)
+    import hail as hl
+    from py4j.protocol import Py4JError
+
+    read = hl.vds.read_vds if path.rstrip("/").endswith(".vds") else hl.read_matrix_table
     try:
-        yield hl.read_matrix_table(storage.normalize(path))
+        yield read(storage.normalize(path))
     except (hl.utils.FatalError, Py4JError) as error:
         raise InputError(
             f"Hail cannot read {storage.redact(path)}: {_summary_of(error)}. Give --mt the folder that "
             "mt.write() made."
+        ) from None
+
+
+def stored_table(path: storage.Location, flag: str, spark_master: str | None) -> Any:
+    start_session(flag, spark_master)
+    import hail as hl
+    from py4j.protocol import Py4JError
+
+    try:
+        return hl.read_table(storage.normalize(path))
+    except (hl.utils.FatalError, Py4JError) as error:
+        raise InputError(
+            f"Hail cannot read {storage.redact(path)}: {_summary_of(error)}. Give {flag} the folder that "
+            "ht.write() made."
         ) from None
 
 

@@ -32,6 +32,11 @@ def assoc(analysis: Analysis) -> Any:
     return to_pandas(pl.concat(frames).cast({pl.Float32: pl.Float64}))
 
 
+def loadings(analysis: Analysis) -> Any:
+    assert analysis.fit.model is not None
+    return to_pandas(tables.loadings(analysis.fit.model))
+
+
 def annotate(analysis: Analysis, data: Any) -> NoReturn:
     raise _no_keys()
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.genotypes.source import rows_of
+from hail_strat.inputs.hail.collected import RESULT
 from hail_strat.inputs.hail.session import for_hail, lasting_folder
 from hail_strat.inputs.hail.source import MatrixTableSource
 from hail_strat.output import tables
@@ -35,15 +36,21 @@ ASSOCIATION_FIELDS = {
 def samples(analysis: Analysis) -> Any:
     """``scores``, ``status`` and ``reason`` by column key; after a projection on groups, the group too."""
     fit = analysis.fit
-    # Hail's scale. Laplacian axes, whose eigenvalues may be 0, and axes without any stay at unit length.
-    scale = np.sqrt(np.nan_to_num(fit.eigenvalues, nan=1.0)) if fit.axis_prefix == "PC" else 1.0
+    scale = score_scale(fit.eigenvalues, fit.axis_prefix)
     described = [*fit.roles.columns(), *([] if fit.groups is None else fit.groups.get_columns())]
     frame = pl.DataFrame([column.alias(column.name.lower()) for column in described])
     frame = frame.with_columns(pl.col("reason").replace(".", None))
     table = by_column_key(analysis, frame.hstack(tables.scores(fit, scale)))
     scores = hl.array([table[name] for name in fit.axis_names]) if fit.k else hl.empty_array(hl.tfloat64)
     table = table.select(*frame.columns, scores=hl.or_missing(scores.all(hl.is_defined), scores))
-    return table.annotate_globals(eigenvalues=hl.literal(fit.eigenvalues.tolist(), hl.tarray(hl.tfloat64)))
+    table = table.annotate_globals(eigenvalues=hl.literal(fit.eigenvalues.tolist(), hl.tarray(hl.tfloat64)))
+    vars(table)[RESULT] = analysis
+    return table
+
+
+def score_scale(eigenvalues: np.ndarray, axis_prefix: str) -> np.ndarray | float:
+    """Hail's scale. Laplacian axes, whose eigenvalues may be 0, and axes without any stay as they are."""
+    return np.sqrt(np.nan_to_num(eigenvalues, nan=1.0)) if axis_prefix == "PC" else 1.0
 
 
 def ancestry(analysis: Analysis) -> Any:
