@@ -11,7 +11,7 @@ from hail_strat.output import files, tables
 from hail_strat.output.summary import summarize
 from hail_strat.output.text import describe
 from hail_strat.output.views import view_of
-from hail_strat.output.views.frames import to_pandas
+from hail_strat.output.views.frames import by_phenotype, to_pandas
 from hail_strat.pipeline.opening import reopened
 from hail_strat.support.forking import check_not_forked
 from plink_adapter import storage
@@ -49,6 +49,13 @@ class Result(Analysis):
         A DataFrame has the columns of P.assoc, after PHENOTYPE when there are several.
         """
         return None if self.associations is None else view_of(self.cohort.source).assoc(self)
+
+    @cached_property
+    def leads(self) -> Any:
+        """The columns of P.leads, as a pandas DataFrame, after PHENOTYPE when there are several."""
+        if self.associations is None:
+            return None
+        return by_phenotype(self, lambda number: [tables.leads(self, number)])
 
     @cached_property
     def aims(self) -> Any:

@@ -1,9 +1,10 @@
 """What the tests of a run found, and how each phenotype was tested."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from hail_strat.data.leads import Leads
 from hail_strat.data.statistics import Statistics
 
 
@@ -75,6 +76,7 @@ class TestedPhenotype:
     mixed_model: MixedModel | None = None
     has_weights: bool = False
     has_heavy_tails: bool = False
+    leads: Leads = field(default_factory=Leads)
 
     @property
     def test(self) -> str:

@@ -37,6 +37,8 @@ class Cohort:
     labels: pl.Series | None
     #: The reason for each phenotype that was given but cannot be used, and so is not among ``phenotypes``.
     skipped_phenotypes: dict[str, str]
+    #: Whether the source holds dosages, or states an imputation r2.
+    is_imputed: bool = False
 
     @property
     def variants(self) -> VariantTable:

@@ -20,6 +20,8 @@ def check_together(settings: Settings, asked: dict[str, Field[Any]]) -> None:
         raise InputError("project needs --model: the P.model that pca, eigenstrat or aims wrote.")
     if settings.axes.k == 0 and settings.command != "eigenstrat":
         raise InputError(f"--k is 0, but {settings.command} needs an axis. Only eigenstrat can do without.")
+    if settings.filters.keep_males and settings.filters.keep_females:
+        raise InputError("--keep-males and --keep-females leave nobody. Give one of them.")
     if len(sources := _sources_of_axes(settings)) > 1:
         raise InputError(f"{' and '.join(sources)} each say where the axes come from. Give one of them.")
     for names, circumstance in (*_unused_by_axes(settings), *_unused_by_steps(settings)):
@@ -69,5 +71,7 @@ def _unused_by_steps(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]
         yield ("king_cutoff",), "with --no-kinship"
     if columns.labels is None and columns.label_name is None and settings.panel.splits:
         yield ("splits",), "without --labels"
+    if not any((settings.quality.hwe, settings.quality.maf, settings.quality.mac)):
+        yield ("nonfounders",), "without --hwe, --maf or --mac"
     if settings.resources.engine == "threads":
         yield ("spark",), "with --engine threads"

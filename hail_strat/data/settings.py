@@ -57,6 +57,7 @@ class QualitySettings:
     hwe: float | None = _limit("leave out variants with a lower P in the exact test of Hardy-Weinberg")
     maf: float | None = _limit("leave out variants with a lower minor allele frequency", range=(0, 0.5))
     mac: float | None = _limit("leave out variants with fewer minor alleles", range=(0, 10**9))
+    nonfounders: bool = _quality(False, "count samples with named parents too, in --hwe, --maf and --mac")
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,18 @@ class AssociationSettings:
     keep_related: bool = _test(
         False, "test all relatives and duplicates, whichever the test", commands=FITTING
     )
+
+
+@dataclass(frozen=True)
+class ClumpSettings:
+    clump_p1: float | None = _test(
+        None,
+        "the P that makes a hit for P.leads (default: Bonferroni's, or 5e-8 if that is larger)",
+        kind=float,
+        range=(1e-300, 1),
+    )
+    clump_r2: float = _test(0.1, "a hit with this r2 with a better one is not a lead", range=(0, 1))
+    clump_kb: float = _test(1000.0, "how far a lead reaches, in kb", range=(0.001, 1e6))
 
 
 @dataclass(frozen=True)
@@ -296,6 +309,7 @@ class Settings:
     entries: EntrySettings
     columns: ColumnSettings
     association: AssociationSettings
+    clumping: ClumpSettings
     axes: AxisSettings
     projection: ProjectionSettings
     graph: GraphSettings

@@ -40,6 +40,15 @@ class Statistics:
         content = self._spool.read(self._offset(phenotype, span.start), (span.stop - span.start) * _ROW_BYTES)
         return np.frombuffer(content, np.float32).reshape(-1, len(Field))
 
+    def take(self, phenotype: int, rows: np.ndarray) -> np.ndarray:
+        """These rows, in the order given."""
+        values, chunk_of = np.empty((len(rows), len(Field)), np.float32), rows // CHUNK_VARIANTS
+        for chunk in np.unique(chunk_of):
+            own = rows[chunk_of == chunk]
+            span = slice(int(own.min()), int(own.max()) + 1)
+            values[chunk_of == chunk] = self.read(phenotype, span)[own - span.start]
+        return values
+
     def chunks(self, phenotype: int) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, self.n_variants, CHUNK_VARIANTS):
             span = slice(start, min(start + CHUNK_VARIANTS, self.n_variants))

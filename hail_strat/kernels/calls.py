@@ -185,3 +185,7 @@ class Calls:
             repacked = self[tile].transposed()[samples].transposed()
             packed[tile] = repacked.packed[: len(repacked), : packed.shape[1]]
         return Calls(packed, np.arange(len(self)), len(samples))
+
+
+#: Hard calls, or dosages (n_variants, n_samples) with NaN where missing.
+Tile = Calls | np.ndarray

@@ -21,6 +21,14 @@ _prune = Kernel(
     max_r2="float64",
     kept="uint8[:]",
 )
+_r_squared = Kernel(
+    "pairs.r_squared",
+    planes=_PLANES,
+    firsts="int64[:]",
+    other_planes=_PLANES,
+    seconds="int64[:]",
+    out="float64[:]",
+)
 _king_counts = Kernel("pairs.king_counts", planes=_PLANES, pairs="int64[:, :]", out="int32[:, :]")
 _quick_limits = Kernel(
     "pairs.quick_limits", planes=_PLANES, min_kinship="float64", margin="float64", limits="int64[:]"
@@ -54,6 +62,15 @@ def prune(
     kept = np.ones(len(planes), np.uint8)
     _prune(planes, start, end, maf, max_r2, kept)
     return kept.view(bool)
+
+
+def r_squared(
+    planes: np.ndarray, firsts: np.ndarray, other_planes: np.ndarray, seconds: np.ndarray
+) -> np.ndarray:
+    """Of ``planes[firsts]`` with ``other_planes[seconds]``, pair by pair; 0 where either is constant."""
+    r2 = np.empty(len(firsts))
+    _r_squared(planes, firsts, other_planes, seconds, r2)
+    return r2
 
 
 def king_counts(planes: np.ndarray, pairs: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Tail probabilities of the test statistics."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +30,11 @@ BERNOULLI_RADIUS = 0.5
 SERIES_ERROR = 1e-3
 #: Residuals are pooled in this many bins of equal width, and their function tabulated at this many points.
 N_BINS, N_NODES = 2048, 511
+
+
+def chi_square_of(p: float) -> float:
+    """The statistic, on one degree of freedom, that has this P-value."""
+    return NormalDist().inv_cdf(p / 2) ** 2
 
 
 def log_p_of(chi_square: np.ndarray) -> np.ndarray:

@@ -6,12 +6,16 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.analysis import Analysis
+from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
 from hail_strat.data.model import Model
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.methods.eigen import column_lengths
+from plink_adapter.chromosomes import Chromosome
+from plink_adapter.variant_table import INFO
 
+#: Those that every P.assoc starts with.
 ASSOCIATION_COLUMNS = (
     *("CHR", "SNP", "BP", "A1", "A2", "TEST", "NMISS", "A1_FREQ", "BETA", "SE"),
     *("CHISQ", "P", "P_GC", "CHISQ_RAW", "P_RAW", "P_RAW_GC", "NOTE"),
@@ -72,17 +76,32 @@ def association_chunks(
 ) -> Iterator[pl.DataFrame]:
     """The columns of P.assoc, for consecutive variants."""
     for span, variants in analysis.cohort.variants.chunks():
-        columns = association_columns(analysis, phenotype, span, p_column)
-        yield variants.hstack(columns).with_columns(TEST=pl.lit("ADD")).select(ASSOCIATION_COLUMNS)
+        yield _association_rows(variants, association_columns(analysis, phenotype, span, p_column))
+
+
+def leads(analysis: Analysis, phenotype: int, p_column: PColumn = as_floats) -> pl.DataFrame:
+    """The columns of P.leads."""
+    assert analysis.associations is not None
+    found = analysis.associations.phenotypes[phenotype].leads
+    columns = association_columns(analysis, phenotype, found.rows, p_column)
+    return _association_rows(analysis.cohort.variants.take(found.rows), columns).with_columns(
+        LOCUS_START=found.starts, LOCUS_END=found.ends, N_HITS=found.n_hits
+    )
+
+
+def _association_rows(variants: pl.DataFrame, columns: list[pl.Series]) -> pl.DataFrame:
+    rows = variants.hstack(columns).with_columns(TEST=pl.lit("ADD"))
+    return rows.select(*ASSOCIATION_COLUMNS, pl.exclude(ASSOCIATION_COLUMNS))
 
 
 def association_columns(
-    analysis: Analysis, phenotype: int, span: slice, p_column: PColumn = as_floats
+    analysis: Analysis, phenotype: int, rows: slice | np.ndarray, p_column: PColumn = as_floats
 ) -> list[pl.Series]:
     """Those that hold the statistics of these variants."""
     assert analysis.associations is not None
-    scan = analysis.associations.phenotypes[phenotype].scan
-    values = np.ascontiguousarray(analysis.associations.statistics.read(phenotype, span).T)
+    tested, statistics = analysis.associations.phenotypes[phenotype], analysis.associations.statistics
+    by_row = statistics.read(phenotype, rows) if isinstance(rows, slice) else statistics.take(phenotype, rows)
+    scan, values = tested.scan, np.ascontiguousarray(by_row.T)
     notes = pl.Series("NOTE", [".", *(note.name.lower() for note in Note if note)])
     columns = [
         pl.Series("NMISS", values[Field.N].astype(np.int32)),
@@ -103,4 +122,21 @@ def association_columns(
             p_column(f"P{suffix}", log_p),
             p_column(f"P{suffix}_GC", controlled),
         ]
+    return [*columns, *_counts(analysis.cohort, rows, values, tested.n_cases is not None)]
+
+
+def _counts(cohort: Cohort, rows: slice | np.ndarray, values: np.ndarray, has_cases: bool) -> list[pl.Series]:
+    """MAC; INFO for imputed data; N_CASES and N_CONTROLS for a case/control phenotype."""
+    variants = cohort.variants
+    kinds = cohort.genome.contig_kinds[variants.chromosome_index[rows]]
+    is_haploid = (kinds == Chromosome.Y) | (kinds == Chromosome.MT)
+    columns = [pl.Series("MAC", values[Field.MINOR_ALLELE_COUNT] / (1 + is_haploid.astype(np.float32)))]
+    if cohort.is_imputed:
+        info = pl.Series(INFO, np.where(is_haploid, np.float32("nan"), values[Field.DOSAGE_R2]))
+        numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        columns.append(variants.take(numbers, [INFO])[INFO].fill_null(info) if variants.has_info else info)
+    if has_cases:
+        n_cases = np.rint(np.nan_to_num(values[Field.PHENOTYPE_SUM])).astype(np.int32)
+        n_controls = values[Field.N].astype(np.int32) - n_cases
+        columns += [pl.Series("N_CASES", n_cases), pl.Series("N_CONTROLS", n_controls)]
     return columns

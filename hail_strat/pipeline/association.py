@@ -1,6 +1,7 @@
 """The association test of a cohort: which model each phenotype gets, and the scans."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -160,7 +161,7 @@ class _Test:
             if isinstance(outcome, Note):
                 self._skip([number], stratum.variants(self._cohort), outcome)
             else:
-                models[number] = outcome
+                models[number] = replace(outcome, haploid=stratum.haploid)
         return models
 
     def _skip(self, numbers: Sequence[int], variants: np.ndarray, note: Note) -> None:

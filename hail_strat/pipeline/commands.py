@@ -19,6 +19,7 @@ from hail_strat.pipeline.existing_axes import with_screening
 from hail_strat.pipeline.given_axes import GivenAxes
 from hail_strat.pipeline.kinship_variants import choose_kinship_variants, own_genotypes, saved_genotypes
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
+from hail_strat.pipeline.leads import with_leads
 from hail_strat.pipeline.losses import warn_of_uneven_losses
 from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
 from hail_strat.pipeline.reuse import axes_for_test, project
@@ -125,7 +126,8 @@ def _eigenstrat(study: Study, settings: Settings, given: GivenAxes, named: Colle
     with _fit_for_test(study, settings, given, named, testable_axes) as (fit, kinship):
         study = study.with_cohort(with_components(cohort, fit))
         if cohort.phenotypes:
-            return Findings(study.cohort, fit, associate(study, fit, kinship, settings.association))
+            associations = associate(study, fit, kinship, settings.association)
+            return Findings(study.cohort, fit, with_leads(study, fit, associations, settings.clumping))
     progress.warn(
         "There is no phenotype, so nothing was tested. Add one with --pheno FILE, or in Python with "
         "phenotype=mt.height."

@@ -1,4 +1,4 @@
-"""From what the user gave to a `Study`. Everything that can be checked without a pass is checked here."""
+"""From what the user gave to a `Study`. Everything that can be checked without a fit is checked here."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ from hail_strat.pipeline import columns
 from hail_strat.pipeline.given_axes import GivenAxes, read_given_axes
 from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.planning import plan
+from hail_strat.pipeline.quality import QualityControl
+from hail_strat.pipeline.strata import FEMALE, MALE
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from hail_strat.support.option_rules import words
@@ -72,6 +74,12 @@ def _cohort(opened: Input, settings: Settings, threads: ThreadEngine) -> Cohort:
     labels = columns.stored_labels(opened, settings.columns)
     samples = _filter_samples(opened.samples, labels, settings.filters)
     variants = _filter_variants(opened, replace(settings.filters, chr_set=chr_set))
+    reading = chromosomes.describe_reading(n_autosomes, chr_set)
+    stored_genome = Genome(opened.variants, n_autosomes, reading, chr_set is None)
+    everything = Genotypes.of(opened.readers.parts, opened.readers.cluster or threads)
+    quality = QualityControl(everything, opened.samples, stored_genome, samples, variants, settings.quality)
+    quality.filter_by_stated_info()
+    quality.filter_samples()
     if samples.kept.sum() < 2 and settings.command != "project":
         raise InputError(
             "There is one sample, and axes need at least two. To place it on saved axes, use project."
@@ -81,7 +89,7 @@ def _cohort(opened: Input, settings: Settings, threads: ThreadEngine) -> Cohort:
     )
     covariates = columns.covariates(opened, samples.kept, settings.columns, threads)
     limits.check_sizes(int(samples.kept.sum()), len(phenotypes), len(covariates.names))
-    reading = chromosomes.describe_reading(n_autosomes, chr_set)
+    quality.filter_variants()
     return Cohort(
         source=opened.source,
         stored_samples=opened.samples,
@@ -89,11 +97,12 @@ def _cohort(opened: Input, settings: Settings, threads: ThreadEngine) -> Cohort:
         sample_filters=samples,
         variant_filters=variants,
         samples=opened.samples.filter(samples.kept),
-        genome=Genome(opened.variants.filter(variants.kept), n_autosomes, reading, chr_set is None),
+        genome=replace(stored_genome, variants=opened.variants.filter(variants.kept)),
         phenotypes=phenotypes,
         covariates=covariates,
         labels=None if labels is None else labels.filter(samples.kept),
         skipped_phenotypes=skipped,
+        is_imputed=everything.has_dosages or opened.variants.has_info,
     )
 
 
@@ -107,6 +116,10 @@ def _filter_samples(
         filters.keep(~read_sample_list(settings.remove, samples, must_match=False), "--remove")
     if settings.keep_label is not None:
         filters.keep(having_labels(labels, settings.keep_label, "--keep-label"), "--keep-label")
+    if settings.keep_males:
+        filters.keep(samples["SEX"].to_numpy() == MALE, "--keep-males")
+    if settings.keep_females:
+        filters.keep(samples["SEX"].to_numpy() == FEMALE, "--keep-females")
     filters.require_some("No sample is left")
     return filters
 

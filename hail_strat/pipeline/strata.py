@@ -9,7 +9,7 @@ from hail_strat.data.fit import Fit
 from hail_strat.methods.association.statistics import Note
 from plink_adapter.chromosomes import Chromosome
 
-MALE, UNKNOWN_SEX = 1, 0
+MALE, FEMALE, UNKNOWN_SEX = 1, 2, 0
 _AS_AUTOSOMES = tuple(kind for kind in Chromosome if kind not in (Chromosome.X, Chromosome.Y))
 
 
@@ -22,6 +22,8 @@ class Stratum:
     predictors: np.ndarray
     #: The reason to give when it has no sample.
     why_empty: Note = Note.TOO_FEW_SAMPLES
+    #: Flags the samples with one copy, where others have two.
+    haploid: np.ndarray | None = None
 
     def variants(self, cohort: Cohort) -> np.ndarray:
         flags: np.ndarray = cohort.variants.is_biallelic & cohort.genome.on(*self.kinds)
@@ -37,9 +39,8 @@ def strata(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> list[Stratum]:
     tested = ~left_out & ~np.isnan(predictors).any(axis=1)
     found = [Stratum(_AS_AUTOSOMES, tested, predictors)]
     if Chromosome.X in cohort.genome.contig_kinds:
-        found.append(
-            Stratum((Chromosome.X,), tested, np.column_stack([predictors, sex == MALE, sex == UNKNOWN_SEX]))
-        )
+        with_sex = np.column_stack([predictors, sex == MALE, sex == UNKNOWN_SEX])
+        found.append(Stratum((Chromosome.X,), tested, with_sex, haploid=sex == MALE))
     if Chromosome.Y in cohort.genome.contig_kinds:
         found.append(Stratum((Chromosome.Y,), tested & (sex == MALE), predictors, Note.NO_MALES))
     return found

@@ -63,7 +63,7 @@ def _study(_in_an_empty_folder):
         ("--eigenvec table --grm", "--grm has no effect with --eigenvec"),
         ("--outlier-round 2", "Did you mean --outlier-rounds?"),
         ("--covariate table", "Did you mean --covar?"),
-        ("--maf 0.05", "Did you mean --min-maf?"),
+        ("--pca 5", "Did you mean --k?"),
         ("-k 3", "Did you mean --k?"),
         ("--preset papers", "Did you mean paper?"),
         ("--size 3", "It is for aims."),

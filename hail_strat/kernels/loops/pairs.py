@@ -51,12 +51,12 @@ def _halves(counts: Array) -> tuple[Any, Any]:
 
 
 @loop
-def _is_correlated(planes: Array, first: int, second: int, max_r2: float) -> bool:
-    """Whether r-squared over the samples called at both is above ``max_r2``; calls count -1, 0 or 1."""
+def _r_squared(planes: Array, first: int, other_planes: Array, second: int) -> tuple[float, float]:
+    """Its numerator and denominator, over the samples called at both; calls count -1, 0 or 1."""
     shared = both = opposed = first_homozygous = first_high = second_homozygous = second_high = words(0)
     for vector in range(planes.shape[1]):
         homozygous_a, high_a, called_a = _load(planes, first, vector)
-        homozygous_b, high_b, called_b = _load(planes, second, vector)
+        homozygous_b, high_b, called_b = _load(other_planes, second, vector)
         shared += popcount(called_a & called_b)
         both += popcount(homozygous_a & homozygous_b)
         opposed += popcount(homozygous_a & homozygous_b & (high_a ^ high_b))
@@ -70,9 +70,20 @@ def _is_correlated(planes: Array, first: int, second: int, max_r2: float) -> boo
     squares_b, n_high_b = _halves(second_homozygous | second_high << 32)
     sum_a, sum_b = 2 * n_high_a - squares_a, 2 * n_high_b - squares_b
     covariance = n * (n_both - 2 * n_opposed) - sum_a * sum_b
-    return covariance * covariance > max_r2 * (n * squares_a - sum_a * sum_a) * (
-        n * squares_b - sum_b * sum_b
-    )
+    return covariance * covariance, (n * squares_a - sum_a * sum_a) * (n * squares_b - sum_b * sum_b)
+
+
+@loop
+def r_squared(planes: Array, firsts: Array, other_planes: Array, seconds: Array, out: Array) -> None:
+    for pair in range(len(out)):
+        explained, whole = _r_squared(planes, firsts[pair], other_planes, seconds[pair])
+        out[pair] = explained / max(whole, 1.0)
+
+
+@loop
+def _is_correlated(planes: Array, first: int, second: int, max_r2: float) -> bool:
+    explained, whole = _r_squared(planes, first, planes, second)
+    return explained > max_r2 * whole
 
 
 @loop

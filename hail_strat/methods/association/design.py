@@ -35,6 +35,8 @@ class Design:
     outcomes: list[list[Outcomes]]
     #: For each model, the weighted sum of squares of the phenotype.
     total_squares: np.ndarray
+    #: What each phenotype's plain column was centred on.
+    phenotype_means: np.ndarray
 
     @classmethod
     def of(cls, models: Sequence[NullModel], *, for_dosages: bool) -> "Design":
@@ -45,9 +47,10 @@ class Design:
         columns = np.empty((n_adjusted + len(models) + first.is_weighted, len(included)))
         np.multiply(rows, root, out=columns[:rank])
         total_squares = np.empty(len(models))
+        means = np.array([model.phenotype[included].mean() for model in models])
         for index, model in enumerate(models):
             columns[rank + index] = model.tested_residuals
-            columns[n_adjusted + index] = (model.phenotype - model.phenotype[included].mean()) * included
+            columns[n_adjusted + index] = (model.phenotype - means[index]) * included
             total_squares[index] = (
                 weights @ (model.phenotype - weights @ model.phenotype / weights.sum()) ** 2
             )
@@ -72,6 +75,7 @@ class Design:
             predictors,
             [list(_outcomes(model)) for model in models],
             total_squares,
+            means,
         )
 
     @property

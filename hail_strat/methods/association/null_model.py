@@ -94,6 +94,8 @@ class NullModel:
     #: Indices of the samples whose values stand apart from all others. They get next to no weight.
     wild_samples: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     random_effect: RandomEffect | None = None
+    #: Flags the males, in a model for X.
+    haploid: np.ndarray | None = None
 
     @property
     def is_logistic(self) -> bool:

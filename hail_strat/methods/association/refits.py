@@ -83,7 +83,7 @@ def refitted(model: NullModel, samples: np.ndarray) -> NullModel:
     """The logistic ``model`` fitted to these of its samples."""
     values = np.where(samples, model.phenotype, np.nan)
     refit = fit_null_model(values, model.predictors, is_logistic=True, calibrate=model.calibrate)
-    effect = model.random_effect
+    refit, effect = replace(refit, haploid=model.haploid), model.random_effect
     if effect is None:
         return refit
     # P z is a multiple of z, which the new residuals replace, less what relatives predict. That part shrinks

@@ -7,11 +7,11 @@ import numpy as np
 
 from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import VARIANTS_PER_BLOCK, Genotypes
+from hail_strat.kernels.calls import Tile
 from hail_strat.methods.association.design import Design, design_bytes, design_bytes_of, share_a_design
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field
 from hail_strat.methods.association.tiles import variant_statistics
-from hail_strat.methods.association.variants import Tile
 
 #: Designs are prepared once if they fit in this. If not, each block prepares one after the other.
 DESIGN_BYTES = 256 << 20

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hail_strat.kernels.calls import Tile
 from hail_strat.kernels.regression import Adjusted
 from hail_strat.methods.association.called_relatives import missing_call_factors
+from hail_strat.methods.association.counts import dosage_r2, minor_allele_counts
 from hail_strat.methods.association.design import Design
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.methods.association.variants import CenteredVariants, adjusted_dosages
@@ -85,14 +87,25 @@ class Scores:
             values[note != Note.NONE] = np.nan
         return cls(variants, design, adjusted, information, beta, standard_error, chi_square, raw, note)
 
-    def statistics(self) -> np.ndarray:
+    def statistics(self, tile: Tile) -> np.ndarray:
         """float32 (n_variants, n_models, fields)."""
-        n = self.variants.n_called[:, None]
-        frequency = np.where(n > 0, self.variants.mean[:, None] / 2, np.nan)
-        fields = n, frequency, self.beta, self.standard_error, self.chi_square, self.raw_chi_square, self.note
+        variants, design, n = self.variants, self.design, self.variants.n_called[:, None]
+        centered_sums = self.adjusted.plain_sums[:, : len(design.models)]
+        fields = {
+            Field.N: n,
+            Field.A1_FREQUENCY: np.where(n > 0, variants.mean[:, None] / 2, np.nan),
+            Field.BETA: self.beta,
+            Field.STANDARD_ERROR: self.standard_error,
+            Field.CHI_SQUARE: self.chi_square,
+            Field.RAW_CHI_SQUARE: self.raw_chi_square,
+            Field.NOTE: self.note,
+            Field.PHENOTYPE_SUM: centered_sums + n * design.phenotype_means,
+            Field.MINOR_ALLELE_COUNT: minor_allele_counts(tile, variants, design)[:, None],
+            Field.DOSAGE_R2: dosage_r2(tile, variants, design)[:, None],
+        }
         statistics = np.empty((*self.beta.shape, len(Field)), np.float32)
         with np.errstate(over="ignore"):
-            for field, values in zip(Field, fields, strict=True):
+            for field, values in fields.items():
                 statistics[..., field] = values
         return statistics
 

@@ -15,6 +15,10 @@ class Field(IntEnum):
     CHI_SQUARE = 4
     RAW_CHI_SQUARE = 5
     NOTE = 6
+    #: The phenotype's sum over the ``N`` samples: the number of cases, where it has any.
+    PHENOTYPE_SUM = 7
+    MINOR_ALLELE_COUNT = 8
+    DOSAGE_R2 = 9
 
 
 class Note(IntEnum):

@@ -5,12 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from hail_strat.kernels.calls import Calls, Counts, MissingCalls
+from hail_strat.kernels.calls import Calls, Counts, MissingCalls, Tile
 from hail_strat.kernels.products import CenteredCalls, Columns
 from hail_strat.methods.association.design import Design
 
-#: Hard calls, or dosages (n_variants, n_samples) with NaN where missing.
-Tile = Calls | np.ndarray
 #: Decoded dosages that stay in the L2 cache.
 DECODED_ENTRIES = 1 << 17
 

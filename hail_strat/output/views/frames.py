@@ -1,6 +1,7 @@
 """Results as pandas DataFrames and NumPy arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -25,11 +26,16 @@ def ancestry(analysis: Analysis) -> Any:
 
 
 def assoc(analysis: Analysis) -> Any:
+    return by_phenotype(analysis, partial(tables.association_chunks, analysis))
+
+
+def by_phenotype(analysis: Analysis, chunks_of: Callable[[int], Iterable[pl.DataFrame]]) -> Any:
+    """One DataFrame of each phenotype's rows, which name it if there are several."""
     frames = []
     for number, phenotype in enumerate(analysis.cohort.phenotypes):
         named = [pl.lit(phenotype.name).alias("PHENOTYPE")] if analysis.cohort.has_several_phenotypes else []
-        frames += [chunk.select(*named, pl.all()) for chunk in tables.association_chunks(analysis, number)]
-    return to_pandas(pl.concat(frames).cast({pl.Float32: pl.Float64}))
+        frames += [chunk.select(*named, pl.all()) for chunk in chunks_of(number)]
+    return to_pandas(pl.concat(frames, how="diagonal").cast({pl.Float32: pl.Float64}))
 
 
 def annotate(analysis: Analysis, data: Any) -> NoReturn:
