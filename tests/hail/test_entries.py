@@ -65,9 +65,10 @@ def test_variant_dataset(hl, vds):
 
 
 def test_variant_data_is_refused_until_it_is_dense(hl, vds):
-    for options in ({}, {"call_field": "LGT"}):
+    split = hl.vds.split_multi(vds).variant_data
+    for data, options in ((vds.variant_data, {"call_field": "LGT"}), (split, {"preset": "paper"})):
         with pytest.raises(InputError, match="Give the VariantDataset itself"):
-            hail_strat.eigenstrat(vds.variant_data, **options)
+            hail_strat.eigenstrat(data, **options)
     dense = hl.vds.to_dense_mt(vds)
     assert without_hail_objects(dense, settings_of("pca", {"call_field": "LGT"}))[0] is dense
 

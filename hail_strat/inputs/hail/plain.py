@@ -65,7 +65,7 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
     )
     _check_files(settings, {*columns, *rows})
     if vds is None:
-        variant_dataset.refuse_sparse(mt)
+        variant_dataset.refuse_sparse(mt, is_screened=settings.screening.min_call_rate > 0)
         entries = chosen_entries(mt, settings.entries)
     else:
         entries = EntrySettings("GT", None)

@@ -1,10 +1,14 @@
 """Each sample's sex, from whichever column field or expression holds it."""
 
+import functools
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 import hail as hl
 
 from hail_strat.inputs.hail.columns import field_name
+from hail_strat.support import progress
 from plink_adapter.errors import InputError
 from plink_adapter.text import simplified
 
@@ -39,16 +43,20 @@ def sex_of(mt: Any) -> Any:
     """`sex_codes` of the field that ``sex=`` gave, else of the least nested one whose name says sex."""
     if GIVEN_SEX in mt.col:
         return mt[GIVEN_SEX]
-    fields = mt.col.flatten()
-    ranked = [
-        (rank, path.count("."), path)
-        for path, field in fields.items()
-        if (rank := _rank(path.rpartition(".")[2], field.dtype)) is not None
-    ]
-    if not ranked:
+    if (found := min(_candidates(mt.col.dtype, ()), default=None)) is None:
         return hl.int32(_UNKNOWN)
-    path = min(ranked)[2]
-    return sex_codes(fields[path], path.rpartition(".")[2])
+    path = found[-1]
+    progress.say(f"Sex is taken from the column field {'.'.join(path)}.")
+    return sex_codes(functools.reduce(operator.getitem, path, mt.col), path[-1])
+
+
+def _candidates(struct: Any, parents: tuple[str, ...]) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+    """The rank, depth and path of each. Fields that start with an underscore are not the user's."""
+    for name, dtype in struct.items():
+        if isinstance(dtype, hl.tstruct) and not name.startswith("_"):
+            yield from _candidates(dtype, (*parents, name))
+        elif (rank := _rank(name, dtype)) is not None:
+            yield rank, len(parents), (*parents, name)
 
 
 def _rank(name: str, dtype: Any) -> int | None:

@@ -42,10 +42,14 @@ def with_reference_calls(vds: Any, split: Any) -> Any:
     return hl.vds.to_dense_mt(hl.vds.VariantDataset(blocks, split))
 
 
-def refuse_sparse(mt: Any) -> None:
-    """The fields are the same once the reference calls are filled in, so the first rows must tell."""
+def refuse_sparse(mt: Any, *, is_screened: bool) -> None:
+    """The fields are the same once the reference calls are filled in, so the first rows must tell.
+
+    Splitting may leave no field that hints at it. Where call rates are screened, that finds such data.
+    """
     calls = [name for name in ("GT", "LGT") if mt.entry.dtype.get(name) == hl.tcall]
-    if not calls or not _SPARSE_FIELDS & set(mt.entry):
+    is_suspect = _SPARSE_FIELDS & set(mt.entry) or ("was_split" in mt.row and not is_screened)
+    if not calls or not is_suspect:
         return
     rows = (
         mt.filter_rows(hl.len(mt.alleles) > 1).localize_entries("_genotypes", "_samples").head(_PROBED_ROWS)
