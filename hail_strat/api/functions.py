@@ -107,7 +107,7 @@ def aims(data: Any, size: int | None = None, **options: Any) -> Result:
 def gram(data: Any, **options: Any) -> Any:
     """The normalised Gram matrix X'X / 2M, in input order: a BlockMatrix for a MatrixTable, else an array.
 
-    By default it is of every polymorphic autosomal variant and every sample that has a call, as with
+    By default it is of every polymorphic autosomal variant and every sample, called or not, as with
     ``preset="paper"``. With ``out="P"`` it is also written as GCTA's P.grm.bin, P.grm.N.bin and P.grm.id.
 
     Parameters

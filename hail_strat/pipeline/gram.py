@@ -16,7 +16,7 @@ TILE_SAMPLES = 2048
 
 def screened_matrix(study: Study, settings: ScreeningSettings) -> Standardized:
     screening = screen(study, settings)
-    return Standardized.of(study.genotypes.select(variants=screening.variants), screening.roles.fitted)
+    return Standardized.of(study.genotypes.select(variants=screening.variants), screening.gram_samples())
 
 
 def fitted_matrix(genotypes: Genotypes, fit: Fit) -> Standardized:

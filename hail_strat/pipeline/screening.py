@@ -25,6 +25,7 @@ from plink_adapter.regions import in_regions, read_regions
 from plink_adapter.variant_lists import read_variant_list
 
 _NONE_LEFT = "No variant is left to fit the axes on"
+_NOT_LISTED = "not_in_fit_samples"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,18 @@ class Screening:
     variants: np.ndarray
     removed: dict[str, int]
     record: ScreeningRecord
+    #: Flags the samples that have no call, and that no filter or list was to set aside.
+    uncalled: np.ndarray
+
+    def gram_samples(self) -> np.ndarray:
+        """The rows of a matrix without IDs. An uncalled sample's is all 0, and keeps the rest in place."""
+        samples: np.ndarray = self.roles.fitted | self.uncalled
+        if n_filtered := np.count_nonzero(~samples & (self.roles.reasons != _NOT_LISTED)):
+            progress.warn(
+                f"The filters leave {n_filtered:,} samples out of the matrix, so its rows are not the "
+                "input's. Choose the samples with keep=, or take their IDs from the P.grm.id of out=."
+            )
+        return samples
 
     def unseen_share(self) -> np.ndarray:
         """The share of each sample's genome that the fit has not seen, in itself or in a relative."""
@@ -64,7 +77,9 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
         )
 
     progress.say("Counting calls.")
+    uncalled = roles.fitted & (settings.min_call_rate == 0)
     call_rate = missing_calls.filter_by_call_rate(study.genotypes, listed, roles, settings)
+    uncalled &= call_rate == 0
     genotypes = study.genotypes.select(variants=listed.kept)
     # From here on nothing is as long as the cohort's variants, most of which may be rare.
     places, counts, filters = _count_common(genotypes, roles.fitted, settings.min_maf, listed.removed)
@@ -95,7 +110,7 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
     elif settings.kinship:
         kept_counts = Counts(counts.table[filters.kept], counts.n_samples)
         record = relatives.search(study, variants, kept_counts, settings.king_cutoff, roles, record)
-    return Screening(roles, call_rate, common, variants, filters.removed, record)
+    return Screening(roles, call_rate, common, variants, filters.removed, record, uncalled)
 
 
 def keep_well_called(filters: FilterCounts, counts: Counts, max_missing: float) -> float:
@@ -111,7 +126,7 @@ def _listed_samples(cohort: Cohort, settings: ScreeningSettings) -> Roles:
     roles = Roles.all_fitted(cohort.n_samples)
     if settings.fit_samples is not None:
         is_listed = read_sample_list(settings.fit_samples, cohort.stored_samples)[cohort.sample_filters.kept]
-        roles.assign(~is_listed, Status.PROJECTED, "not_in_fit_samples")
+        roles.assign(~is_listed, Status.PROJECTED, _NOT_LISTED)
     if settings.fit_label is not None:
         is_labelled = having_labels(cohort.labels, settings.fit_label, "--fit-label")
         roles.assign(roles.fitted & ~is_labelled, Status.PROJECTED, NOT_IN_FIT_LABEL)
