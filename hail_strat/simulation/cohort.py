@@ -81,7 +81,8 @@ def _admixed(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
     is_case = rng.permutation(options.samples) < options.samples // 2
     grid = np.linspace(0, 1, 4097)
     # This scaling to a mean of 0.5 is the paper's 0.5 log(r) r^a / (r - 1), and is defined at r = 1.
-    risk = 0.5 * options.risk_ratio**grid / np.trapezoid(options.risk_ratio**grid, grid)
+    odds = options.risk_ratio**grid
+    risk = 0.5 * odds / np.mean((odds[1:] + odds[:-1]) / 2)
     ancestry = rng.random(options.samples)
     for members, density in ((is_case, risk), (~is_case, 1 - risk)):
         cumulative = np.cumsum(np.r_[0, density[1:] + density[:-1]])

@@ -54,7 +54,7 @@ class DenseForms:
         self.precision = precision
 
     def forms(self, rows, shared=None):
-        return np.vecdot(rows @ self.precision, rows)
+        return (rows @ self.precision * rows).sum(axis=-1)
 
     approximate_forms = forms
 

@@ -104,9 +104,9 @@ def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is
         if is_exact:
             x = complete.dosages[complete.chromosome == 2][:, model.included] * naive.root
             x = (x @ naive.contrasts @ naive.contrasts.T).astype(np.float32)
-            assert_allclose(effect.precision.forms(x), np.vecdot(x @ precision, x), rtol=3e-4)
+            assert_allclose(effect.precision.forms(x), (x @ precision * x).sum(axis=-1), rtol=3e-4)
             assert_allclose(
-                effect.precision.approximate_forms(x, {}), np.vecdot(x @ precision, x), rtol=0.015
+                effect.precision.approximate_forms(x, {}), (x @ precision * x).sum(axis=-1), rtol=0.015
             )
         else:
             ratio = naive.variance_ratio(fit.components, complete.dosages[cohort.chromosome == 2])
@@ -124,7 +124,7 @@ def test_a_group_with_its_own_samples_and_inheritance(cohort, kinship, models, i
     naive = twin(cohort, model)
     precision, x = naive.precision(fits[1].components), dosages[:, model.included]
     scale = naive.z @ precision @ naive.z / naive.contrasts.shape[1]
-    expected = (x @ precision @ naive.z) ** 2 / np.vecdot(x @ precision, x) / scale
+    expected = (x @ precision @ naive.z) ** 2 / (x @ precision * x).sum(axis=-1) / scale
     chi_square = statistics_of(kinship, [group], fits)[:, 0, Field.CHI_SQUARE]
     assert chi_square.mean() == pytest.approx(expected.mean(), rel=3e-3 if is_exact else 0.1)
 

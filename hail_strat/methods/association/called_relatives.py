@@ -73,7 +73,7 @@ class _CalledSamples:
         whole = (effect.residuals / np.abs(effect.residuals).max()).astype(np.float32)
         rows = self._called * (whole - self._fitters @ whole @ self._basis) * self._root
         excess = self._relatives.pair_sums(rows, self._relatives.correlation)
-        excess /= np.maximum(np.vecdot(rows, rows), TINY)
+        excess /= np.maximum(np.einsum("...j,...j->...", rows, rows), TINY)
         seen, if_random = np.maximum([1 + excess[1:], 1 + self._share * excess[0]], MIN_SHARE)
         shrinkage = self._left / np.maximum(1 - len(self._basis) / self._count, MIN_SHARE)
         factors: np.ndarray = seen / if_random * shrinkage[0] / shrinkage[1:]

@@ -37,7 +37,7 @@ class Families:
             blocks = np.tile(np.eye(n_members), (len(samples) // n_members, 1, 1))
             blocks[block, first, second] = blocks[block, second, first] = 4 * kinship[is_here]
             values, vectors = np.linalg.eigh(blocks)
-            blocks = vectors * np.maximum(values, 0)[:, None] @ vectors.mT
+            blocks = vectors * np.maximum(values, 0)[:, None] @ vectors.swapaxes(1, 2)
             by_size.append((samples.reshape(-1, n_members), blocks.astype(np.float32)))
         return cls(tuple(by_size))
 

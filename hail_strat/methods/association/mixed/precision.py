@@ -37,7 +37,7 @@ class Inverse:
         factor[np.diag_indices_from(factor)] += weights[RESIDUAL]
         invert_cholesky_factor(factor)
         matrix = factor.T @ factor
-        return cls(weights, families, samples, matrix, np.vecdot(matrix, family))
+        return cls(weights, families, samples, matrix, np.einsum("ij,ij->i", matrix, family))
 
 
 class Reference:
