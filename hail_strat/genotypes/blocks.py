@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.kernels.calls import Calls
+from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
 
 MAX_BLOCK_BYTES = 32 << 20
@@ -59,12 +60,16 @@ class DosageBlock:
 
 @dataclass(frozen=True)
 class BlockRecipe:
-    """The source's ``variants`` are these ``rows``, numbered through all ``parts``."""
+    """The source's ``variants`` are these ``rows``, numbered through these ``parts``."""
 
     variants: slice
     parts: tuple[CallReader, ...]
     rows: np.ndarray
     samples: np.ndarray | None
+
+    @property
+    def n_bytes(self) -> int:
+        return len(self.rows) * row_bytes(self.parts[0].n_samples)
 
     def read(self) -> Block:
         if self.samples is None:

@@ -23,9 +23,14 @@ class Dataset(Protocol):
 class Engine(Protocol):
     #: For the summary.
     name: str
+    #: Where the workers can leave what outlasts the run; None if there is no such place, or no need.
+    shared_folder: str | None
 
     def scatter(self, items: Sequence[Any], load: Callable[[Any], Any] | None = None) -> Dataset:
-        """A dataset of ``load(item)``, which runs on the workers, or of the items themselves."""
+        """A dataset of ``load(item)``, which runs on the workers, or of the items themselves.
+
+        Items that have ``n_bytes``, the size of what they read, are shared out among tasks by that.
+        """
 
     def stream(
         self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int

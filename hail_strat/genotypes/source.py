@@ -17,12 +17,20 @@ from plink_adapter.calls import CallReader
 VARIANTS_PER_BLOCK = 2048
 MIN_BLOCK_BYTES = 2 << 20
 DOSAGE_BLOCK_BYTES = 16 << 20
+#: Each run of blocks leaves a file, so they are long once there are enough of them.
+MAX_RUN_BYTES, MIN_RUNS = 2 << 30, 256
 
 
 def rows_of(flags: np.ndarray) -> np.ndarray:
     """``np.flatnonzero`` in half the memory, for flags of all a cohort's variants."""
     rows = np.arange(len(flags), dtype=np.int32)
     return rows if flags.all() else rows[flags]
+
+
+class _Run(list[BlockRecipe]):
+    @property
+    def n_bytes(self) -> int:
+        return sum(recipe.n_bytes for recipe in self)
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,16 @@ class Genotypes:
         """The result of ``task`` for blocks of the caller's choice, which may overlap."""
         return self.engine.scatter(self._recipes(spans), BlockRecipe.read).map(task)
 
+    def map_runs(
+        self, task: Callable[[list[BlockRecipe]], Any], spans: Sequence[slice], max_variants: int
+    ) -> list[Any]:
+        """The result of ``task`` for each run of consecutive ``spans``, in runs enough for a cluster."""
+        recipes = self._recipes(spans)
+        by_size = min(MAX_RUN_BYTES // recipes[0].n_bytes, max_variants // len(recipes[0].rows))
+        length = max(1, min(by_size, len(recipes) // MIN_RUNS))
+        runs = [_Run(recipes[start : start + length]) for start in range(0, len(recipes), length)]
+        return self.engine.scatter(runs).map(task)
+
     def collect(self) -> Calls:
         """All the calls here, copied unless they are already: for selections that are known to be small."""
         first, *others = self.parts
@@ -156,4 +174,16 @@ class Genotypes:
         ]
 
     def _recipes(self, spans: Sequence[slice]) -> list[BlockRecipe]:
-        return [BlockRecipe(span, self.parts, self.variants[span], self.samples) for span in spans]
+        if len(self.parts) == 1:
+            return [BlockRecipe(span, self.parts, self.variants[span], self.samples) for span in spans]
+        firsts = np.cumsum([0] + [part.n_variants for part in self.parts]).astype(self.variants.dtype)
+        return [self._recipe(span, firsts) for span in spans]
+
+    def _recipe(self, span: slice, firsts: np.ndarray) -> BlockRecipe:
+        """With only the parts that it reads: an exported MatrixTable may have as many as there are tasks."""
+        rows = self.variants[span]
+        used, part_of = np.unique(np.searchsorted(firsts, rows, side="right") - 1, return_inverse=True)
+        lengths = firsts[used + 1] - firsts[used]
+        skipped = firsts[used] - (np.cumsum(lengths, dtype=rows.dtype) - lengths)
+        parts = tuple(self.parts[part] for part in used) or self.parts[:1]
+        return BlockRecipe(span, parts, rows - skipped[part_of], self.samples)

@@ -1,4 +1,4 @@
-"""The engine of a cluster: one Spark job a pass, in few, long tasks."""
+"""The engine of a cluster: one Spark job a pass, in as many tasks as its data fills."""
 
 import contextlib
 import hashlib
@@ -16,6 +16,8 @@ from plink_adapter.errors import InputError
 
 #: Bounds the work that is lost with a worker.
 MAX_ITEMS_PER_TASK = 64
+#: A task reads about this much at most, so a cluster that grows on demand sees how much there is to do.
+TASK_BYTES = 128 << 20
 #: The most partial sums that the driver, or a task, adds. A power of two.
 FAN_IN = 8
 #: An array of this size is broadcast by itself, once for all the tasks and consecutive passes that use it.
@@ -27,17 +29,17 @@ _NO_PYTHON = ("Cannot run program", "PYTHON_VERSION_MISMATCH")
 
 
 @contextlib.contextmanager
-def spark_engine(master: str | None) -> Iterator["SparkEngine"]:
+def spark_engine(master: str | None, shared_folder: str | None = None) -> Iterator["SparkEngine"]:
     """An engine on the running SparkContext, or on a new one at ``master`` that is stopped on leaving."""
-    with open_context(master) as context, contextlib.closing(SparkEngine(context)) as engine:
+    with open_context(master) as context, contextlib.closing(SparkEngine(context, shared_folder)) as engine:
         yield engine
 
 
 class SparkEngine:
     name = "spark"
 
-    def __init__(self, context: Any) -> None:
-        self._context = context
+    def __init__(self, context: Any, shared_folder: str | None = None) -> None:
+        self._context, self.shared_folder = context, shared_folder
         #: The large arrays of the last pass's function, and those of all items, which Spark may load again.
         self._of_function: tasks.Broadcasts = {}
         self._of_items: tasks.Broadcasts = {}
@@ -123,6 +125,7 @@ def split_in_halves(items: list[Any], n_cores: int) -> list[list[Any]]:
     """A power of two of shares, cut where `tree_sum` cuts, so that a sum is the same on any cluster."""
     # On other numbers of cores, two or more waves of tasks leave fewer of them idle.
     wanted = max(n_cores if n_cores.bit_count() == 1 else 2 * n_cores, len(items) / MAX_ITEMS_PER_TASK)
+    wanted = max(wanted, sum(getattr(item, "n_bytes", 0) for item in items) / TASK_BYTES)
     shares = [items]
     while len(shares) < wanted and 2 * len(shares) <= len(items):
         shares = [half for share in shares for half in (share[: len(share) // 2], share[len(share) // 2 :])]
@@ -137,7 +140,7 @@ def _collect(rdd: Any) -> list[Any]:
         if any(sign in str(error) for sign in _NO_PYTHON):
             raise InputError(
                 f"Spark's workers cannot run {rdd.context.pythonExec} as Python {rdd.context.pythonVer}, the "
-                "driver's version. Set PYSPARK_PYTHON to such a Python, with numpy>=2 and numba."
+                "driver's version. Set PYSPARK_PYTHON to such a Python, with numpy and numba."
             ) from None
         if "spark.driver.maxResultSize" in str(error):
             raise InputError(

@@ -101,7 +101,7 @@ def _guarded(work: Callable[[], Iterator[Any]]) -> Iterator[Any]:
     except ImportError as error:
         yield Refusal(
             f"The Python of Spark's workers, {sys.executable}, cannot run this job: {error}. Install "
-            "numpy>=2 and numba there, or set PYSPARK_PYTHON to a Python that has them."
+            "numpy and numba there, or set PYSPARK_PYTHON to a Python that has them."
         )
     finally:
         _forget_zip_importers()
