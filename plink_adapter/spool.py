@@ -1,12 +1,14 @@
-"""Bytes that are put aside for later: in memory, or in a temporary file without a name."""
+"""Bytes that are put aside for later: in memory, in a temporary file without a name, or in a shared one."""
 
 from __future__ import annotations
 
+import contextlib
 import io
 import tempfile
 import threading
 import weakref
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
 
 from plink_adapter import storage
 
@@ -30,11 +32,44 @@ class Spool:
             self.size = max(self.size, offset + self._file.write(content))
             self._file.flush()
 
+    def append(self, content: bytes | memoryview) -> Extent:
+        """For one thread at a time."""
+        extent = Extent(self, self.size, len(content))
+        self.write(extent.offset, content)
+        return extent
+
     def read(self, offset: int, n_bytes: int) -> bytes:
         """What was never written reads as zeros."""
         with self._lock, _explained():
             self._file.seek(offset)
             return self._file.read(n_bytes).ljust(n_bytes, b"\0")
+
+
+class Extent(NamedTuple):
+    """Some bytes of a spool, or of the file at a location, which other machines can read too."""
+
+    file: Spool | str
+    offset: int
+    n_bytes: int
+
+    def read(self) -> bytes:
+        if isinstance(self.file, Spool):
+            return self.file.read(self.offset, self.n_bytes)
+        return storage.read_ranges(self.file, [self.offset], [self.offset + self.n_bytes])[0]
+
+
+@contextlib.contextmanager
+def created(location: str) -> Iterator[IO[bytes]]:
+    """A new temporary file, at a path or URL."""
+    with storage.explained("write", location):
+        if storage.is_url(location):
+            import fsspec
+
+            with fsspec.open(location, "wb") as file:
+                yield file
+        else:
+            with open(location, "wb") as file:
+                yield file
 
 
 def _restored(in_memory: bool, content: bytes) -> Spool:

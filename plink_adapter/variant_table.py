@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plink_adapter.spool import Spool
+from plink_adapter.spool import Extent, Spool
 
 COLUMNS = ("CHR", "SNP", "BP", "A1", "A2")
 #: The imputation r2 that the source states; null where it states none.
@@ -21,9 +22,8 @@ MAX_HELD_VARIANTS = 1 << 19
 MAX_CHUNK_VARIANTS = 1 << 16
 
 
-class _Spooled(NamedTuple):
-    offset: int
-    n_bytes: int
+#: Reads a frame of up to ``MAX_CHUNK_VARIANTS`` from where it is kept already. It must pickle.
+ChunkReader = Callable[[], pl.DataFrame]
 
 
 class VariantTable:
@@ -41,22 +41,23 @@ class VariantTable:
         Whether any variant has an ``INFO``.
     """
 
-    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
-        """``frames`` have ``COLUMNS`` and BIALLELIC, and may have ``INFO``."""
+    def __init__(self, frames: Iterable[pl.DataFrame | ChunkReader]) -> None:
+        """``frames`` have ``COLUMNS`` and BIALLELIC, and may have ``INFO``. A reader's is not copied."""
         self.has_info = False
-        self._chunks: list[pl.DataFrame | _Spooled] = []
+        self._chunks: list[pl.DataFrame | Extent | ChunkReader] = []
         self._starts = [0]
         self._spool: Spool | None = None
         names: dict[str, int] = {}
         indices, flags = [np.empty(0, np.uint8)], [np.empty(0, bool)]
-        for chunk in (chunk for frame in frames for chunk in frame.iter_slices(MAX_CHUNK_VARIANTS)):
+        for chunk, reader in _in_chunks(frames):
             runs = chunk["CHR"].rle().struct.unnest()
             of_runs = [names.setdefault(name, len(names)) for name in runs["value"]]
             indices.append(np.array(of_runs, np.min_scalar_type(len(names))).repeat(runs["len"].to_numpy()))
             flags.append(chunk["BIALLELIC"].to_numpy())
             info = chunk.get_column(INFO, default=None)
             self.has_info |= info is not None and info.null_count() < len(info)
-            self._append(chunk.select(*COLUMNS, pl.lit(info).cast(pl.Float32).alias(INFO)))
+            self._starts.append(len(self) + chunk.height)
+            self._append(reader or _stored(chunk))
         self.chromosome_names = pl.Series("CHR", list(names), pl.String)
         self.chromosome_index: NDArray[Any] = np.concatenate(indices)
         self.is_biallelic: NDArray[np.bool_] = np.concatenate(flags)
@@ -98,35 +99,56 @@ class VariantTable:
     def filter(self, flags: NDArray[np.bool_]) -> VariantTable:
         if flags.all():
             return self
-        return VariantTable(
-            chunk.with_columns(BIALLELIC=self.is_biallelic[span]).filter(flags[span])
-            for span, chunk in self.chunks(_STORED)
-        )
+        return VariantTable(self._filtered(number, flags) for number in range(len(self._chunks)))
 
-    def _append(self, chunk: pl.DataFrame) -> None:
-        self._starts.append(len(self) + chunk.height)
+    def _filtered(self, number: int, flags: NDArray[np.bool_]) -> pl.DataFrame | ChunkReader:
+        span, chunk = slice(*self._starts[number : number + 2]), self._chunks[number]
+        if not flags[span].any():
+            return pl.DataFrame()
+        if callable(chunk):
+            return partial(_read_flagged, chunk, np.packbits(flags[span]))
+        return self._read(number, _STORED).with_columns(BIALLELIC=self.is_biallelic[span]).filter(flags[span])
+
+    def _append(self, chunk: pl.DataFrame | ChunkReader) -> None:
         self._chunks.append(chunk)
         if len(self) > MAX_HELD_VARIANTS:
             first_held = 0 if self._spool is None else len(self._chunks) - 1
-            self._chunks[first_held:] = [
-                self._spooled(number) for number in range(first_held, len(self._chunks))
-            ]
+            self._chunks[first_held:] = map(self._spooled, self._chunks[first_held:])
 
-    def _spooled(self, number: int) -> _Spooled:
+    def _spooled(self, chunk: pl.DataFrame | Extent | ChunkReader) -> Extent | ChunkReader:
         self._spool = self._spool or Spool(in_memory=False)
-        self._read(number, _STORED).write_ipc(content := io.BytesIO(), compression="lz4")
-        place = _Spooled(self._spool.size, content.tell())
-        self._spool.write(place.offset, content.getbuffer())
-        return place
+        if not isinstance(chunk, pl.DataFrame):
+            return chunk
+        chunk.write_ipc(content := io.BytesIO(), compression="lz4")
+        return self._spool.append(content.getbuffer())
 
     def _take(self, number: int, rows: NDArray[Any], columns: Sequence[str]) -> pl.DataFrame:
         taken = self._read(number, columns)[rows - self._starts[number]]
         # Strings that are only picked out would keep all the text of their chunk in memory.
-        return taken if self._spool is None else taken.with_columns(pl.col(pl.String) + "")
+        is_held = isinstance(self._chunks[number], pl.DataFrame)
+        return taken if is_held else taken.with_columns(pl.col(pl.String) + "")
 
     def _read(self, number: int, columns: Sequence[str]) -> pl.DataFrame:
         chunk = self._chunks[number]
-        if isinstance(chunk, _Spooled):
-            assert self._spool is not None
-            chunk = pl.read_ipc(self._spool.read(*chunk), columns=list(columns))
-        return chunk.select(columns)
+        if isinstance(chunk, Extent):
+            chunk = pl.read_ipc(chunk.read(), columns=list(columns))
+        return (_stored(chunk()) if callable(chunk) else chunk).select(columns)
+
+
+def _in_chunks(
+    frames: Iterable[pl.DataFrame | ChunkReader],
+) -> Iterator[tuple[pl.DataFrame, ChunkReader | None]]:
+    for frame in frames:
+        if callable(frame):
+            yield frame(), frame
+        else:
+            yield from ((chunk, None) for chunk in frame.iter_slices(MAX_CHUNK_VARIANTS))
+
+
+def _stored(chunk: pl.DataFrame) -> pl.DataFrame:
+    return chunk.select(*COLUMNS, pl.lit(chunk.get_column(INFO, default=None)).cast(pl.Float32).alias(INFO))
+
+
+def _read_flagged(read: ChunkReader, packed_flags: NDArray[np.uint8]) -> pl.DataFrame:
+    chunk = read()
+    return chunk.filter(np.unpackbits(packed_flags, count=chunk.height).view(bool))

@@ -1,7 +1,9 @@
 """Where a cohort came from, as every layer above ``inputs`` sees it."""
 
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
 
 from hail_strat.data.settings import ResourceSettings
 from hail_strat.genotypes.engine import Engine
@@ -9,7 +11,10 @@ from plink_adapter.calls import CallReader
 
 
 class Readers(NamedTuple):
-    """The stored genotypes in consecutive ``parts``; with the ``cluster`` that reads them, if any."""
+    """The stored genotypes in consecutive ``parts``; with the ``cluster`` that reads them, if any.
+
+    A `Selective` source may be opened without any parts, to be reopened once the run knows its variants.
+    """
 
     parts: tuple[CallReader, ...]
     cluster: Engine | None
@@ -32,3 +37,15 @@ class Source(Protocol):
 
     def reopen(self, resources: ResourceSettings) -> AbstractContextManager[Readers]:
         """The same genotypes again, or an error if they have changed."""
+
+
+@runtime_checkable
+class Selective(Protocol):
+    """A source that must export its genotypes, and so gains from knowing which will be read."""
+
+    def only(self, variants: np.ndarray) -> Source: ...
+
+
+def narrowed(source: Source, variants: np.ndarray) -> Source:
+    """A source that need give only these flagged variants. It numbers them as before."""
+    return source.only(variants) if isinstance(source, Selective) else source

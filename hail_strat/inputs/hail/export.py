@@ -1,5 +1,6 @@
 """Evaluates a MatrixTable, once, into packed files in Hail's temporary directory."""
 
+import functools
 import gzip
 import json
 from dataclasses import dataclass
@@ -7,35 +8,38 @@ from typing import Any
 
 import hail as hl
 import numpy as np
-import polars as pl
 
+from hail_strat.data.settings import EntrySettings
 from hail_strat.genotypes.engine import Engine
-from hail_strat.inputs.hail.partitions import CALLS_PER_WORD, Part
+from hail_strat.inputs.hail import vectors
+from hail_strat.inputs.hail.layouts import BinaryLayout, Layout, TextLayout
+from hail_strat.inputs.hail.partitions import Part
 from hail_strat.inputs.hail.session import for_hail
+from hail_strat.inputs.hail.vectors import dosage_of
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
-from plink_adapter.errors import InputError
-from plink_adapter.whole_dosages import MISSING
+from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
 
-#: A part is a mapped file, and a process may have only so many open.
-MAX_PARTS = 256
+__all__ = ["Export", "dosage_of", "has_rsid"]
+
 MIN_PART_BYTES = 48 << 20
-_UNCOMPRESSED = json.dumps(
-    {"name": "BlockingBufferSpec", "blockSize": 65536, "child": {"name": "StreamBlockBufferSpec2"}}
-)
+#: A process may have only so many files open. More parts than this are opened for each read.
+MAX_MAPPED_PARTS = 256
 
 
 @dataclass(frozen=True)
 class Export:
-    """The Tables that Hail has written under ``folder``: ``variant``, ``calls`` and any ``dosages``."""
+    """The Tables that Hail has written under ``folder``: ``variant``, and these ``vectors``."""
 
     folder: str
-    has_dosages: bool
+    layout: Layout
+    #: Of ``calls`` and ``dosages``.
+    vectors: list[str]
 
     @classmethod
     def of(
-        cls, mt: Any, folder: str, columns: dict[str, Any], call_field: str, dosage_field: str | None
+        cls, mt: Any, folder: str, columns: dict[str, Any], entries: EntrySettings, layout: Layout
     ) -> "Export":
         """``columns`` are column expressions of ``mt``, to be evaluated along with the genotypes."""
         # First, since the user's expressions belong to this MatrixTable and to none made from it.
@@ -51,104 +55,114 @@ class Export:
             alleles=hl.delimit(table.alleles, ","),
             rsid=table.rsid if has_rsid(mt) else hl.missing(hl.tstr),
         )
-        fields = {"variant": variant, "calls": _packed(table._genotypes, call_field)}
-        if dosage_field is not None:
-            dosages = table._genotypes.map(
-                lambda entry: hl.or_else(hl.float32(entry[dosage_field]), hl.float32("nan"))
-            )
-            fields["dosages"] = _vector(dosages)
-        # Keys would be written beside the vectors. Dropping them directly lets Hail skip a pending sort.
-        table = table.select(**fields)._map_partitions(lambda rows: rows).key_by()
-        table.write_many(for_hail(folder), list(fields), _codec_spec=_UNCOMPRESSED)
-        return cls(folder, dosage_field is not None)
+        fields = {}
+        if entries.call_field is not None:
+            fields["calls"] = vectors.calls(table._genotypes, entries.call_field)
+        if entries.dosage_field is not None:
+            fields["dosages"] = vectors.dosages(table._genotypes, entries.dosage_field)
+        if isinstance(layout, BinaryLayout):
+            _write_binary(table, variant, fields, folder, layout)
+        else:
+            _write_text(table, variant, fields, folder)
+        return cls(folder, layout, list(fields))
 
     def columns(self) -> dict[str, list[Any]]:
-        return dict(hl.eval(self._variant_table().index_globals()))
+        return dict(hl.eval(self._variant_table.index_globals()))
 
-    def variants(self) -> pl.DataFrame:
-        """The contig, position, alleles (joined by commas) and rsid of each row."""
-        table, location = self._variant_table(), f"{self.folder}/variants.tsv"
-        table.select(**table.variant).export(for_hail(location), header=False)
-        fields = {"contig": pl.String, "position": pl.Int64, "alleles": pl.String, "rsid": pl.String}
-        text = storage.read_bytes(location)
-        n_rows = sum(self._partitions("variant")[1])
-        if (text.count(b"\n"), text.count(b"\t")) != (n_rows, (len(fields) - 1) * n_rows):
-            raise InputError("An rsid or allele of the MatrixTable holds a tab or a line break. Remove it.")
-        return pl.read_csv(
-            text,
-            has_header=False,
-            separator="\t",
-            quote_char=None,
-            schema=pl.Schema(fields),
-            null_values="NA",
-            raise_if_empty=False,
-        )
+    @property
+    def n_rows(self) -> int:
+        return sum(self._counts)
+
+    def write_keys(self, folder: str) -> list[str]:
+        """The files to which Hail's tasks write each row's contig, position, joined alleles and rsid."""
+        table = self._variant_table.key_by()
+        table = table.select(**table.variant)
+        if (n_files := self.n_rows // MAX_CHUNK_VARIANTS + 1) < len(self._counts):
+            table = table.naive_coalesce(n_files)
+        table.export(for_hail(folder), header=False, parallel="separate_header")
+        return _shards(folder)
 
     def readers(self, n_samples: int, engine: Engine) -> tuple[CallReader, ...]:
         """Have ``engine`` convert the partitions, side by side. Hail's own copy of them is then removed."""
-        call_files, counts = self._partitions("calls")
-        dosage_files = self._partitions("dosages")[0] if self.has_dosages else []
-        length = max(MIN_PART_BYTES / row_bytes(n_samples), sum(counts) / MAX_PARTS)
-        starts = (np.cumsum(counts) - counts) // length
-        edges = [0, *np.flatnonzero(np.diff(starts)) + 1, len(counts)]
+        files = {name: self._files(name) for name in self.vectors}
+        sizes = np.array(self._counts) * (4 * n_samples if "dosages" in files else row_bytes(n_samples))
+        edges = [0, *np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // MIN_PART_BYTES)) + 1, len(sizes)]
         parts = [
             Part(
                 f"{self.folder}/{span.start}",
-                call_files[span],
-                dosage_files[span],
+                self.layout,
+                files["calls"][span],
+                files.get("dosages", [])[span],
                 n_samples,
-                sum(counts[span]),
+                int(sizes[span].sum()),
+                may_map=len(edges) <= MAX_MAPPED_PARTS,
             )
             for span in map(slice, edges, edges[1:])
         ]
-        readers = tuple(engine.scatter([part for part in parts if part.n_variants]).map(Part.convert))
-        for name in ("calls", "dosages")[: 1 + self.has_dosages]:
+        readers = engine.scatter(parts).map(Part.convert)
+        for name in self.vectors:
             with storage.explained("remove", self.folder):
-                storage.remove_folder(self._path(name))
-        return readers
+                storage.remove_folder(f"{self.folder}/{name}")
+        return tuple(reader for reader in readers if reader.n_variants)
 
-    def _path(self, name: str) -> str:
-        return f"{self.folder}/{name}"
-
+    @functools.cached_property
     def _variant_table(self) -> Any:
-        return hl.read_table(for_hail(self._path("variant")), _load_refs=False)
+        location = for_hail(f"{self.folder}/variant")
+        if isinstance(self.layout, BinaryLayout):
+            return hl.read_table(location, _load_refs=False)
+        return hl.read_table(location)
 
-    def _partitions(self, name: str) -> tuple[list[str], list[int]]:
-        """The file and the number of rows of each partition."""
-        table, rows = (
-            json.loads(gzip.decompress(storage.read_bytes(f"{self._path(name)}/{metadata}.json.gz")))
-            for metadata in ("metadata", "rows/metadata")
+    @functools.cached_property
+    def _counts(self) -> list[int]:
+        """The rows of each partition. The public API tells only their sum, which is then shared out."""
+        if isinstance(self.layout, BinaryLayout):
+            return list(self._metadata("variant")["components"]["partition_counts"]["counts"])
+        n_partitions = (
+            len(self._files(self.vectors[0])) if self.vectors else self._variant_table.n_partitions()
         )
-        files = [f"{self._path(name)}/rows/parts/{file}" for file in rows["_partFiles"]]
-        return files, table["components"]["partition_counts"]["counts"]
+        return list(
+            np.diff(np.linspace(0, self._variant_table.count(), n_partitions + 1).astype(int)).tolist()
+        )
+
+    def _files(self, name: str) -> list[str]:
+        if isinstance(self.layout, TextLayout):
+            return _shards(f"{self.folder}/{name}/text")
+        return [
+            f"{self.folder}/{name}/rows/parts/{file}" for file in self._metadata(f"{name}/rows")["_partFiles"]
+        ]
+
+    def _metadata(self, name: str) -> Any:
+        return json.loads(gzip.decompress(storage.read_bytes(f"{self.folder}/{name}/metadata.json.gz")))
 
 
 def has_rsid(mt: Any) -> bool:
     return bool(mt.row.dtype.get("rsid") == hl.tstr)
 
 
-def dosage_of(call: Any) -> Any:
-    """The count of ALT alleles, in which a haploid call is homozygous, as in PLINK."""
-    return hl.rbind(
-        call.ploidy, lambda ploidy: hl.or_missing(ploidy > 0, call.n_alt_alleles() * (3 - ploidy))
-    )
+def _write_binary(
+    table: Any, variant: Any, fields: dict[str, Any], folder: str, layout: BinaryLayout
+) -> None:
+    # Hail writes no flags for missing values where it can tell that there are none.
+    arrays = {
+        name: hl.nd.array(hl.or_else(values, hl.empty_array(values.dtype.element_type)))
+        for name, values in fields.items()
+    }
+    # Keys would be written beside the vectors. Dropping them directly lets Hail skip a pending sort.
+    table = table.select(variant=variant, **arrays)._map_partitions(lambda rows: rows).key_by()
+    spec = {"name": "BlockingBufferSpec", "blockSize": 65536, "child": {"name": layout.block_spec}}
+    table.write_many(for_hail(folder), ["variant", *fields], _codec_spec=json.dumps(spec))
 
 
-def _packed(entries: Any, field: str) -> Any:
-    """A row's calls in the form that `partitions` describes."""
-    n_samples = hl.len(entries)
-
-    def word(first: Any) -> Any:
-        downwards = hl.range(hl.min(first + CALLS_PER_WORD, n_samples) - 1, first - 1, -1)
-        bits = downwards.fold(
-            lambda bits, sample: bits * 4 + hl.or_else(dosage_of(entries[sample][field]), MISSING),
-            hl.int64(0),
-        )
-        return hl.float64(bits + 2**52)
-
-    return _vector(hl.range(0, n_samples, CALLS_PER_WORD).map(word))
+def _write_text(table: Any, variant: Any, fields: dict[str, Any], folder: str) -> None:
+    table.select(variant=variant, **fields).write_many(for_hail(folder), ["variant", *fields])
+    for name in fields:
+        written = hl.read_table(for_hail(f"{folder}/{name}")).key_by()
+        text = written.select(text=hl.json(written[name]))
+        text.export(for_hail(f"{folder}/{name}/text"), header=False, parallel="separate_header")
 
 
-def _vector(values: Any) -> Any:
-    """Hail writes no flags for missing values where it can tell that there are none."""
-    return hl.nd.array(hl.or_else(values, hl.empty_array(values.dtype.element_type)))
+def _shards(folder: str) -> list[str]:
+    """The files of a parallel export, in order."""
+    return [
+        f"{folder}/{name}" for name in storage.read_bytes(f"{folder}/shard-manifest.txt").decode().split()
+    ]

@@ -1,53 +1,28 @@
-"""Turns the partitions that Hail wrote into plain .bed and float32 files. Runs on workers, without Hail.
+"""Turns the partitions that Hail wrote into files for random access. Runs on workers, without Hail.
 
-Hail has no binary export by partition, and writes integers at varying lengths. So it writes each variant
-as one uncompressed vector of floats, whose length is fixed: dosages as they are, and hard calls 24 to a
-float64, as 2**52 plus two bits a call. The six low bytes of such a number are those bits.
+A vector of calls has 48 bits in each word. At its full length those are 24 counts of ALT alleles, of two
+bits each. A shorter one is a rare variant's list: two entries a word, each 4 x sample + count.
 """
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO
 
 import numpy as np
 
+from hail_strat.inputs.hail.layouts import Batch, Layout, damaged
+from hail_strat.inputs.hail.readers import LISTED_BYTES, NOT_LISTED, DosageReader, ListReader, add_listed
 from plink_adapter import storage
-from plink_adapter.bed import MAGIC, BedReader, read_records, row_bytes, squeeze
+from plink_adapter.bed import MAGIC, BedReader, row_bytes, squeeze
+from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
+from plink_adapter.spool import created
 from plink_adapter.whole_dosages import fill_missing
 
 CALLS_PER_WORD = 24
-#: Before a vector come the byte that announces a row, and the vector's length as an int64.
-_PREFIX_BYTES = 9
-_BATCH_BYTES = 1 << 20
+LISTED_BITS = 8 * LISTED_BYTES
 #: Imputation programs round, and so overshoot a little.
 _DOSAGE_SLACK = 0.01
-
-
-@dataclass(frozen=True)
-class DosageReader:
-    """A `CallReader` over a .bed file, and a file of float32 dosages of the same shape."""
-
-    calls: BedReader
-    location: str
-    n_samples: int
-    n_variants: int
-    is_mapped: bool
-
-    has_dosages = True
-
-    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.calls.read(rows)
-
-    def check_unchanged(self) -> None:
-        self.calls.check_unchanged()
-
-    def read_dosages(self, rows: np.ndarray) -> np.ndarray:
-        wanted, index = np.unique(rows, return_inverse=True)
-        width = 4 * self.n_samples
-        records = read_records(self.location, wanted * width, (wanted + 1) * width)
-        return records.view("<f4").reshape(-1, self.n_samples)[index]
+_FILLED_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -55,88 +30,103 @@ class Part:
     """Consecutive partitions of calls, and any of dosages, that become the files at ``prefix``."""
 
     prefix: str
+    layout: Layout
     call_files: list[str]
     dosage_files: list[str]
     n_samples: int
-    n_variants: int
+    #: About what the partitions take.
+    n_bytes: int
+    #: Whether a reader may keep its file open.
+    may_map: bool
 
-    def convert(self) -> BedReader | DosageReader:
-        calls = BedReader(f"{self.prefix}.bed", self.n_samples, self.n_variants)
-        with_dosages = self._convert_dosages(calls) if self.dosage_files else None
-        with _created(calls.location) as file:
-            file.write(MAGIC)
-            first = 0
-            for words in self._vectors(self.call_files, -(-self.n_samples // CALLS_PER_WORD), 8):
-                codes = _codes(words, self.n_samples)
-                if with_dosages is not None:
-                    _call_dosages(codes, with_dosages, first)
-                # 0, 1, 2, missing -> 11, 10, 00, 01
-                file.write((~(codes ^ (codes >> 1 & 0x55))).tobytes())
-                first += len(codes)
-        return with_dosages or calls
+    def convert(self) -> CallReader:
+        return self._with_dosages() if self.dosage_files else self._calls_alone()
 
-    def _convert_dosages(self, calls: BedReader) -> DosageReader:
-        with _created(f"{self.prefix}.f32") as file:
-            for vectors in self._vectors(self.dosage_files, self.n_samples, 4):
-                file.write(_checked(np.ascontiguousarray(vectors).view("<f4")).tobytes())
-        return DosageReader(calls, f"{self.prefix}.f32", self.n_samples, self.n_variants, calls.is_mapped)
+    def _calls_alone(self) -> CallReader:
+        lengths = [np.empty(0, "<i4")]
+        with created(f"{self.prefix}.bed") as bed, created(f"{self.prefix}.lists") as lists:
+            bed.write(MAGIC)
+            for batch in self._batches(self.call_files, "<f8"):
+                common, entries, own = self._split(batch)
+                bed.write(common.tobytes())
+                lists.write(entries.tobytes())
+                lengths.append(own)
+        return self._call_reader(np.concatenate(lengths))
 
-    def _vectors(self, locations: list[str], length: int, item_bytes: int) -> Iterator[np.ndarray]:
-        """Batches of vectors, as a row of bytes each."""
-        stride, n_read = _PREFIX_BYTES + length * item_bytes, 0
-        prefix = np.frombuffer(b"\x01" + length.to_bytes(8, "little"), np.uint8)
+    def _with_dosages(self) -> DosageReader:
+        """Every row goes to the .bed, with a call for each dosage that lacks one."""
+        location, n_variants = f"{self.prefix}.f32", 0
+        with created(location) as file:
+            for batch in self._batches(self.dosage_files, "<f4"):
+                if any(len(vector) != 4 * self.n_samples for vector in batch):
+                    raise damaged(self.dosage_files[0])
+                file.write(_checked(np.frombuffer(b"".join(batch), "<f4")).tobytes())
+                n_variants += len(batch)
+        calls = self._call_reader(np.full(n_variants, NOT_LISTED, "<i4"))
+        reader, first = DosageReader(calls, location, self.n_samples, n_variants, calls.is_mapped), 0
+        with created(f"{self.prefix}.bed") as bed:
+            bed.write(MAGIC)
+            for packed in self._whole_rows():
+                _call_dosages(packed, reader, first)
+                bed.write(packed.tobytes())
+                first += len(packed)
+        return reader
+
+    def _call_reader(self, lengths: np.ndarray) -> CallReader:
+        if self.may_map and (lengths == NOT_LISTED).all():
+            return BedReader(f"{self.prefix}.bed", self.n_samples, len(lengths))
+        with storage.explained("write", self.prefix):
+            storage.write_bytes(f"{self.prefix}.lengths", lengths.tobytes())
+        return ListReader(self.prefix, self.n_samples, len(lengths))
+
+    def _batches(self, locations: list[str], dtype: str) -> Iterator[Batch]:
         for location in locations:
-            pending = b""
-            for batch in _batches(location):
-                pending += batch
-                count = len(pending) // stride
-                records = np.frombuffer(pending, np.uint8, count * stride).reshape(count, stride)
-                if (records[:, :_PREFIX_BYTES] != prefix).any():
-                    raise _unknown_layout(location)
-                yield records[:, _PREFIX_BYTES:]
-                pending, n_read = pending[count * stride :], n_read + count
-            if pending != b"\x00":
-                raise _unknown_layout(location)
-        if n_read != self.n_variants:
-            raise _unknown_layout(locations[0])
+            yield from self.layout.batches(location, dtype)
+
+    def _split(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The common variants in .bed coding, the entries of the rare ones, and the length of each list."""
+        n_words, full = np.array([len(vector) // 8 for vector in batch]), -(-self.n_samples // CALLS_PER_WORD)
+        if n_words.max() > full:
+            raise damaged(self.call_files[0])
+        counts = _bits([vector for vector in batch if len(vector) == 8 * full]).reshape(-1, 6 * full)
+        entries = _bits([vector for vector in batch if len(vector) < 8 * full])
+        lengths = np.where(n_words == full, NOT_LISTED, 2 * n_words).astype("<i4")
+        return _as_bed(counts[:, : row_bytes(self.n_samples)]), entries, lengths
+
+    def _whole_rows(self) -> Iterator[np.ndarray]:
+        """Batches of calls in .bed coding."""
+        width, step = row_bytes(self.n_samples), max(1, _FILLED_AT_ONCE // self.n_samples)
+        for batch in self._batches(self.call_files, "<f8"):
+            for start in range(0, len(batch), step):
+                common, entries, lengths = self._split(batch[start : start + step])
+                packed = np.full((len(lengths), width), 0xFF, np.uint8)
+                packed[lengths == NOT_LISTED] = common
+                add_listed(packed, np.repeat(np.arange(len(lengths)), lengths.clip(0)), entries)
+                yield packed
 
 
-def _batches(location: str) -> Iterator[bytes]:
-    """The content of a partition, which is stored in blocks that each follow their length."""
-    blocks: list[bytes] = []
-    with storage.open_binary(location) as file:
-        while length := _read_varint(file):
-            blocks.append(file.read(length))
-            if len(blocks) * length >= _BATCH_BYTES:
-                yield b"".join(blocks)
-                blocks = []
-    yield b"".join(blocks)
-
-
-def _read_varint(file: IO[bytes]) -> int:
-    """Seven bits a byte, the lowest first; 0 at the end of the file."""
-    byte = int.from_bytes(file.read(1), "little")
-    return byte if byte < 128 else byte - 128 + 128 * _read_varint(file)
-
-
-def _codes(words: np.ndarray, n_samples: int) -> np.ndarray:
-    n_words = words.shape[1] // 8
+def _bits(vectors: Batch) -> np.ndarray:
     # Six bytes at a time: NumPy copies a whole item faster than its bytes.
-    used = words.view([("codes", "V6"), ("exponent", "V2")])["codes"]
-    codes = used.copy().view(np.uint8).reshape(len(words), 6 * n_words)
-    return codes[:, : row_bytes(n_samples)]
+    words = np.frombuffer(b"".join(vectors), [("bits", "V6"), ("exponent", "V2")])
+    return words["bits"].copy().view(np.uint8)
 
 
-def _call_dosages(codes: np.ndarray, reader: DosageReader, first: int) -> None:
-    """Give a call to each dosage that lacks one in ``codes``, the reader's variants from ``first`` on."""
-    # Both bits of a missing call are set.
-    if not len(rows := np.flatnonzero((codes & codes >> 1 & 0x55).any(axis=1))):
+def _as_bed(counts: np.ndarray) -> np.ndarray:
+    """0, 1, 2, missing -> 11, 10, 00, 01"""
+    codes: np.ndarray = ~(counts ^ (counts >> 1 & 0x55))
+    return codes
+
+
+def _call_dosages(packed: np.ndarray, reader: DosageReader, first: int) -> None:
+    """Give a call to each dosage that lacks one in ``packed``, the reader's variants from ``first`` on."""
+    if not len(rows := np.flatnonzero((packed & ~packed >> 1 & 0x55).any(axis=1))):
         return
-    counts = (codes[rows, :, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3).reshape(len(rows), -1)
+    # The coding undoes itself, but for the inversion.
+    completed = ~_as_bed(~packed[rows])
+    counts = (completed[:, :, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3).reshape(len(rows), -1)
     fill_missing(counts[:, : reader.n_samples], reader.read_dosages(first + rows))
-    completed = codes[rows]
     squeeze(counts, completed)
-    codes[rows] = completed
+    packed[rows] = _as_bed(completed)
 
 
 def _checked(dosages: np.ndarray) -> np.ndarray:
@@ -146,23 +136,3 @@ def _checked(dosages: np.ndarray) -> np.ndarray:
             "another dosage_field, or make this value missing."
         )
     return dosages
-
-
-@contextlib.contextmanager
-def _created(location: str) -> Iterator[IO[bytes]]:
-    with storage.explained("write", location):
-        if storage.is_url(location):
-            import fsspec
-
-            with fsspec.open(location, "wb") as file:
-                yield file
-        else:
-            with open(location, "wb") as file:
-                yield file
-
-
-def _unknown_layout(location: str) -> InputError:
-    return InputError(
-        f"Hail wrote {storage.redact(location)} in a layout that is not that of Hail 0.2.139. Install that "
-        "version, or run on the fileset that hl.export_plink writes."
-    )

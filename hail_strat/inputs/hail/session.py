@@ -66,7 +66,8 @@ def _spark_context() -> Any:
     return hl.spark_context() if isinstance(hl.current_backend(), SparkBackend) else None
 
 
-def chosen_engine(resources: ResourceSettings) -> contextlib.AbstractContextManager[Engine | None]:
+@contextlib.contextmanager
+def chosen_engine(resources: ResourceSettings) -> Iterator[Engine | None]:
     """Hail's own Spark where it is asked for or is a cluster; else None, for this machine's threads."""
     context, is_asked = _spark_context(), resources.asks_for_spark
     if context is None and is_asked:
@@ -75,8 +76,13 @@ def chosen_engine(resources: ResourceSettings) -> contextlib.AbstractContextMana
             "hl.init(backend='spark'), or leave engine= and spark= out."
         )
     if resources.engine == "threads" or context is None or (is_local(context.master) and not is_asked):
-        return contextlib.nullcontext()
-    return spark_engine(resources.spark)
+        yield None
+        return
+    with contextlib.ExitStack() as on_failure:
+        shared = None if is_local(context.master) else on_failure.enter_context(temporary_folder())
+        with spark_engine(resources.spark, shared) as engine:
+            yield engine
+        atexit.register(on_failure.pop_all().close)
 
 
 @contextlib.contextmanager

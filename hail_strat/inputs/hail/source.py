@@ -6,21 +6,27 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import hail as hl
+import numpy as np
 import polars as pl
 
 from hail_strat.data.settings import ColumnSettings, EntrySettings, ResourceSettings
 from hail_strat.data.source import Readers
+from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.hail import keys
 from hail_strat.inputs.hail.columns import as_series, expressions_of
 from hail_strat.inputs.hail.export import Export, has_rsid
+from hail_strat.inputs.hail.layout_check import layout_of_hail
+from hail_strat.inputs.hail.readers import spread
+from hail_strat.inputs.hail.row_keys import RowKeys
+from hail_strat.inputs.hail.selection import with_rows
 from hail_strat.inputs.hail.session import chosen_engine, temporary_folder
-from hail_strat.inputs.hail.variants import variant_frame
+from hail_strat.inputs.hail.variants import variant_table
 from hail_strat.inputs.interface import Input, OwnColumns
 from hail_strat.support import progress
 from hail_strat.support.option_rules import words
+from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
-from plink_adapter.variant_table import VariantTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +35,14 @@ class MatrixTableSource:
 
     matrix_table: Any
     entries: EntrySettings
-    #: The values of each field of the column key, and `Export.variants`, of all that is stored.
+    #: The values of each field of the column key, and the rows' keys, of all that is stored.
     columns: dict[str, list[Any]]
-    rows: pl.DataFrame
+    rows: RowKeys
     #: The type of the locus and of each field of the column key, as ``hl.dtype`` reads it.
     key_types: dict[str, str]
     has_rsid: bool
+    #: Flags the rows that `reopen` must give; None for all.
+    wanted: np.ndarray | None = None
     view = "hail"
 
     @property
@@ -54,13 +62,22 @@ class MatrixTableSource:
             raise InputError(
                 "This result was pickled, and so has lost its MatrixTable. Run the analysis again."
             )
-        with exported(self.matrix_table, self.entries, ColumnSettings(), resources) as (source, opened):
-            if not source.rows.equals(self.rows) or source.columns != self.columns:
+        mt, is_exported = self.matrix_table, None
+        if self.wanted is not None:
+            mt, is_exported = with_rows(mt, self.rows, self.wanted)
+        with chosen_engine(resources) as cluster, temporary_folder() as folder:
+            export = _export(mt, folder, {name: mt[name] for name in self.columns}, self.entries)
+            rows = RowKeys.of(export.write_keys(f"{folder}/keys"), export.n_rows, is_shared=True)
+            if rows.checksum() != self.rows.checksum(is_exported) or export.columns() != self.columns:
                 raise InputError(
-                    "The MatrixTable of this result has other rows or columns than it had. Run the analysis "
-                    "again."
+                    "The MatrixTable has other rows or columns than it had. Run the analysis again; if its "
+                    "pipeline differs from one evaluation to the next, on mt.checkpoint(...)."
                 )
-            yield opened.readers
+            parts = _readers(export, len(next(iter(self.columns.values()))), cluster, resources)
+            yield Readers(parts if is_exported is None else spread(parts, is_exported), cluster)
+
+    def only(self, variants: np.ndarray) -> "MatrixTableSource":
+        return replace(self, wanted=None if variants.all() else variants)
 
     def key_type(self, name: str) -> Any:
         return hl.dtype(self.key_types[name])
@@ -72,9 +89,17 @@ class MatrixTableSource:
 
 @contextlib.contextmanager
 def exported(
-    mt: Any, entries: EntrySettings, columns: ColumnSettings, resources: ResourceSettings
+    mt: Any,
+    entries: EntrySettings,
+    columns: ColumnSettings,
+    resources: ResourceSettings,
+    *,
+    keys_alone: bool = False,
 ) -> Iterator[tuple[MatrixTableSource, Input]]:
-    """Evaluate ``mt`` once, into temporary files that are removed on leaving."""
+    """Evaluate ``mt`` once, into temporary files that are removed on leaving.
+
+    With ``keys_alone`` the readers have no parts: the source gives those, once it is told which rows.
+    """
     groups = {
         "key": dict(mt.col_key),
         "sample": keys.sample_expressions(mt),
@@ -87,9 +112,10 @@ def exported(
     }
 
     with chosen_engine(resources) as cluster, temporary_folder() as folder:
-        progress.say("Reading the MatrixTable.")
-        export = Export.of(mt, folder, expressions, entries.call_field or "GT", entries.dosage_field)
-        values, rows = export.columns(), export.variants()
+        export = _export(mt, folder, expressions, EntrySettings() if keys_alone else entries)
+        shared = None if cluster is None else cluster.shared_folder
+        files = export.write_keys(f"{shared or folder}/keys")
+        values, rows = export.columns(), RowKeys.of(files, export.n_rows, is_shared=shared is not None)
 
         def evaluated(group: str) -> dict[str, list[Any]]:
             return {name: values[f"{group}.{name}"] for name in groups[group] or ()}
@@ -100,19 +126,33 @@ def exported(
             return [as_series(name, each, named[name].dtype) for name, each in evaluated(group).items()]
 
         samples = keys.sample_frame(evaluated("sample"), evaluated("key"))
-        if not samples.height or not rows.height:
+        if not samples.height or not len(rows):
             raise InputError(
-                f"The MatrixTable has {samples.height:,} columns and {rows.height:,} rows. Check its filters."
+                f"The MatrixTable has {samples.height:,} columns and {len(rows):,} rows. Check its filters."
             )
-        variants = variant_frame(rows, mt.locus.dtype)
-        _report_multiallelic(variants["BIALLELIC"])
+        variants = variant_table(rows, mt.locus.dtype)
+        _report_multiallelic(variants.is_biallelic)
         own = OwnColumns(series("phenotype"), series("covariate"), series("label"))
-        with ThreadEngine(resources.n_threads) as threads:
-            readers = Readers(export.readers(samples.height, cluster or threads), cluster)
+        readers = Readers(() if keys_alone else _readers(export, samples.height, cluster, resources), cluster)
         key_types = {name: str(mt[name].dtype) for name in ("locus", *mt.col_key)}
         source = MatrixTableSource(mt, entries, evaluated("key"), rows, key_types, has_rsid(mt))
         n_autosomes = keys.count_autosomes(mt.locus.dtype)
-        yield source, Input(source, samples, VariantTable([variants]), readers, own, n_autosomes)
+        yield source, Input(source, samples, variants, readers, own, n_autosomes)
+
+
+def _export(mt: Any, folder: str, columns: dict[str, Any], entries: EntrySettings) -> Export:
+    """``columns`` are column expressions of ``mt``."""
+    progress.say(
+        "Reading the MatrixTable's keys." if entries == EntrySettings() else "Reading the MatrixTable."
+    )
+    return Export.of(mt, folder, columns, entries, layout_of_hail())
+
+
+def _readers(
+    export: Export, n_samples: int, cluster: Engine | None, resources: ResourceSettings
+) -> tuple[CallReader, ...]:
+    with ThreadEngine(resources.n_threads) as threads:
+        return export.readers(n_samples, cluster or threads)
 
 
 def _covariate_names(columns: ColumnSettings) -> list[str] | None:
@@ -124,7 +164,7 @@ def _covariate_names(columns: ColumnSettings) -> list[str] | None:
     )
 
 
-def _report_multiallelic(is_biallelic: pl.Series) -> None:
+def _report_multiallelic(is_biallelic: np.ndarray) -> None:
     if not is_biallelic.any():
         raise InputError(
             "Every row of the MatrixTable has several ALT alleles. Split them with hl.split_multi_hts."

@@ -1,25 +1,40 @@
 """A MatrixTable's rows as the variants of a fileset."""
 
+from functools import partial
 from typing import Any
 
 import hail as hl
 import polars as pl
 
+from hail_strat.inputs.hail.row_keys import RowKeys
 from plink_adapter import chromosomes
 from plink_adapter.errors import InputError
+from plink_adapter.variant_table import MAX_HELD_VARIANTS, VariantTable
 
 
-def variant_frame(rows: pl.DataFrame, locus_type: Any) -> pl.DataFrame:
-    """The variants of a ``Fileset``. As in ``hl.import_plink``, A1 is ALT."""
-    if n_unplaced := (rows["position"].is_null() | rows["alleles"].is_null()).sum():
+def variant_table(keys: RowKeys, locus_type: Any) -> VariantTable:
+    """A long or a shared table is no second copy of the ``keys``, but is made from them at each use."""
+    chromosome = _chromosome(locus_type)
+    chunks = [partial(_variants, keys, number, chromosome) for number in range(len(keys.spans))]
+    is_held = len(keys) <= MAX_HELD_VARIANTS and not keys.is_shared
+    return VariantTable(read() if is_held else read for read in chunks)
+
+
+def _variants(keys: RowKeys, number: int, chromosome: pl.Expr) -> pl.DataFrame:
+    """As in ``hl.import_plink``, A1 is ALT."""
+    rows = keys.chunk(number)
+    if rows["position"].has_nulls() or rows["alleles"].has_nulls():
+        count = sum(
+            (each["position"].is_null() | each["alleles"].is_null()).sum() for _, each in keys.chunks()
+        )
         raise InputError(
-            f"{n_unplaced:,} rows of the MatrixTable have no locus or no alleles. Leave them out with "
+            f"{count:,} rows of the MatrixTable have no locus or no alleles. Leave them out with "
             "mt.filter_rows(hl.is_defined(mt.locus) & hl.is_defined(mt.alleles))."
         )
     alleles = pl.col("alleles").str.splitn(",", 2).struct
     described = pl.concat_str("contig", "position", pl.col("alleles").str.replace(",", ":"), separator=":")
     return rows.select(
-        CHR=_chromosome(locus_type),
+        CHR=chromosome,
         SNP=pl.coalesce("rsid", described),
         BP="position",
         A1=alleles.field("field_1").fill_null("."),

@@ -1,7 +1,8 @@
 """Results as Hail Tables, annotations and a BlockMatrix."""
 
 from hail_strat.output.views.hail.annotations import annotate, residualize
+from hail_strat.output.views.hail.associations import assoc
 from hail_strat.output.views.hail.block_matrix import gram, gram_bytes
-from hail_strat.output.views.hail.tables import ancestry, assoc, samples
+from hail_strat.output.views.hail.tables import ancestry, samples
 
 __all__ = ["ancestry", "annotate", "assoc", "gram", "gram_bytes", "residualize", "samples"]

@@ -1,7 +1,7 @@
 """Results as Hail Tables."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import hail as hl
@@ -16,20 +16,6 @@ from hail_strat.output import tables
 from plink_adapter import storage
 
 ROWS_PER_PARTITION = 1 << 16
-#: Hail's name for each column of P.assoc that it gets.
-ASSOCIATION_FIELDS = {
-    "n": "NMISS",
-    "alt_frequency": "A1_FREQ",
-    "beta": "BETA",
-    "standard_error": "SE",
-    "chi_sq_stat": "CHISQ",
-    "p_value": "P",
-    "p_value_gc": "P_GC",
-    "chi_sq_stat_raw": "CHISQ_RAW",
-    "p_value_raw": "P_RAW",
-    "p_value_raw_gc": "P_RAW_GC",
-    "note": "NOTE",
-}
 
 
 def samples(analysis: Analysis) -> Any:
@@ -55,41 +41,14 @@ def ancestry(analysis: Analysis) -> Any:
     return table.rename({name: column.name for name, column in plain.items()})
 
 
-def assoc(analysis: Analysis) -> Any:
-    """The tests by locus and alleles. With several phenotypes each field is an array, as in Hail's own."""
-    names = [phenotype.name for phenotype in analysis.cohort.phenotypes]
-
-    def columns(span: slice) -> pl.DataFrame:
-        frames = (
-            pl.DataFrame(tables.association_columns(analysis, index, span))
-            .with_columns(pl.col("NOTE").replace(".", None))
-            .select(pl.col(column).alias(f"{field}_{index}") for field, column in ASSOCIATION_FIELDS.items())
-            for index in range(len(names))
-        )
-        return pl.DataFrame([column for frame in frames for column in frame])
-
-    table = by_row_key(analysis, map(columns, _partitions(analysis.cohort.n_variants)))
-    values = {
-        field: [table[f"{field}_{index}"] for index in range(len(names))] for field in ASSOCIATION_FIELDS
-    }
-    return table.select(
-        *(["rsid"] if "rsid" in table.row else []),
-        **{
-            field: each if analysis.cohort.has_several_phenotypes else each[0]
-            for field, each in values.items()
-        },
-    ).annotate_globals(phenotypes=names)
-
-
 def panel_table(analysis: Analysis) -> Any:
-    """The ``rank`` and ``score`` of every variant, missing outside the panel."""
+    """The ``rank`` and ``score`` of the panel's variants."""
     assert analysis.panel is not None
-    empty = pl.DataFrame(schema={"RANK": pl.Int32, "SCORE": pl.Float64}).clear(analysis.cohort.n_variants)
-    columns = [
-        column.scatter(analysis.panel.variants, analysis.panel.table[column.name]).alias(column.name.lower())
-        for column in empty
-    ]
-    return by_row_key(analysis, [pl.DataFrame(columns)])
+    order = np.argsort(analysis.panel.variants)
+    frame = analysis.panel.table.select(
+        rank=pl.col("RANK").cast(pl.Int32), score=pl.col("SCORE").cast(pl.Float64)
+    )
+    return by_row_key(analysis, [frame[order]], analysis.panel.variants[order])
 
 
 def source_of(analysis: Analysis) -> MatrixTableSource:
@@ -111,27 +70,20 @@ def by_column_key(analysis: Analysis, frame: pl.DataFrame) -> Any:
 def by_row_key(analysis: Analysis, frames: Iterable[pl.DataFrame], variants: Any = slice(None)) -> Any:
     """A Table of ``frames``, which together have a row for each of these ``variants`` of the cohort."""
     source, stored = source_of(analysis), rows_of(analysis.cohort.variant_filters.kept)[variants]
-    keys = (source.rows if source.has_rsid else source.rows.drop("rsid")).cast({"position": pl.Int32})
+    keys = source.rows.take(stored).cast({"position": pl.Int32})
+    return keyed_by_row(
+        analysis, _table([(keys if source.has_rsid else keys.drop("rsid")).hstack(pl.concat(frames))])
+    )
 
-    def keyed() -> Iterator[pl.DataFrame]:
-        start = 0
-        for frame in frames:
-            yield keys[stored[start : start + frame.height]].hstack(frame)
-            start += frame.height
 
-    table, locus_type = _table(keyed()), source.key_type("locus")
+def keyed_by_row(analysis: Analysis, table: Any) -> Any:
+    """``table`` has a row's ``contig``, ``position``, and ``alleles`` joined by commas."""
+    locus_type = source_of(analysis).key_type("locus")
     if isinstance(locus_type, hl.tlocus):
         locus = hl.locus(table.contig, table.position, locus_type.reference_genome)
     else:
         locus = hl.struct(contig=table.contig, position=table.position)
     return table.key_by(locus=locus, alleles=table.alleles.split(",")).drop("contig", "position")
-
-
-def _partitions(n_rows: int) -> Iterator[slice]:
-    return (
-        slice(start, min(start + ROWS_PER_PARTITION, n_rows))
-        for start in range(0, n_rows, ROWS_PER_PARTITION)
-    )
 
 
 def _table(frames: Iterable[pl.DataFrame]) -> Any:

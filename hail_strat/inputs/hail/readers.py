@@ -1,0 +1,133 @@
+"""The `CallReader`s of an exported MatrixTable. They run on workers, without Hail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plink_adapter import storage
+from plink_adapter.bed import BedReader, read_records, row_bytes
+from plink_adapter.calls import CallReader
+
+LISTED_BYTES = 3
+#: In place of the length of a row's list.
+NOT_LISTED = -1
+#: What turns the .bed code of no ALT allele into those of 0, 1, 2 and a missing call.
+_SUBTRACTED = np.array([0, 1, 3, 2], np.uint8)
+
+
+@dataclass(frozen=True)
+class ListReader:
+    """Common variants in ``prefix``.bed, and rare ones as lists of their calls that are not 0/0.
+
+    ``prefix``.lengths has the length of each row's list as an int32, and ``prefix``.lists their entries.
+    """
+
+    prefix: str
+    n_samples: int
+    n_variants: int
+
+    has_dosages = False
+    is_mapped = False
+
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        wanted, index = np.unique(rows, return_inverse=True)
+        lengths = np.frombuffer(storage.read_bytes(f"{self.prefix}.lengths"), "<i4")
+        in_bed = lengths == NOT_LISTED
+        bed = BedReader(f"{self.prefix}.bed", self.n_samples, int(in_bed.sum()))
+        is_common, bed_rows = in_bed[wanted], np.cumsum(in_bed)[wanted] - 1
+        if is_common.all():
+            return bed.read(bed_rows[index])
+        packed = np.full((len(wanted), row_bytes(self.n_samples)), 0xFF, np.uint8)
+        if is_common.any():
+            common, places = bed.read(bed_rows[is_common])
+            packed[is_common] = common[places]
+        own = lengths[wanted].clip(0)
+        ends = LISTED_BYTES * np.cumsum(lengths.clip(0), dtype=np.int64)[wanted][own > 0]
+        entries = read_records(f"{self.prefix}.lists", ends - LISTED_BYTES * own[own > 0], ends)
+        add_listed(packed, np.repeat(np.arange(len(wanted)), own), entries)
+        return packed, index
+
+    def read_dosages(self, rows: np.ndarray) -> np.ndarray:
+        raise TypeError("lists of calls hold no dosages")
+
+    def check_unchanged(self) -> None:
+        """Each read checks the lengths of these files, which are our own."""
+
+
+def add_listed(packed: np.ndarray, rows: np.ndarray, entries: np.ndarray) -> None:
+    """Put the bytes of ``entries``, each four times a sample plus its count, in these ``rows`` of 0/0."""
+    low, middle, high = entries.reshape(-1, LISTED_BYTES).T
+    places = rows * packed.shape[1] + (high.astype(np.int64) << 12 | middle.astype(np.int64) << 4 | low >> 4)
+    np.subtract.at(packed.reshape(-1), places, _SUBTRACTED[low & 3] << (low >> 1 & 6))
+
+
+@dataclass(frozen=True)
+class DosageReader:
+    """``calls``, and a file of float32 dosages of the same shape."""
+
+    calls: CallReader
+    location: str
+    n_samples: int
+    n_variants: int
+    is_mapped: bool
+
+    has_dosages = True
+
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.calls.read(rows)
+
+    def check_unchanged(self) -> None:
+        self.calls.check_unchanged()
+
+    def read_dosages(self, rows: np.ndarray) -> np.ndarray:
+        wanted, index = np.unique(rows, return_inverse=True)
+        width = 4 * self.n_samples
+        records = read_records(self.location, wanted * width, (wanted + 1) * width)
+        return records.view("<f4").reshape(-1, self.n_samples)[index]
+
+
+@dataclass(frozen=True)
+class SomeRows:
+    """``n_variants`` rows of a MatrixTable, of which ``exported`` holds these ``rows`` alone."""
+
+    exported: CallReader
+    rows: np.ndarray
+    n_variants: int
+
+    @property
+    def n_samples(self) -> int:
+        return self.exported.n_samples
+
+    @property
+    def has_dosages(self) -> bool:
+        return self.exported.has_dosages
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.exported.is_mapped
+
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.exported.read(self._places(rows))
+
+    def read_dosages(self, rows: np.ndarray) -> np.ndarray:
+        return self.exported.read_dosages(self._places(rows))
+
+    def check_unchanged(self) -> None:
+        self.exported.check_unchanged()
+
+    def _places(self, rows: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(self.rows, rows.astype(self.rows.dtype))
+        if not np.array_equal(self.rows.take(places, mode="clip"), rows):
+            raise LookupError("a variant is read that the run did not ask the MatrixTable for")
+        return places
+
+
+def spread(readers: tuple[CallReader, ...], is_exported: np.ndarray) -> tuple[CallReader, ...]:
+    """Readers of the flagged rows, as readers that number all the rows."""
+    parts, rows, start = [], np.flatnonzero(is_exported), 0
+    for reader in readers:
+        own, rows = rows[: reader.n_variants], rows[reader.n_variants :]
+        stop = int(rows[0]) if len(rows) else len(is_exported)
+        parts.append(SomeRows(reader, (own - start).astype(np.int32), stop - start))
+        start = stop
+    return tuple(parts)
