@@ -9,13 +9,13 @@ from hail_strat.data.associations import Associations, MixedModel, TestedPhenoty
 from hail_strat.data.fit import Fit
 from hail_strat.data.limits import PHENOTYPES_PER_PASS
 from hail_strat.data.settings import AssociationSettings
-from hail_strat.data.statistics import Statistics
+from hail_strat.data.shared_statistics import statistics_on
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.mixed import Kinship, Variances
 from hail_strat.methods.association.mixed.calibration import relatives_in_families
 from hail_strat.methods.association.null_model import NullModel, fit_null_model
-from hail_strat.methods.association.scan import scan
+from hail_strat.methods.association.scan import block_test
 from hail_strat.methods.association.statistics import Note, untested
 from hail_strat.pipeline import findings, mixed_model
 from hail_strat.pipeline.design import is_logistic
@@ -59,7 +59,7 @@ class _Test:
         self._kinship, self._settings = kinship, settings
         self.tested: dict[int, TestedPhenotype] = {}
         n_phenotypes = len(self._cohort.phenotypes)
-        self.statistics = Statistics(n_phenotypes, self._cohort.n_variants)
+        self.statistics = statistics_on(study.stored.engine, n_phenotypes, self._cohort.n_variants)
         self._skip(range(n_phenotypes), ~self._cohort.variants.is_biallelic, Note.MULTIALLELIC)
 
     def plain(self, numbers: Sequence[int]) -> list[int]:
@@ -169,8 +169,9 @@ class _Test:
             self.statistics.write(numbers, rows_of(variants), untested(1, 1, note))
 
     def _scan(self, models: Models, rows: np.ndarray, genotypes: Genotypes) -> None:
-        for span, block in scan(genotypes, list(models.values())):
-            self.statistics.write(list(models), rows[span], block)
+        if models and len(rows):
+            task, spans = block_test(genotypes, list(models.values()))
+            self.statistics.write_blocks(list(models), rows, genotypes, task, spans)
 
     def _summarize(
         self,

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import KinshipVariants
 from hail_strat.data.genome import Genome
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import ResourceSettings
+from hail_strat.data.source import Selective, narrowed
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.screening import Screening
@@ -71,16 +73,16 @@ def saved_genotypes(
     assert variants is not None
     with contextlib.ExitStack() as stack:
         if _has_same_rows(study.cohort.stored_variants, saved):
-            genotypes = study.before_variant_filters.select(variants=saved.stored_rows)
+            genotypes = _in_input(study, saved.stored_rows, resources, stack)
         else:
             try:
                 # A sample that the fit lacks is not tested, so any other can hold its place.
                 genotypes = _reopen(study, saved, resources, stack).select(samples=sample_rows.clip(0))
             except InputError as cause:
-                if (found := _find_in_input(study, saved)) is None:
+                if (rows := _find_in_input(study, saved)) is None:
                     yield _unavailable(saved, cause)
                     return
-                genotypes = found
+                genotypes = _in_input(study, rows, resources, stack)
         yield KinshipGenotypes(genotypes, saved.variants["CHR"], variants.is_pruned)
         genotypes.check_unchanged()
 
@@ -106,9 +108,27 @@ def _reopen(
             cause = error
     if saved.places or saved.cohort is None:
         raise cause
-    readers = stack.enter_context(saved.cohort.source.reopen(resources))
+    return _read_again(study, saved.cohort, saved.stored_rows, resources, stack)
+
+
+def _in_input(
+    study: Study, rows: np.ndarray, resources: ResourceSettings, stack: contextlib.ExitStack
+) -> Genotypes:
+    """These stored variants, which the run's filters need not have kept, nor its source exported."""
+    cohort = study.cohort
+    if isinstance(cohort.source, Selective) and not cohort.variant_filters.kept[rows].all():
+        return _read_again(study, cohort, rows, resources, stack)
+    return study.before_variant_filters.select(variants=rows)
+
+
+def _read_again(
+    study: Study, cohort: Cohort, rows: np.ndarray, resources: ResourceSettings, stack: contextlib.ExitStack
+) -> Genotypes:
+    is_needed = np.zeros(len(cohort.stored_variants), bool)
+    is_needed[rows] = True
+    readers = stack.enter_context(narrowed(cohort.source, is_needed).reopen(resources))
     everything = Genotypes.of(readers.parts, readers.cluster or study.threads)
-    return everything.select(samples=saved.cohort.sample_filters.kept, variants=saved.stored_rows)
+    return everything.select(samples=cohort.sample_filters.kept, variants=rows)
 
 
 def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
@@ -125,13 +145,13 @@ def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
     raise InputError(f"The samples, variants or calls of {name} have changed since the fit.")
 
 
-def _find_in_input(study: Study, saved: SavedFit) -> Genotypes | None:
+def _find_in_input(study: Study, saved: SavedFit) -> np.ndarray | None:
     cohort = study.cohort
     whole = Genome(cohort.stored_variants, cohort.genome.n_autosomes, "", cohort.genome.is_assumed_human)
     matches = match_to_genome(saved.variants, whole)
     if len(matches.in_model) < saved.variants.height:
         return None
-    return study.before_variant_filters.select(variants=matches.in_cohort[np.argsort(matches.in_model)])
+    return np.asarray(matches.in_cohort[np.argsort(matches.in_model)])
 
 
 def _checksum(genotypes: Genotypes) -> int:

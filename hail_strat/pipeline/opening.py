@@ -13,7 +13,7 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.genome import Genome
 from hail_strat.data.settings import FilterSettings, ResourceSettings, Settings
-from hail_strat.data.source import Readers
+from hail_strat.data.source import Readers, narrowed
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.interface import Input
@@ -21,6 +21,7 @@ from hail_strat.inputs.sources import open_input
 from hail_strat.pipeline import columns
 from hail_strat.pipeline.given_axes import GivenAxes, read_given_axes
 from hail_strat.pipeline.labels import having_labels
+from hail_strat.pipeline.needed_variants import with_genotypes
 from hail_strat.pipeline.planning import plan
 from hail_strat.pipeline.quality import QualityControl
 from hail_strat.pipeline.strata import FEMALE, MALE
@@ -36,9 +37,19 @@ from plink_adapter.variant_lists import read_variant_list
 @contextlib.contextmanager
 def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, GivenAxes]]:
     """The study, and what ``--model`` or ``--eigenvec`` holds. Temporary data goes on leaving."""
-    with open_input(data, settings) as opened:
+    with contextlib.ExitStack() as stack:
+        opened = stack.enter_context(open_input(data, settings))
+        progress.say(f"Read {opened.samples.height:,} samples and {len(opened.variants):,} variants.")
+        filters = replace(settings.filters, chr_set=settings.filters.chr_set or opened.n_autosomes)
+        genome, variants = _genome(opened, filters.chr_set), _filter_variants(opened, filters)
+        model = (
+            read_given_axes(settings.projection, opened.samples).model
+            if not opened.readers.parts and settings.command == "project"
+            else None
+        )
+        opened = stack.enter_context(with_genotypes(opened, genome, variants.kept, model, settings))
         with ThreadEngine(settings.resources.n_threads) as threads:
-            cohort = _cohort(opened, settings, threads)
+            cohort = _cohort(opened, genome, variants, settings, threads)
             existing_axes = read_given_axes(settings.projection, cohort.samples)
             stored = _genotypes(cohort, Readers(opened.readers.parts, None), threads)
             n_threads, spare_bytes = plan(settings, cohort, stored, existing_axes)
@@ -55,7 +66,8 @@ def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, GivenAxes
 @contextlib.contextmanager
 def reopened(cohort: Cohort, resources: ResourceSettings) -> Iterator[Genotypes]:
     """The genotypes of a run that has ended."""
-    with cohort.source.reopen(resources) as readers, ThreadEngine(resources.n_threads) as threads:
+    source = narrowed(cohort.source, cohort.variant_filters.kept)
+    with source.reopen(resources) as readers, ThreadEngine(resources.n_threads) as threads:
         genotypes = _genotypes(cohort, readers, threads)
         genotypes.check_unchanged()
         yield genotypes
@@ -67,15 +79,18 @@ def _genotypes(cohort: Cohort, readers: Readers, threads: ThreadEngine) -> Genot
     return everything.select(samples=cohort.sample_filters.kept, variants=cohort.variant_filters.kept)
 
 
-def _cohort(opened: Input, settings: Settings, threads: ThreadEngine) -> Cohort:
-    progress.say(f"Read {opened.samples.height:,} samples and {len(opened.variants):,} variants.")
-    chr_set = settings.filters.chr_set or opened.n_autosomes
+def _genome(opened: Input, chr_set: int | None) -> Genome:
     n_autosomes = chromosomes.count_autosomes(opened.variants.chromosome_names, chr_set)
+    return Genome(
+        opened.variants, n_autosomes, chromosomes.describe_reading(n_autosomes, chr_set), chr_set is None
+    )
+
+
+def _cohort(
+    opened: Input, stored_genome: Genome, variants: FilterCounts, settings: Settings, threads: ThreadEngine
+) -> Cohort:
     labels = columns.stored_labels(opened, settings.columns)
     samples = _filter_samples(opened.samples, labels, settings.filters)
-    variants = _filter_variants(opened, replace(settings.filters, chr_set=chr_set))
-    reading = chromosomes.describe_reading(n_autosomes, chr_set)
-    stored_genome = Genome(opened.variants, n_autosomes, reading, chr_set is None)
     everything = Genotypes.of(opened.readers.parts, opened.readers.cluster or threads)
     quality = QualityControl(everything, opened.samples, stored_genome, samples, variants, settings.quality)
     quality.filter_by_stated_info()

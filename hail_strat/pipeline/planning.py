@@ -30,9 +30,7 @@ def plan(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenA
             f"--solver exact takes at most {limits.MAX_EXACT_SAMPLES:,} samples, and there are "
             f"{job.n_samples:,}. Use --solver iterative."
         )
-    # Where the worst case plainly fits, no genotype need be read.
-    if resources.memory is not None or job.n_variants > MAX_HELD_VARIANTS:
-        spread = np.unique(np.linspace(0, job.n_variants - 1, SAMPLED_VARIANTS).astype(np.int64))
+    if len(spread := sampled_variants(settings, job.n_variants)):
         job = _with_sampled_calls(job, count_calls(genotypes.select(variants=spread)), settings)
     allowed = allowed_bytes(resources.memory)
     while resources.threads is None and job.n_threads > 1 and job.needed_bytes() > allowed:
@@ -41,6 +39,12 @@ def plan(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenA
     if job.n_threads < resources.n_threads:
         progress.say(f"Using {job.n_threads} of {resources.n_threads} cores, to stay within memory.")
     return job.n_threads, spare
+
+
+def sampled_variants(settings: Settings, n_variants: int) -> np.ndarray:
+    """Those that `plan` reads: none where the worst case plainly fits."""
+    is_in_doubt = settings.resources.memory is not None or n_variants > MAX_HELD_VARIANTS
+    return np.unique(np.linspace(0, n_variants - 1, SAMPLED_VARIANTS if is_in_doubt else 0).astype(np.int64))
 
 
 def _job(settings: Settings, cohort: Cohort, genotypes: Genotypes, given: GivenAxes) -> Job:

@@ -32,7 +32,9 @@ def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
         entry_field(mt, "GT" if call_field is None else call_field, "call_field"),
         None if dosage_field is None else entry_field(mt, dosage_field, "dosage_field"),
     )
-    with exported(mt, entries, settings.columns, settings.resources) as (_, opened):
+    lists = settings.filters.chr, settings.filters.extract, settings.filters.exclude
+    needs_some = settings.command == "project" or any(each is not None for each in lists)
+    with exported(mt, entries, settings.columns, settings.resources, keys_alone=needs_some) as (_, opened):
         yield opened
 
 

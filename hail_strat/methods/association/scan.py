@@ -30,6 +30,12 @@ def scan(genotypes: Genotypes, models: Sequence[NullModel]) -> Iterator[tuple[sl
     """Yield each block in order: its variants, and float32 (n_variants, n_models, ``Field``)."""
     if not models or not genotypes.n_variants:
         return
+    task, spans = block_test(genotypes, models)
+    yield from zip(spans, genotypes.stream(task, spans, RESULT_BYTES * len(models)), strict=True)
+
+
+def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_BlockTest", list[slice]]:
+    """The task of a `scan`, and its blocks."""
     spans = genotypes.dosage_spans if genotypes.has_dosages else genotypes.spans
     length = spans[0].stop
     groups = _sharing_groups(models)
@@ -40,8 +46,7 @@ def scan(genotypes: Genotypes, models: Sequence[NullModel]) -> Iterator[tuple[sl
     else:
         # No longer than leaves a block for each of two cores.
         spans = genotypes.spans_of(length * min(LONGER_BLOCKS, -(-len(spans) // 2)))
-    task = _BlockTest(groups, designs, length if genotypes.has_dosages else None)
-    yield from zip(spans, genotypes.stream(task, spans, RESULT_BYTES * len(models)), strict=True)
+    return _BlockTest(groups, designs, length if genotypes.has_dosages else None), spans
 
 
 def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int) -> int:

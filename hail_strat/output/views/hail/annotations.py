@@ -10,8 +10,8 @@ import polars as pl
 from hail_strat.data.analysis import Analysis
 from hail_strat.inputs.hail.export import dosage_of, has_rsid
 from hail_strat.inputs.hail.matrix_table import check_matrix_table, entry_field
+from hail_strat.output.views.hail.associations import assoc
 from hail_strat.output.views.hail.tables import (
-    assoc,
     by_column_key,
     by_row_key,
     panel_table,
@@ -31,8 +31,7 @@ def annotate(analysis: Analysis, mt: Any) -> Any:
     if analysis.associations is not None:
         mt = mt.annotate_rows(eigenstrat=_of_row(analysis, assoc(analysis), mt))
     if analysis.panel is not None:
-        aim = _of_row(analysis, panel_table(analysis), mt)
-        mt = mt.annotate_rows(aim=hl.or_missing(hl.is_defined(aim.rank), aim))
+        mt = mt.annotate_rows(aim=_of_row(analysis, panel_table(analysis), mt))
     return mt
 
 
@@ -97,9 +96,7 @@ def _of_column(table: Any, mt: Any) -> Any:
 
 def _of_row(analysis: Analysis, table: Any, mt: Any) -> Any:
     """Rows that share their locus and alleles are told apart by rsid, and failing that get nothing."""
-    rows, ids = source_of(analysis).rows, ["rsid"] if "rsid" in table.row else []
-    key = ["contig", "position", "alleles"]
-    repeated = rows.filter(rows.select(key).is_duplicated())
+    repeated, ids = source_of(analysis).rows.repeated, ["rsid"] if "rsid" in table.row else []
     if not repeated.height:
         return table.index(mt.locus, mt.alleles).drop(*ids)
     if count := repeated.is_duplicated().sum():
