@@ -31,7 +31,8 @@ def with_genotypes(
     # Quality control counts every variant that it removes.
     if settings.command == "project" and model is not None and settings.quality == QualitySettings():
         rows, needed[:] = rows_of(kept), False
-        matches = match_to_genome(model.variants, replace(genome, variants=genome.variants.filter(kept)))
+        own = replace(genome, variants=genome.variants.filter(kept))
+        matches = match_to_genome(model.variants, own, by_locus=model.is_published)
         needed[rows[matches.in_cohort]] = needed[rows[sampled_variants(settings, len(rows))]] = True
     needed |= named_by(pl.Series(words(settings.columns.condition) or [], dtype=pl.String), opened.variants)
     # Where nothing matches, the run goes on to say why.

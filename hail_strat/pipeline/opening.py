@@ -17,12 +17,12 @@ from hail_strat.data.source import Readers, narrowed
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.interface import Input
-from hail_strat.inputs.sources import open_input
+from hail_strat.inputs.sources import count_samples, open_input
 from hail_strat.pipeline import columns
-from hail_strat.pipeline.given_axes import GivenAxes, read_given_axes
+from hail_strat.pipeline.given_axes import GivenAxes, read_given_model, with_given_scores
 from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.needed_variants import with_genotypes
-from hail_strat.pipeline.planning import plan
+from hail_strat.pipeline.planning import check_least_memory, plan
 from hail_strat.pipeline.quality import QualityControl
 from hail_strat.pipeline.strata import FEMALE, MALE
 from hail_strat.pipeline.study import Study
@@ -37,20 +37,20 @@ from plink_adapter.variant_lists import read_variant_list
 @contextlib.contextmanager
 def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, GivenAxes]]:
     """The study, and what ``--model`` or ``--eigenvec`` holds. Temporary data goes on leaving."""
+    existing_axes = read_given_model(settings.projection)
+    if settings.resources.memory is not None and (n_samples := count_samples(data)):
+        check_least_memory(settings, n_samples)
     with contextlib.ExitStack() as stack:
         opened = stack.enter_context(open_input(data, settings))
         progress.say(f"Read {opened.samples.height:,} samples and {len(opened.variants):,} variants.")
         filters = replace(settings.filters, chr_set=settings.filters.chr_set or opened.n_autosomes)
         genome, variants = _genome(opened, filters.chr_set), _filter_variants(opened, filters)
-        model = (
-            read_given_axes(settings.projection, opened.samples).model
-            if not opened.readers.parts and settings.command == "project"
-            else None
+        opened = stack.enter_context(
+            with_genotypes(opened, genome, variants.kept, existing_axes.model, settings)
         )
-        opened = stack.enter_context(with_genotypes(opened, genome, variants.kept, model, settings))
         with ThreadEngine(settings.resources.n_threads) as threads:
             cohort = _cohort(opened, genome, variants, settings, threads)
-            existing_axes = read_given_axes(settings.projection, cohort.samples)
+            existing_axes = with_given_scores(existing_axes, settings.projection, cohort.samples)
             stored = _genotypes(cohort, Readers(opened.readers.parts, None), threads)
             n_threads, spare_bytes = plan(settings, cohort, stored, existing_axes)
         # One reading serves every pass; `project` makes too few to gain from it.

@@ -38,6 +38,11 @@ def by_phenotype(analysis: Analysis, chunks_of: Callable[[int], Iterable[pl.Data
     return to_pandas(pl.concat(frames, how="diagonal").cast({pl.Float32: pl.Float64}))
 
 
+def loadings(analysis: Analysis) -> Any:
+    assert analysis.fit.model is not None
+    return to_pandas(tables.loadings(analysis.fit.model))
+
+
 def annotate(analysis: Analysis, data: Any) -> NoReturn:
     raise _no_keys()
 
