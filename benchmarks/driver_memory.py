@@ -1,4 +1,4 @@
-"""The driver's peak memory on a standalone cluster, for a MatrixTable and for one with ten times its variants.
+"""The driver's peak memory on a standalone cluster, for a MatrixTable and for ten times its variants.
 
     PYTHONPATH=tests python -m benchmarks.driver_memory FOLDER
 

@@ -20,15 +20,20 @@ def variant_table(keys: RowKeys, locus_type: Any) -> VariantTable:
     return VariantTable(read() if is_held else read for read in chunks)
 
 
+def variant_frame(rows: pl.DataFrame, locus_type: Any) -> pl.DataFrame:
+    """``rows`` have the fields of `RowKeys`."""
+    return _described(rows, _chromosome(locus_type))
+
+
 def _variants(keys: RowKeys, number: int, chromosome: pl.Expr) -> pl.DataFrame:
+    return _described(keys.chunk(number), chromosome)
+
+
+def _described(rows: pl.DataFrame, chromosome: pl.Expr) -> pl.DataFrame:
     """As in ``hl.import_plink``, A1 is ALT."""
-    rows = keys.chunk(number)
     if rows["position"].has_nulls() or rows["alleles"].has_nulls():
-        count = sum(
-            (each["position"].is_null() | each["alleles"].is_null()).sum() for _, each in keys.chunks()
-        )
         raise InputError(
-            f"{count:,} rows of the MatrixTable have no locus or no alleles. Leave them out with "
+            "Some rows of the MatrixTable have no locus or no alleles. Leave them out with "
             "mt.filter_rows(hl.is_defined(mt.locus) & hl.is_defined(mt.alleles))."
         )
     alleles = pl.col("alleles").str.splitn(",", 2).struct
