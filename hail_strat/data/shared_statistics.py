@@ -1,13 +1,14 @@
 """Statistics that stay where a cluster's tasks wrote them. The driver holds a bit a variant for each pass."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hail_strat.data.statistics import CHUNK_VARIANTS, ROW_BYTES, BlockTask, Piece, Statistics, assembled
+from hail_strat.data.pieces import ROW_BYTES, Piece, assembled
+from hail_strat.data.statistics import CHUNK_VARIANTS, BlockTask, ChunkTask, Statistics
 from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.source import Genotypes
@@ -16,21 +17,23 @@ from plink_adapter.spool import created
 
 #: A task holds its file in memory.
 MAX_FILE_BYTES = 64 << 20
+#: The driver reads this much of a phenotype sooner than a job would.
+MAX_READ_BYTES = 32 << 20
 
 
 def statistics_on(engine: Engine, n_phenotypes: int, n_variants: int) -> Statistics:
     if engine.shared_folder is None:
         return Statistics(n_phenotypes, n_variants)
-    return SharedStatistics(n_phenotypes, n_variants, engine.shared_folder)
+    return SharedStatistics(n_phenotypes, n_variants, engine)
 
 
 class SharedStatistics(Statistics):
-    """A file for each task of each pass, in ``folder``. A pickle takes their content along."""
+    """A file for each task of each pass, in the engine's folder. A pickle takes their content along."""
 
     is_shared = True
 
-    def __init__(self, n_phenotypes: int, n_variants: int, folder: str) -> None:
-        self.n_phenotypes, self.n_variants, self._folder = n_phenotypes, n_variants, folder
+    def __init__(self, n_phenotypes: int, n_variants: int, engine: Engine) -> None:
+        self.n_phenotypes, self.n_variants, self._engine = n_phenotypes, n_variants, engine
         self._pieces: list[Piece] = []
         #: Where each of them starts and stops.
         self._bounds = np.empty((0, 2), np.int64)
@@ -58,7 +61,7 @@ class SharedStatistics(Statistics):
         task: BlockTask,
         spans: list[slice],
     ) -> None:
-        stem = f"{self._folder}/statistics-{uuid.uuid4().hex}"
+        stem = f"{self._engine.shared_folder}/statistics-{uuid.uuid4().hex}"
         most = MAX_FILE_BYTES // (ROW_BYTES * len(phenotypes))
         columns = {phenotype: column for column, phenotype in enumerate(phenotypes)}
         files = genotypes.map_runs(partial(_write_file, task, stem), spans, min(most, CHUNK_VARIANTS))
@@ -67,6 +70,16 @@ class SharedStatistics(Statistics):
     def read(self, phenotype: int, span: slice) -> np.ndarray:
         values: np.ndarray = assembled(self.pieces(span), [phenotype], span)[0]
         return values
+
+    def map(self, phenotype: int, task: ChunkTask) -> Iterator[Any]:
+        """On the cluster, for as long as the run has it."""
+        if self._engine.shared_folder is None or self.n_variants * ROW_BYTES <= MAX_READ_BYTES:
+            return super().map(phenotype, task)
+        chunks = [
+            _Chunk(phenotype, span, [p for p in self.pieces(span) if phenotype in p.columns])
+            for span in self.spans
+        ]
+        return self._engine.stream(partial(_Chunk.given_to, task=task), chunks, 4 * CHUNK_VARIANTS)
 
     def pieces(self, span: slice) -> list[Piece]:
         starts, stops = self._bounds.T
@@ -77,6 +90,19 @@ class SharedStatistics(Statistics):
     def _add(self, pieces: list[Piece]) -> None:
         self._pieces += pieces
         self._bounds = np.vstack([self._bounds, *([piece.span.start, piece.span.stop] for piece in pieces)])
+
+
+class _Chunk(NamedTuple):
+    phenotype: int
+    span: slice
+    pieces: list[Piece]
+
+    @property
+    def n_bytes(self) -> int:
+        return int(self.span.stop - self.span.start) * ROW_BYTES
+
+    def given_to(self, task: ChunkTask) -> Any:
+        return task(self.span, assembled(self.pieces, [self.phenotype], self.span)[0])
 
 
 def _compact(values: np.ndarray) -> np.ndarray:

@@ -1,72 +1,24 @@
 """The statistics of every variant and phenotype. They are spooled as they come, and read back in chunks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 
+from hail_strat.data.pieces import ROW_BYTES, Piece
 from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.statistics import Field
-from plink_adapter.spool import Extent, Spool
+from plink_adapter.spool import Spool
 
 #: More than this goes to a temporary file.
 MAX_HELD_BYTES = 32 << 20
 CHUNK_VARIANTS = 1 << 17
-ROW_BYTES = 4 * len(Field)
 #: Gives a block's (n_variants, n_phenotypes, ``Field``).
 BlockTask = Callable[[BlockRecipe], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Some phenotypes' statistics at the flagged variants of ``span``; at all of them, without flags."""
-
-    #: Each phenotype's place.
-    columns: dict[int, int]
-    span: slice
-    n_rows: int
-    packed_flags: np.ndarray | None
-    #: A file of one phenotype after the other; or what broadcasts to (n_rows, phenotypes, ``Field``).
-    values: Spool | str | np.ndarray
-
-    @classmethod
-    def of(cls, columns: dict[int, int], rows: np.ndarray, values: str | np.ndarray) -> "Piece":
-        flags = np.zeros(rows[-1] + 1 - rows[0], bool)
-        flags[rows - rows[0]] = True
-        span = slice(int(rows[0]), int(rows[-1]) + 1)
-        return cls(columns, span, len(rows), None if flags.all() else np.packbits(flags), values)
-
-    def within(self, span: slice) -> tuple[slice, slice | np.ndarray]:
-        """Which of its own rows lie in ``span``, and where in that."""
-        start, stop = max(span.start, self.span.start), min(span.stop, self.span.stop)
-        own = slice(start - self.span.start, stop - self.span.start)
-        if self.packed_flags is None:
-            return own, slice(start - span.start, stop - span.start)
-        flags = np.unpackbits(self.packed_flags, count=own.stop)
-        first, places = int(np.count_nonzero(flags[: own.start])), np.flatnonzero(flags[own])
-        return slice(first, first + len(places)), places + (start - span.start)
-
-    def read(self, phenotype: int, rows: slice) -> np.ndarray:
-        column = self.columns[phenotype]
-        if isinstance(self.values, np.ndarray):
-            return np.broadcast_to(self.values, (self.n_rows, len(self.columns), len(Field)))[rows, column]
-        offset, n_bytes = (
-            (column * self.n_rows + rows.start) * ROW_BYTES,
-            (rows.stop - rows.start) * ROW_BYTES,
-        )
-        return np.frombuffer(Extent(self.values, offset, n_bytes).read(), "<f4").reshape(-1, len(Field))
-
-
-def assembled(pieces: list[Piece], phenotypes: Sequence[int], span: slice) -> np.ndarray:
-    """(len(phenotypes), the variants of ``span``, ``Field``)."""
-    values = np.zeros((len(phenotypes), span.stop - span.start, len(Field)), np.float32)
-    for piece in pieces:
-        own, places = piece.within(span)
-        for place, phenotype in enumerate(phenotypes):
-            if phenotype in piece.columns and own.stop > own.start:
-                values[place, places] = piece.read(phenotype, own)
-    return values
+#: Takes a chunk's variants and its (n_variants, ``Field``), and gives a few bytes for each at most.
+ChunkTask = Callable[[slice, np.ndarray], Any]
 
 
 class Statistics:
@@ -127,16 +79,27 @@ class Statistics:
             values[chunk_of == chunk] = self.read(phenotype, span)[own - span.start]
         return values
 
+    @property
+    def spans(self) -> list[slice]:
+        """The variants of each chunk."""
+        starts = range(0, self.n_variants, CHUNK_VARIANTS)
+        return [slice(start, min(start + CHUNK_VARIANTS, self.n_variants)) for start in starts]
+
     def chunks(self, phenotype: int) -> Iterator[tuple[slice, np.ndarray]]:
-        for start in range(0, self.n_variants, CHUNK_VARIANTS):
-            span = slice(start, min(start + CHUNK_VARIANTS, self.n_variants))
-            yield span, self.read(phenotype, span)
+        return ((span, self.read(phenotype, span)) for span in self.spans)
+
+    def map(self, phenotype: int, task: ChunkTask) -> Iterator[Any]:
+        """The result of ``task`` for each of the `chunks` in turn. It may run in another process."""
+        return starmap(task, self.chunks(phenotype))
 
     def tested_values(self, phenotype: int, field: Field, flags: np.ndarray) -> np.ndarray:
         """One field of the flagged variants, without NaN: four bytes a variant, for ranks and medians."""
+
+        def tested(span: slice, chunk: np.ndarray) -> np.ndarray:
+            return np.asarray(chunk[flags[span] & ~np.isnan(chunk[:, field]), field])
+
         values, count = np.empty(np.count_nonzero(flags), np.float32), 0
-        for span, chunk in self.chunks(phenotype):
-            found = chunk[flags[span] & ~np.isnan(chunk[:, field]), field]
+        for found in self.map(phenotype, tested):
             values[count : count + len(found)], count = found, count + len(found)
         return values[:count]
 

@@ -23,7 +23,7 @@ class Dataset(Protocol):
 class Engine(Protocol):
     #: For the summary.
     name: str
-    #: Where the workers can leave what outlasts the run; None if there is no such place, or no need.
+    #: Where the workers can leave what outlasts the run. None where there is no need, and after the run.
     shared_folder: str | None
 
     def scatter(self, items: Sequence[Any], load: Callable[[Any], Any] | None = None) -> Dataset:

@@ -67,6 +67,7 @@ class SparkEngine:
         return partial(parcel.open, dict(self._of_function))
 
     def close(self) -> None:
+        self.shared_folder = None
         for broadcast in (*self._of_function.values(), *self._of_items.values()):
             broadcast.destroy()
 

@@ -11,7 +11,7 @@ from itertools import chain
 
 import numpy as np
 
-from hail_strat.data.statistics import Piece, assembled
+from hail_strat.data.pieces import Piece, assembled
 from hail_strat.methods.association.statistics import Field
 from plink_adapter.spool import Extent, created
 

@@ -3,6 +3,8 @@
 import itertools
 import json
 import os
+import pickle
+import shutil
 import signal
 import subprocess
 import time
@@ -14,8 +16,15 @@ import pytest
 
 import hail_strat
 from cluster_parts import SECRET, python_without, run
-from hail_sessions import SPARK_CONF, assert_same_result, imported, temporary_files
+from hail_sessions import (
+    SPARK_CONF,
+    assert_assoc_is_that_of_the_files,
+    assert_same_result,
+    imported,
+    temporary_files,
+)
 from hail_strat import InputError
+from hail_strat.data import shared_statistics
 from hail_strat.genotypes import spark
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods import standardized
@@ -78,20 +87,28 @@ def test_workers_lack_the_package(worker_python, tmp_path):
     assert b"No module named 'hail_strat'" in done.stderr
 
 
-def test_a_matrix_table_on_a_cluster_takes_the_spark_engine(hl, study, local):
+def test_a_matrix_table_on_a_cluster_leaves_its_keys_and_statistics_there(hl, study, local, monkeypatch):
+    monkeypatch.setattr(shared_statistics, "MAX_READ_BYTES", 0)
     mt, before = imported(hl, study.prefix, n_partitions=3), temporary_files(hl)
+    with pytest.raises(InputError, match="No variant is left"):
+        hail_strat.eigenstrat(mt.head(5), exclude=[f"snp{row}" for row in range(9)])
+    assert temporary_files(hl) == before
     result = hail_strat.eigenstrat(mt, k=3, solver="iterative")
     assert result.engine == "spark"
-    assert temporary_files(hl) == before
+    (folder,) = temporary_files(hl) - before
+    assert {path.name.partition("-")[0] for path in folder.iterdir()} == {"keys", "statistics"}
+    assert result.cohort.variants.held_bytes == 0
     assert_same_result(result, local)
     assert {"related", "outlier"} <= {status for status, n in result.fit.roles.counts().items() if n}
-    assert result.assoc.aggregate(hl.agg.min(result.assoc.p_value)) == pytest.approx(
-        local.assoc.P.min(), rel=1e-3
-    )
+    assert_assoc_is_that_of_the_files(result)
 
     adjusted = result.residualize(mt.head(1)).adjusted_dosage.collect()
     expected = next(local.residualize()).genotypes[0]
     np.testing.assert_allclose(np.sort(np.array(adjusted, float)), np.sort(expected), atol=1e-4)
+
+    pickled = pickle.dumps(result)
+    shutil.rmtree(folder)
+    assert pickle.loads(pickled).assoc.beta.collect() == result.assoc.beta.collect()
 
 
 def test_both_workers_compute_a_gram_matrix_in_tiles(hl, study, monkeypatch):

@@ -32,8 +32,9 @@ def filled(tmp_path, monkeypatch):
     expected = rng.normal(size=(3, N_VARIANTS, len(Field))).astype(np.float32)
     stratum = np.where(np.arange(N_VARIANTS) < 300, 0, rng.integers(3, size=N_VARIANTS))
     expected[:, stratum == 2] = untested(1, 1, Note.MULTIALLELIC)
-    both = Statistics(3, N_VARIANTS), SharedStatistics(3, N_VARIANTS, str(tmp_path))
     with ThreadEngine(2) as threads:
+        threads.shared_folder = str(tmp_path)
+        both = Statistics(3, N_VARIANTS), SharedStatistics(3, N_VARIANTS, threads)
         everything = Genotypes.of([ArrayReader(np.zeros((N_VARIANTS, 1), np.uint8), 4)], threads)
         for statistics in both:
             statistics.write(range(3), np.flatnonzero(stratum == 2), untested(1, 1, Note.MULTIALLELIC))

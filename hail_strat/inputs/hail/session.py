@@ -82,7 +82,8 @@ def chosen_engine(resources: ResourceSettings) -> Iterator[Engine | None]:
         shared = None if is_local(context.master) else on_failure.enter_context(temporary_folder())
         with spark_engine(resources.spark, shared) as engine:
             yield engine
-        atexit.register(on_failure.pop_all().close)
+        if shared is not None:
+            atexit.register(on_failure.pop_all().close)
 
 
 def start_session(flag: str, spark_master: str | None) -> None:

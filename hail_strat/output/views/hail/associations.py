@@ -9,7 +9,7 @@ import numpy as np
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import Associations
-from hail_strat.data.statistics import ROW_BYTES
+from hail_strat.data.pieces import ROW_BYTES
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.hail.row_keys import NO_RSID
 from hail_strat.inputs.hail.session import chosen_engine, for_hail, lasting_folder
