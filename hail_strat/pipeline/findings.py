@@ -66,12 +66,17 @@ def summarize_scan(
     statistics: Statistics, number: int, autosomal: np.ndarray, min_allele_count: int
 ) -> ScanSummary:
     """Lambda is of the ``autosomal`` variants with that many minor alleles; of all of them, if none has."""
+
+    def counted(span: slice, chunk: np.ndarray) -> tuple[slice, np.ndarray, np.ndarray]:
+        maf = 0.5 - np.abs(chunk[:, Field.A1_FREQUENCY] - 0.5)
+        has_alleles = 2 * chunk[:, Field.N] * maf > min_allele_count - 0.5
+        return span, np.bincount(chunk[:, Field.NOTE].astype(np.intp), minlength=len(Note)), has_alleles
+
     notes, is_common = np.zeros(len(Note), np.int64), autosomal.copy()
-    for span, chunk in statistics.chunks(number):
-        notes += np.bincount(chunk[:, Field.NOTE].astype(np.intp), minlength=len(Note))
+    for span, counts, has_alleles in statistics.map(number, counted):
+        notes += counts
         if min_allele_count:
-            maf = 0.5 - np.abs(chunk[:, Field.A1_FREQUENCY] - 0.5)
-            is_common[span] &= 2 * chunk[:, Field.N] * maf > min_allele_count - 0.5
+            is_common[span] &= has_alleles
     if not is_common.any():
         is_common, min_allele_count = autosomal, 0
     bonferroni_p = 0.05 / max(1, int(notes[Note.NONE]))
@@ -80,7 +85,7 @@ def summarize_scan(
     def inflation(field: Field) -> Inflation:
         values = statistics.tested_values(number, field, is_common)
         median = float(np.median(values, overwrite_input=True)) if len(values) else np.nan
-        n_hits = sum(np.count_nonzero(chunk[:, field] > critical) for _, chunk in statistics.chunks(number))
+        n_hits = sum(statistics.map(number, lambda _, chunk: np.count_nonzero(chunk[:, field] > critical)))
         return Inflation(median / NULL_MEDIAN, len(values), int(n_hits))
 
     return ScanSummary(

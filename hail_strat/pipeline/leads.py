@@ -51,11 +51,13 @@ def _leads(study: Study, statistics: Statistics, number: int, max_p: float, clum
 
 def _hits(statistics: Statistics, number: int, max_p: float) -> np.ndarray:
     """Best first, and in input order where they tie."""
-    critical, rows, values = chi_square_of(max_p), [], []
-    for span, chunk in statistics.chunks(number):
+    critical = chi_square_of(max_p)
+
+    def above(span: slice, chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = np.flatnonzero(chunk[:, Field.CHI_SQUARE] >= critical)
-        rows.append(span.start + found)
-        values.append(chunk[found, Field.CHI_SQUARE])
+        return span.start + found, chunk[found, Field.CHI_SQUARE]
+
+    rows, values = zip(*statistics.map(number, above), strict=True)
     return np.asarray(np.concatenate(rows)[np.argsort(-np.concatenate(values), kind="stable")])
 
 
