@@ -21,7 +21,9 @@ def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
     """``mt`` and ``settings`` are as `plain.plain_input` leaves them."""
     check_matrix_table(mt)
     entries = chosen_entries(mt, settings.entries)
-    with exported(mt, entries, settings.columns, settings.resources) as (_, opened):
+    lists = settings.filters.chr, settings.filters.extract, settings.filters.exclude
+    needs_some = settings.command == "project" or any(each is not None for each in lists)
+    with exported(mt, entries, settings.columns, settings.resources, keys_alone=needs_some) as (_, opened):
         if settings.command == "eigenstrat":
             _warn_of_unknown_sex(opened)
         yield opened
