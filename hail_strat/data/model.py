@@ -166,7 +166,7 @@ class Model:
             )
             whitening = np.linalg.inv(np.linalg.cholesky(groups.covariances))
             _require((np.abs(whitening) < 1e20).all(), "a group has no spread")
-        arrays = {name: numbers(name, variants.height) for name in _PER_VARIANT} | {
+        arrays: dict[str, Any] = {name: numbers(name, variants.height) for name in _PER_VARIANT} | {
             n: numbers(n, k) for n in _PER_AXIS
         }
         n_fitted, prefix = int(header["n_fitted"]), header["axis_prefix"]

@@ -42,7 +42,7 @@ def test_pc_project_gives_our_scores_from_our_loadings(hl, mt, fit):
     assert_allclose(pc_project(hl, mt, fit.loadings), scores_in(fit.samples), atol=1e-4)
 
 
-def test_published_loadings(hl, study, tmp_path, capsys):
+def test_published_loadings(hl, tmp_path):
     """Positions that only number the variants, a monomorphic row, and loadings that are not orthogonal."""
     mt = hl.balding_nichols_model(3, 60, 1500, n_partitions=1, fst=[0.2] * 3)
     mt = mt.annotate_rows(
@@ -69,6 +69,13 @@ def test_published_loadings(hl, study, tmp_path, capsys):
     assert cli.main(["project", *map(str, arguments)]) == 0
     half = pd.read_csv(tmp_path / "half.eigenvec", sep="\t")[["PC1", "PC2"]].to_numpy()
     assert_allclose((half * expected).sum(axis=0) / (expected**2).sum(axis=0), 1, atol=0.06)
+
+
+def test_the_command_says_nothing_again_through_the_root_logger(study, tmp_path, caplog, capsys):
+    """Hail gives that a handler, as pytest does."""
+    arguments = ["--bfile", study.prefix, "--chr", "1", "--no-report", "--out", str(tmp_path / "out")]
+    assert cli.main(["pca", *arguments]) == 0
+    assert ("".join(capsys.readouterr()) + caplog.text).count("The axes rest on only") == 1
 
 
 def test_a_fileset_on_a_table_of_loadings(study, fit):
