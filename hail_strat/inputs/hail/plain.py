@@ -14,6 +14,7 @@ from hail_strat.inputs.hail.entries import chosen_entries, with_plain_entries
 from hail_strat.inputs.hail.filters import as_table, chosen_columns, chosen_rows
 from hail_strat.inputs.hail.loadings import model_of
 from hail_strat.inputs.hail.matrix_table import check_matrix_table
+from hail_strat.inputs.hail.packing import Places, packed, unpacked
 from hail_strat.inputs.hail.sex import GIVEN_SEX, sex_codes
 from hail_strat.support.option_rules import flag_of, words
 from plink_adapter import storage
@@ -75,7 +76,7 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
     if is_plain and not columns and not rows and settings.columns.sex is None:
         return mt, replaced(settings, changes)
 
-    mt, value_names = _with_expressions(mt, settings, columns, rows)
+    mt, places = _with_expressions(mt, settings, columns, rows)
     if vds is not None:
         mt = _split(vds, mt, call_field, rows)
     mt = _filtered_rows(mt, rows, words(settings.columns.condition))
@@ -84,8 +85,7 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
     for name in ("keep", "remove"):
         if name in columns:
             mt = mt.filter_cols(mt[_CHOSEN_COLUMNS][name], keep=name == "keep")
-    for option in value_names:
-        changes[option] = dict(mt[_VALUES][option])
+    changes |= {option: unpacked(mt[_VALUES][option], each) for option, each in places.items()}
     return mt, replaced(settings, changes | {"sex": None})
 
 
@@ -111,15 +111,15 @@ def _check_files(settings: Settings, resolved: set[str]) -> None:
 
 def _with_expressions(
     mt: Any, settings: Settings, columns: dict[str, Any], rows: dict[str, Any]
-) -> tuple[Any, list[str]]:
+) -> tuple[Any, dict[str, Places]]:
     """The user's expressions as fields, since they belong to ``mt`` and to nothing that is made from it."""
     values = {
-        option: hl.struct(**named)
+        option: packed(named)
         for option, noun in _NOUNS.items()
         if (named := expressions_of(mt, getattr(settings.columns, option), None, noun)) is not None
     }
     column_fields = {
-        _VALUES: hl.struct(**values),
+        _VALUES: hl.struct(**{option: struct for option, (struct, _) in values.items()}),
         _CHOSEN_COLUMNS: hl.struct(
             **{name: chosen_columns(mt, each, name) for name, each in columns.items()}
         ),
@@ -127,7 +127,8 @@ def _with_expressions(
     if (sex := settings.columns.sex) is not None:
         column_fields[GIVEN_SEX] = sex_codes(_sex_expression(mt, sex))
     flags = hl.struct(**{name: chosen_rows(mt, each, name) for name, each in rows.items()})
-    return mt._annotate_all(row_exprs={_CHOSEN_ROWS: flags}, col_exprs=column_fields), list(values)
+    mt = mt._annotate_all(row_exprs={_CHOSEN_ROWS: flags}, col_exprs=column_fields)
+    return mt, {option: places for option, (_, places) in values.items()}
 
 
 def _sex_expression(mt: Any, given: Any) -> Any:
