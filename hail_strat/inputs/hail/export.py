@@ -13,6 +13,7 @@ from hail_strat.data.settings import EntrySettings
 from hail_strat.genotypes.engine import Engine
 from hail_strat.inputs.hail import vectors
 from hail_strat.inputs.hail.layouts import BinaryLayout, Layout, TextLayout
+from hail_strat.inputs.hail.packing import Places, packed
 from hail_strat.inputs.hail.partitions import Part
 from hail_strat.inputs.hail.session import for_hail
 from hail_strat.inputs.hail.vectors import dosage_of
@@ -36,6 +37,8 @@ class Export:
     layout: Layout
     #: Of ``calls`` and ``dosages``.
     vectors: list[str]
+    #: Of the column expressions, in each sample's element of the global ``given``.
+    places: Places
 
     @classmethod
     def of(
@@ -43,12 +46,11 @@ class Export:
     ) -> "Export":
         """``columns`` are column expressions of ``mt``, to be evaluated along with the genotypes."""
         # First, since the user's expressions belong to this MatrixTable and to none made from it.
-        mt = mt.annotate_cols(_given=hl.struct(**columns))
+        given, places = packed(columns)
+        mt = mt.annotate_cols(_given=given)
         # Hail reads only the entry fields that are used; selecting them would cost a copy.
         table = mt.localize_entries("_genotypes", "_samples")
-        table = table.select_globals(
-            **{name: table._samples.map(lambda sample, name=name: sample._given[name]) for name in columns}
-        )
+        table = table.select_globals(given=table._samples.map(lambda sample: sample._given))
         variant = hl.struct(
             contig=table.locus.contig,
             position=table.locus.position,
@@ -64,10 +66,13 @@ class Export:
             _write_binary(table, variant, fields, folder, layout)
         else:
             _write_text(table, variant, fields, folder)
-        return cls(folder, layout, list(fields))
+        return cls(folder, layout, list(fields), places)
 
     def columns(self) -> dict[str, list[Any]]:
-        return dict(hl.eval(self._variant_table.index_globals()))
+        samples = hl.eval(self._variant_table.index_globals().given)
+        return {
+            name: [each[array][index] for each in samples] for name, (array, index) in self.places.items()
+        }
 
     @property
     def n_rows(self) -> int:
