@@ -55,7 +55,14 @@ def _remove(folder: str) -> None:
 
 
 def for_hail(location: str) -> str:
-    return location if storage.is_url(location) else f"file://{location}"
+    """Hail refuses ``hdfs://`` URLs, and takes a place on the cluster's own filesystem by its bare path."""
+    if not storage.is_url(location):
+        return f"file://{location}"
+    if (context := _spark_context()) is None:
+        return location
+    default = context._jvm.org.apache.hadoop.fs.FileSystem.get(context._jsc.hadoopConfiguration())
+    root = default.getUri().toString().rstrip("/")
+    return location.removeprefix(root) if location.startswith(f"{root}/") else location
 
 
 def _spark_context() -> Any:

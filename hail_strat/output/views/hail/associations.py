@@ -31,7 +31,9 @@ def assoc(analysis: Analysis) -> Any:
         Field.PHENOTYPE_SUM: all(tested.n_cases is None for tested in tests.phenotypes),
     }
     fields = [field for field in Field if not unused.get(field)]
-    table = hl.import_avro([for_hail(location) for location in _written(analysis, tests, fields)])
+    folder = lasting_folder()
+    names, as_read = _written(analysis, tests, fields, folder), for_hail(folder)
+    table = hl.import_avro([f"{as_read}/{name}" for name in names])
     table = table.annotate(line=table.line.split("\t"))
     contig, position, alleles, rsid = (table.line[place] for place in range(4))
     table = table.select(
@@ -41,8 +43,8 @@ def assoc(analysis: Analysis) -> Any:
         alleles=alleles,
         **_values(table, tests, fields, cohort.has_several_phenotypes),
     )
-    names = [phenotype.name for phenotype in cohort.phenotypes]
-    return keyed_by_row(analysis, table).annotate_globals(phenotypes=hl.literal(names))
+    phenotypes = [phenotype.name for phenotype in cohort.phenotypes]
+    return keyed_by_row(analysis, table).annotate_globals(phenotypes=hl.literal(phenotypes))
 
 
 def _values(table: Any, tests: Associations, fields: list[Field], as_arrays: bool) -> dict[str, Any]:
@@ -96,18 +98,20 @@ def _n_cases(total: Any, has_cases: Any) -> Any:
     return hl.or_missing(has_cases, hl.int32(hl.or_else(total, 0.0) + 0.5))
 
 
-def _written(analysis: Analysis, tests: Associations, fields: list[Field]) -> list[str]:
-    """By the cluster that holds the statistics, or else by this machine's threads."""
-    resources, files = analysis.settings.resources, list(_files(analysis, tests, fields))
+def _written(analysis: Analysis, tests: Associations, fields: list[Field], folder: str) -> list[str]:
+    """The names of the files, which the cluster writes if it holds the statistics."""
+    resources, files = analysis.settings.resources, list(_files(analysis, tests, fields, folder))
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(chosen_engine(resources)) if tests.statistics.is_shared else None
         engine = cluster or stack.enter_context(ThreadEngine(resources.n_threads))
         engine.scatter(files).map(avro.TestFile.write)
-    return [file.location for file in files]
+    return [file.location.rpartition("/")[2] for file in files]
 
 
-def _files(analysis: Analysis, tests: Associations, fields: list[Field]) -> Iterator[avro.TestFile]:
-    cohort, keys, folder, first = analysis.cohort, source_of(analysis).rows, lasting_folder(), 0
+def _files(
+    analysis: Analysis, tests: Associations, fields: list[Field], folder: str
+) -> Iterator[avro.TestFile]:
+    cohort, keys, first = analysis.cohort, source_of(analysis).rows, 0
     n_phenotypes, is_haploid = len(tests.phenotypes), cohort.genome.on(Chromosome.Y, Chromosome.MT)
     step = max(1, MAX_PARTITION_BYTES // (ROW_BYTES * n_phenotypes))
     for extent, stored in zip(keys.extents, keys.spans, strict=True):

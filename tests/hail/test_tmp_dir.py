@@ -1,0 +1,32 @@
+"""A cluster whose own filesystem is not the local one, so that Hail's tmp_dir is at a URL."""
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+import hail_sessions
+import hail_strat
+from hail_strat.inputs.hail.session import temporary_folder
+
+#: Hadoop's mount table stands in for HDFS.
+STORE = "viewfs://store"
+CONF = {
+    "spark.hadoop.fs.defaultFS": f"{STORE}/",
+    "spark.hadoop.fs.viewfs.mounttable.store.linkFallback": "file:///",
+}
+
+
+class Mounted(LocalFileSystem):
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix(STORE))
+
+
+def test_a_bare_tmp_dir_is_on_the_filesystem_of_the_cluster(study, tmp_path):
+    fsspec.register_implementation("viewfs", Mounted)
+    with hail_sessions.session(tmp_path, **CONF) as hl:
+        with temporary_folder() as folder:
+            assert folder.startswith(STORE)
+        result = hail_strat.eigenstrat(hail_sessions.imported(hl, study.prefix), chr="1", k=2)
+        assert not hail_sessions.temporary_files(hl)
+        hail_sessions.assert_same_result(result, hail_strat.eigenstrat(study.prefix, chr="1", k=2))
+        hail_sessions.assert_assoc_is_that_of_the_files(result)
