@@ -176,6 +176,7 @@ def eigenstrat(
     no_report: bool = False,
     loadings: bool = False,
     ssf: bool = False,
+    genome_build: str | None = None,
     pfilter: float | None = None,
     gzip: bool = False,
     grm: bool = False,

@@ -57,7 +57,9 @@ class QualitySettings:
     hwe: float | None = _limit("leave out variants with a lower P in the exact test of Hardy-Weinberg")
     maf: float | None = _limit("leave out variants with a lower minor allele frequency", range=(0, 0.5))
     mac: float | None = _limit("leave out variants with fewer minor alleles", range=(0, 10**9))
-    nonfounders: bool = _quality(False, "count samples with named parents too, in --hwe, --maf and --mac")
+    nonfounders: bool = _quality(
+        False, "count samples with named parents too, in --hwe, --maf, --mac and --grm"
+    )
 
 
 @dataclass(frozen=True)
@@ -252,8 +254,14 @@ class OutputSettings:
         False, "also write the model's variants and loadings as text", commands=(*_WITH_PCA, "aims")
     )
     ssf: bool = _test(False, "also write P.ssf.tsv.gz, for the GWAS Catalog, LDSC and LocusZoom")
+    genome_build: str | None = _test(
+        None,
+        "for --ssf, such as GRCh38 (default: a MatrixTable's reference genome)",
+        kind=str,
+        metavar="NAME",
+    )
     pfilter: float | None = _test(
-        None, "write only the rows of P.assoc with a P of at most this", kind=float, range=(0, 1)
+        None, "write only the rows of P.assoc with a P of at most this", kind=float, range=(1e-320, 1)
     )
     gzip: bool = _test(False, "compress P.assoc, as P.assoc.gz")
     grm: bool = _run(False, "also write the Gram matrix as GCTA's binary GRM", commands=_WITH_PCA)

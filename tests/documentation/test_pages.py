@@ -18,7 +18,9 @@ from snippets import PAGES, blocks
 
 # .ci/run itself installs and tests; tests/hail runs the blocks that need Hail; the benchmarks have their
 # own test; and the pages say which tools were not run.
-ELSEWHERE = re.compile(r"pip install|\bmt\b|-m benchmarks|spark-submit|regenie|fitNULLGLMM|gcta64")
+ELSEWHERE = re.compile(
+    r"pip install|\bmt\b|-m benchmarks|spark-submit|regenie|munge_sumstats|gwas-ssf|fitNULLGLMM|gcta64"
+)
 
 
 def runnable(page):
@@ -47,7 +49,7 @@ def test_the_code_of_a_page_runs(page, files, tmp_path):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, code in runnable(page):
-        for peer in re.findall(r"^(plink2|plink1\.9|bolt) ", code, re.MULTILINE):
+        for peer in re.findall(r"^(plink2|plink1\.9|bolt|tabix) ", code, re.MULTILINE):
             peers.require(peer)
         command = ["bash", "-euc", code] if language == "sh" else [sys.executable, "-c", code]
         done = subprocess.run(
