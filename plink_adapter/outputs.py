@@ -39,6 +39,8 @@ class Outputs:
         Replace files that are not this command's own earlier output.
     record : str
         The suffix of the JSON file that marks a finished run and fingerprints its files.
+    other_record : str, optional
+        That of runs that may share the prefix. One whose files this run all rewrites makes way for it.
     """
 
     def __init__(
@@ -50,9 +52,10 @@ class Outputs:
         inputs: Sequence[storage.Location] = (),
         overwrite: bool = False,
         record: str = SUMMARY,
+        other_record: str | None = None,
     ) -> None:
         self._prefix, self._record = Prefix(prefix, inputs), record
-        self._claim = Claim(self._prefix, command, record, overwrite)
+        self._claim = Claim(self._prefix, command, record, overwrite, other_record)
         self._staging = Staging(self._prefix)
         self._expected = {*writes, record}
         self._opened: list[str] = []

@@ -21,12 +21,16 @@ _MAX_FILES_NAMED = 20
 
 @dataclass(frozen=True)
 class Claim:
-    """A run of ``command`` at ``prefix``, whose record has the suffix ``record``."""
+    """A run of ``command`` at ``prefix``, whose record has the suffix ``record``.
+
+    Runs with an ``other_record`` may share the prefix, and have some suffixes in common with this one.
+    """
 
     prefix: Prefix
     command: str
     record: str
     overwrite: bool
+    other_record: str | None = None
 
     def files_to_clear(self, writes: Collection[str], may_write: Collection[str]) -> list[str]:
         """The suffixes of the files that must make way, the record first; or an `InputError`.
@@ -39,28 +43,45 @@ class Claim:
             Those that count as rewritten. A file that depends on the data, such as the table of
             relatives, is out of date even if this run finds nothing to put in it.
         """
-        earlier_command, ours = self._earlier_run()
+        earlier_command, ours = self._earlier_run(self.record)
         others = [
             suffix
             for suffix in sorted(writes)
             if not self._is_among(suffix, ours) and storage.exists(self.prefix.file(suffix))
         ]
+        superseded = self._superseded(others, may_write)
+        others = [suffix for suffix in others if suffix not in superseded]
         if not self.overwrite:
             if foreign := [suffix for suffix in others if suffix != LOG]:
                 raise self._foreign_files(foreign)
             lost = [suffix for suffix in ours if not self._is_among(suffix, may_write)]
             if lost and earlier_command != self.command:
                 raise self._other_command(earlier_command, lost)
-        cleared = [suffix for suffix in (*ours, *others) if not self.prefix.is_input(suffix)]
+        cleared = [suffix for suffix in (*ours, *superseded, *others) if not self.prefix.is_input(suffix)]
         return sorted(cleared, key=lambda suffix: suffix != self.record)
 
-    def _earlier_run(self) -> tuple[str, list[str]]:
+    def _superseded(self, in_the_way: Sequence[str], may_write: Collection[str]) -> list[str]:
+        """The files of the other record's run, if they are in the way and this run rewrites them all."""
+        if self.other_record is None or not in_the_way:
+            return []
+        command, theirs = self._earlier_run(self.other_record)
+        shared = [suffix for suffix in theirs if suffix in in_the_way]
+        if shared and set(theirs) <= {*may_write, self.other_record}:
+            return theirs
+        if shared and not self.overwrite:
+            raise InputError(
+                f"This run would replace {self._named(shared)}, among the results of {command}. Choose "
+                "another --out, or add --overwrite."
+            )
+        return []
+
+    def _earlier_run(self, record: str) -> tuple[str, list[str]]:
         """Its command, and the suffixes of its unchanged files."""
-        earlier = read_record(self.prefix.file(self.record))
-        if not self.prefix.is_named(self.record, earlier.prefix + self.record):
+        earlier = read_record(self.prefix.file(record))
+        if not self.prefix.is_named(record, earlier.prefix + record):
             # A copy of another prefix's record says nothing of the files here.
             return "", []
-        unchanged = [self.record] if earlier.is_unchanged else []
+        unchanged = [record] if earlier.is_unchanged else []
         for suffix, fingerprint in earlier.fingerprints.items():
             if is_suffix(suffix) and fingerprint.matches(self.prefix.file(suffix)):
                 unchanged.append(suffix)

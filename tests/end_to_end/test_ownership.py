@@ -55,6 +55,7 @@ def test_the_users_own_files_are_named_and_kept(run, refused):
     [
         "pca --grm",
         "eigenstrat --pheno traits --no-report",
+        "eigenstrat --pheno traits --ssf --gzip --no-report",
         "eigenstrat --axes laplacian --no-report",
         "project --model reference.model --no-report",
         "aims --size 10 --no-report",
@@ -81,7 +82,7 @@ def test_what_plink_wrote_since_outlives_a_rerun(run, refused):
 def test_tests_outlive_a_pca(run, refused):
     run(PCA)
     run(f"{EIGENSTRAT} --pheno traits")
-    assert "s.A.assoc, s.B.assoc" in refused(PCA)
+    assert "s.A.assoc, s.A.leads, s.B.assoc" in refused(PCA)
     run(EIGENSTRAT)
     assert [path.name for path in Path().glob("*.assoc")] == ["s.assoc"]
 
@@ -120,6 +121,16 @@ def test_gram_has_a_record_of_its_own(run):
     with pytest.raises(InputError, match=r"replace s\.grm\.id"):
         hail_strat.gram("s", out="s")
     hail_strat.gram("s", out="s", overwrite=True)
+
+
+def test_a_run_with_a_grm_replaces_that_of_gram_but_not_the_reverse(run):
+    hail_strat.gram("s", out="s")
+    run(f"{PCA} --grm")
+    assert not Path("s.grm.json").exists()
+    with pytest.raises(InputError, match=r"s\.grm\.bin.* among the results of pca"):
+        hail_strat.gram("s", out="s")
+    hail_strat.gram("s", out="s", overwrite=True)
+    assert Path("s.eigenvec").exists()
 
 
 @pytest.mark.parametrize("is_last", [False, True], ids=["at the first block", "at the last"])
