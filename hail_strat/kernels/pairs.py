@@ -30,6 +30,7 @@ _r_squared = Kernel(
     out="float64[:]",
 )
 _king_counts = Kernel("pairs.king_counts", planes=_PLANES, pairs="int64[:, :]", out="int32[:, :]")
+_shared_calls = Kernel("pairs.shared_calls", firsts=_PLANES, seconds=_PLANES, out="int32[:, :]")
 _quick_limits = Kernel(
     "pairs.quick_limits", planes=_PLANES, min_kinship="float64", margin="float64", limits="int64[:]"
 )
@@ -78,6 +79,13 @@ def king_counts(planes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     homozygote, and the heterozygotes of the first and of the second."""
     counts = np.empty((len(pairs), 5), np.int32)
     _king_counts(planes, np.ascontiguousarray(pairs, np.int64), counts)
+    return counts
+
+
+def shared_calls(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """(len(firsts), len(seconds)): the number of calls that both rows of bit planes have."""
+    counts = np.empty((len(firsts), len(seconds)), np.int32)
+    _shared_calls(firsts, seconds, counts)
     return counts
 
 

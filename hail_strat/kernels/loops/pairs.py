@@ -133,6 +133,17 @@ def king_counts(planes: Array, pairs: Array, out: Array) -> None:
 
 
 @loop
+def shared_calls(firsts: Array, seconds: Array, out: Array) -> None:
+    for run in range(0, len(firsts), SAMPLES_PER_RUN):
+        for second in range(len(seconds)):
+            for first in range(run, min(run + SAMPLES_PER_RUN, len(firsts))):
+                shared = words(0)
+                for vector in range(firsts.shape[1]):
+                    shared += popcount(_load(firsts, first, vector)[2] & _load(seconds, second, vector)[2])
+                out[first, second] = total(shared)
+
+
+@loop
 def _largest_distance(n_heterozygous: int, min_kinship: float, margin: float) -> float:
     """The squared distance at which kinship is ``margin / sqrt(n_heterozygous)`` under ``min_kinship``."""
     return 4 * (n_heterozygous * (0.5 - min_kinship) + margin * math.sqrt(n_heterozygous))
