@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.output import files, tables
+from hail_strat.output import association_files, files, tables
 from hail_strat.output.summary import summarize
 from hail_strat.output.text import describe
 from hail_strat.output.views import view_of
@@ -94,7 +94,7 @@ class Result(Analysis):
         analysis = replace(self, settings=replace(self.settings, output=output))
         with files.open_outputs(analysis.settings) as outputs:
             if self.associations is not None:
-                outputs.expect(files.association_suffixes(self.cohort))
+                association_files.expect(self.cohort, analysis.settings, outputs)
             if output.grm:
                 with reopened(self.cohort, self.settings.resources) as genotypes:
                     files.write_fitted_gram(analysis, genotypes, outputs)

@@ -108,7 +108,8 @@ def gram(data: Any, **options: Any) -> Any:
     """The normalised Gram matrix X'X / 2M, in input order: a BlockMatrix for a MatrixTable, else an array.
 
     By default it is of every polymorphic autosomal variant and every sample that has a call, as with
-    ``preset="paper"``. With ``out="P"`` it is also written as GCTA's P.grm.bin, P.grm.N.bin and P.grm.id.
+    ``preset="paper"``. ``out="P"`` also writes plink2's and GCTA's GRM, P.grm.bin, P.grm.N.bin and P.grm.id,
+    which divides each pair by the variants called in both.
 
     Parameters
     ----------

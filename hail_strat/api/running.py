@@ -4,18 +4,18 @@ import contextlib
 from typing import Any
 
 from hail_strat.data.keywords import settings_of, without_data
-from hail_strat.output import files
+from hail_strat.output import association_files, files
 from hail_strat.output.views import view_of
 from hail_strat.pipeline.commands import analyse
-from hail_strat.pipeline.gram import screened_matrix
+from hail_strat.pipeline.gram import screened_matrix, screened_relationships
 from hail_strat.pipeline.labels import fst_table
 from hail_strat.pipeline.memory import spare_bytes
 from hail_strat.pipeline.opening import open_study
+from hail_strat.pipeline.screening import screen
 from hail_strat.result import Result
 from hail_strat.support import progress
 from hail_strat.support.forking import check_not_forked
 from hail_strat.support.version import __version__
-from plink_adapter.writers import write_grm
 
 
 def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = None) -> Result:
@@ -30,7 +30,7 @@ def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = N
         )
         study, given_axes = stack.enter_context(open_study(data, settings))
         if outputs is not None and command == "eigenstrat":
-            outputs.expect(files.association_suffixes(study.cohort))
+            association_files.expect(study.cohort, settings, outputs)
         named = {name for name, value in keywords.items() if value is not None}
         found = analyse(study, settings, given_axes, named)
         result = Result(
@@ -54,9 +54,10 @@ def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
         study, _ = stack.enter_context(open_study(data, settings))
         view = view_of(study.cohort.source)
         spare_bytes(view.gram_bytes(study.cohort.n_samples), settings.resources.memory)
-        matrix = screened_matrix(study, settings.screening)
-        whole, bands = view.gram(matrix)
+        screening = screen(study, settings.screening)
         if outputs is not None:
-            write_grm(outputs, study.cohort.samples[matrix.samples], bands, matrix.n_used)
+            relationships = screened_relationships(study, screening, settings)
+            files.write_relationships(study.cohort, relationships, outputs)
+        whole = view.gram(screened_matrix(study, screening))
         study.stored.check_unchanged()
         return whole

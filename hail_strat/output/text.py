@@ -15,7 +15,6 @@ from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.output.summary import has_assumed_human
 
 MAX_LISTED = 10
-MAX_COMMANDS = 2
 #: A title, which is empty where the last one goes on, and a text.
 Lines = Iterator[tuple[str, str]]
 
@@ -141,10 +140,7 @@ def _file_lines(summary: dict[str, Any]) -> Lines:
     if files := summary.get("files"):
         prefix = files[-1].removesuffix(".summary.json")
         yield "Wrote", prefix + " ".join(_shortened([file.removeprefix(prefix) for file in files]))
-    commands = summary.get("next", [])
-    yield from (("Next", command) for command in commands[:MAX_COMMANDS])
-    if len(commands) > MAX_COMMANDS:
-        yield "", f"and {len(commands) - MAX_COMMANDS:,} more, one a fileset: see the .summary.json"
+    yield from (("Next", command) for command in summary.get("next", []))
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -1,17 +1,11 @@
 """Results in the form that a source's users expect: pandas and NumPy for files, Hail's objects for Hail."""
 
 import importlib
-from collections.abc import Iterator
 from typing import Any, Protocol, cast
-
-import numpy as np
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.source import Source
 from hail_strat.methods.standardized import Standardized
-
-#: The first row of each band of a Gram matrix, and the band as far as its diagonal.
-Bands = Iterator[tuple[int, np.ndarray]]
 
 
 class View(Protocol):
@@ -30,8 +24,10 @@ class View(Protocol):
     def gram_bytes(self, n_samples: int) -> int:
         """What `gram` holds in this process."""
 
-    def gram(self, matrix: Standardized) -> tuple[Any, Bands]:
-        """The Gram matrix, and its bands for a file. Those are computed only if they are read."""
+    def gram(self, matrix: Standardized) -> Any: ...
+
+    def genome_build(self, source: Any) -> str | None:
+        """Its name, where the source knows it."""
 
 
 def view_of(source: Source) -> View:

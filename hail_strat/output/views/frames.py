@@ -11,7 +11,6 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.limits import MB
 from hail_strat.methods.standardized import Standardized
 from hail_strat.output import tables
-from hail_strat.pipeline.gram import bands_of
 from hail_strat.pipeline.residuals import ResidualBlock, residual_blocks
 from plink_adapter.errors import InputError
 
@@ -52,9 +51,12 @@ def gram_bytes(n_samples: int) -> int:
     return 8 * n_samples**2 + 512 * MB
 
 
-def gram(matrix: Standardized) -> tuple[np.ndarray, Iterator[tuple[int, np.ndarray]]]:
-    whole = matrix.gram()
-    return whole, bands_of(whole)
+def gram(matrix: Standardized) -> np.ndarray:
+    return matrix.gram()
+
+
+def genome_build(source: Any) -> None:
+    return None
 
 
 def to_pandas(frame: pl.DataFrame) -> Any:

@@ -1,6 +1,5 @@
 """The Gram matrix as a BlockMatrix."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import hail as hl
@@ -20,7 +19,7 @@ def gram_bytes(n_samples: int) -> int:
     return 0
 
 
-def gram(matrix: Standardized) -> tuple[Any, Iterator[tuple[int, np.ndarray]]]:
+def gram(matrix: Standardized) -> Any:
     """X'X / 2M, by way of text: Hail's binary import would take the whole matrix through the driver."""
     n, stored = matrix.n_samples, for_hail(f"{lasting_folder()}/lower.bm")
     step = max(1, ENTRIES_PER_FILE // n)
@@ -36,7 +35,7 @@ def gram(matrix: Standardized) -> tuple[Any, Iterator[tuple[int, np.ndarray]]]:
         mt = hl.import_matrix_table([*map(for_hail, locations)], entry_type=hl.tfloat64, no_header=True)
         BlockMatrix.write_from_entry_expr(mt.x, stored)
     lower = BlockMatrix.read(stored)
-    return lower + lower.T, lower_bands(matrix)
+    return lower + lower.T
 
 
 def _lower_rows(rows: np.ndarray, first: int, n_columns: int) -> bytes:
