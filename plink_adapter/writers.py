@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
+import shutil
 from collections.abc import Collection, Iterable
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -20,6 +23,7 @@ GRM_SUFFIXES = (".grm.bin", ".grm.N.bin", ".grm.id")
 _SMALLEST, _LARGEST = 1e-37, 1e38
 # PLINK reads an exponent as a 32-bit integer.
 _MIN_LOG10_P = -1e9
+_BGZF_BLOCK_BYTES = 1 << 16
 
 
 def write_table(
@@ -42,6 +46,36 @@ def write_table(
     pl.DataFrame(columns).write_csv(
         file, separator="\t", include_header=header, null_value="NA", quote_style="never"
     )
+
+
+def write_chunks(file: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
+    """Write consecutive rows as one table, under the header of the first chunk."""
+    for number, chunk in enumerate(chunks):
+        write_table(file, chunk, header=number == 0)
+
+
+def write_bgzipped(file: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
+    """As `write_chunks`, in BGZF: gzip in blocks, which any gzip reader takes and tabix can index."""
+    from Bio.bgzf import BgzfWriter
+
+    # On tables of numbers the usual level takes five times as long, and saves a tenth of the size.
+    with BgzfWriter(fileobj=file, compresslevel=1) as compressed:
+        for number, chunk in enumerate(chunks):
+            write_table(text := io.BytesIO(), chunk, header=number == 0)
+            text.seek(0)
+            # For each block that the library cuts from one write, it copies all the rest.
+            shutil.copyfileobj(text, compressed, _BGZF_BLOCK_BYTES)
+
+
+class Md5Writer(io.BufferedIOBase):
+    """Takes the ``digest`` of what passes into a file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.digest = file, hashlib.md5(usedforsecurity=False)
+
+    def write(self, content: Any) -> int:
+        self.digest.update(content)
+        return self._file.write(content)
 
 
 def _printable(column: pl.Series, *, is_exact: bool) -> pl.Series:
@@ -86,27 +120,25 @@ def write_fileset(
 
 
 def write_grm(
-    outputs: Outputs,
-    samples: pl.DataFrame,
-    row_bands: Iterable[tuple[int, NDArray[np.floating]]],
-    n_variants: int,
+    outputs: Outputs, samples: pl.DataFrame, row_bands: Iterable[tuple[int, NDArray[np.floating]]]
 ) -> None:
     """Write a relationship matrix as GCTA's .grm.bin, .grm.N.bin and .grm.id.
 
     Parameters
     ----------
-    row_bands : iterable of (start_row, band)
-        Consecutive bands of rows, each reaching at least to its diagonal.
+    row_bands : iterable of (start_row, (2, n_rows, n_columns) array)
+        Consecutive bands of rows, each reaching at least to its diagonal: the relationships, and each pair's
+        number of variants.
     """
     with outputs.open(".grm.bin") as matrix, outputs.open(".grm.N.bin") as counts:
         n_rows = 0
         for start, band in row_bands:
             if start != n_rows:
                 raise ValueError(f"a band starts at row {start}, but row {n_rows} is next")
-            n_rows += len(band)
-            lower = band[:, :n_rows][np.tri(len(band), n_rows, start, dtype=bool)]
-            matrix.write(lower.astype("<f4", copy=False).data)
-            counts.write(np.full(len(lower), n_variants, "<f4").data)
+            n_rows += band.shape[1]
+            is_lower = np.tri(band.shape[1], band.shape[2], start, dtype=bool)
+            for file, values in zip((matrix, counts), band, strict=True):
+                file.write(values[is_lower].astype("<f4", copy=False).data)
         if n_rows != samples.height:
             raise ValueError(f"the bands hold {n_rows} rows for {samples.height} samples")
     with outputs.open(".grm.id") as file:

@@ -30,6 +30,13 @@ def gram(dosages):
     return x.T @ x / (2 * len(x))
 
 
+def relationships(dosages):
+    """The GRM, and each pair's number of variants."""
+    frequency, called = np.nanmean(dosages, axis=1, keepdims=True) / 2, 1.0 * ~np.isnan(dosages)
+    x = np.nan_to_num(dosages - 2 * frequency) / np.sqrt(2 * frequency * (1 - frequency))
+    return x.T @ x / (called.T @ called), called.T @ called
+
+
 def eigenpairs(dosages):
     values, vectors = np.linalg.eigh(gram(dosages))
     return values[::-1], vectors[:, ::-1]

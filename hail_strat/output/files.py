@@ -1,6 +1,5 @@
 """The files of an analysis."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,15 +18,18 @@ from hail_strat.data.model import Model
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import Settings
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.output import tables
-from hail_strat.output.handoff import HEADERLESS, MERGED, covariate_tables, next_commands
+from hail_strat.methods.relationships import Relationships
+from hail_strat.output import association_files, tables
+from hail_strat.output.handoff import HEADERLESS, MERGED, covariate_tables
+from hail_strat.output.next_steps import next_commands
 from hail_strat.output.summary import summarize
 from hail_strat.output.text import describe
-from hail_strat.pipeline.gram import fitted_matrix, lower_bands
+from hail_strat.pipeline.gram import fitted_relationships, relationship_bands
 from plink_adapter import storage
-from plink_adapter.outputs import Outputs
+from plink_adapter.outputs import SUMMARY, Outputs
 from plink_adapter.writers import GRM_SUFFIXES, p_value_column, write_grm, write_table
 
+_GRAM_RECORD = ".grm.json"
 _Table = tuple[str, pl.DataFrame, dict[str, Any]]
 
 
@@ -63,6 +65,7 @@ def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
         writes=writes,
         inputs=input_files(settings),
         overwrite=output.overwrite,
+        other_record=_GRAM_RECORD,
     )
 
 
@@ -73,32 +76,24 @@ def open_gram_outputs(settings: Settings) -> Outputs:
         writes=GRM_SUFFIXES,
         inputs=input_files(settings),
         overwrite=settings.output.overwrite,
-        record=".grm.json",
+        record=_GRAM_RECORD,
+        other_record=SUMMARY,
     )
 
 
-def association_suffixes(cohort: Cohort) -> list[str]:
-    """They follow from the phenotypes, so they are known only once those are read."""
-    if not cohort.has_several_phenotypes:
-        return [".assoc" for _ in cohort.phenotypes]
-    safe = [re.sub(r"[^\w.+-]", "_", phenotype.name)[:100] for phenotype in cohort.phenotypes]
-    # Some file systems ignore letter case.
-    folded = [name.casefold() for name in safe]
-    return [
-        f".{name}{f'_{i + 1}' if folded.count(folded[i]) > 1 else ''}.assoc" for i, name in enumerate(safe)
-    ]
+def write_relationships(cohort: Cohort, relationships: Relationships, outputs: Outputs) -> None:
+    write_grm(outputs, cohort.samples[relationships.samples], relationship_bands(relationships))
 
 
 def write_fitted_gram(analysis: Analysis, genotypes: Genotypes, outputs: Outputs) -> None:
-    matrix = fitted_matrix(genotypes, analysis.fit)
-    write_grm(outputs, analysis.cohort.samples[matrix.samples], lower_bands(matrix), matrix.n_used)
+    write_relationships(analysis.cohort, fitted_relationships(analysis, genotypes), outputs)
 
 
 def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
     """Stage every file but a GRM. Returns the summary, with the files and the commands to run next."""
     settings = analysis.settings
     name = storage.redact(storage.normalize(settings.output.prefix))
-    summary = summarize(analysis) | {"next": next_commands(analysis, name)}
+    summary = summarize(analysis) | {"next": next_commands(analysis)}
     pool = ThreadPoolExecutor(min(settings.resources.n_threads, FILES_AT_ONCE))
     try:
         jobs = [pool.submit(job, outputs) for job in _jobs(analysis)]
@@ -120,19 +115,12 @@ def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
 def _jobs(analysis: Analysis) -> Iterator[Callable[[Outputs], None]]:
     """The longest come first."""
     if analysis.associations is not None:
-        for number, suffix in enumerate(association_suffixes(analysis.cohort)):
-            yield partial(_write_associations, suffix, analysis, number)
+        yield from association_files.jobs(analysis)
     if analysis.fit.model is not None:
         yield partial(_write_model, analysis.fit.model)
     if (saved := SavedFit.of(analysis)) is not None:
         yield partial(_write_fit, saved, analysis.settings.output.prefix)
     yield from (partial(_write_table, *table) for table in _small_tables(analysis))
-
-
-def _write_associations(suffix: str, analysis: Analysis, phenotype: int, outputs: Outputs) -> None:
-    with outputs.open(suffix) as file:
-        for number, chunk in enumerate(tables.association_chunks(analysis, phenotype, p_value_column)):
-            write_table(file, chunk, header=number == 0)
 
 
 def _write_model(model: Model, outputs: Outputs) -> None:

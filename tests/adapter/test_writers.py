@@ -69,8 +69,9 @@ def test_grm_equals_plinks(public, tmp_path):
         peers.run("plink2", "--bfile", prefix, *flags, "--threads", 1, "--out", tmp_path / "plink")
     square = np.fromfile(tmp_path / "plink.rel.bin", np.float32).reshape(2504, 2504)
     with Outputs(tmp_path / "ours", command="gram", writes=[]) as outputs:
-        bands = ((start, square[start : start + 700].astype(float)) for start in range(0, 2504, 700))
-        write_grm(outputs, open_filesets([prefix]).samples, bands, 55)
+        both = np.stack([square, np.full_like(square, 55)])
+        bands = ((start, both[:, start : start + 700]) for start in range(0, 2504, 700))
+        write_grm(outputs, open_filesets([prefix]).samples, bands)
     for suffix in ("bin", "N.bin", "id"):
         assert (tmp_path / f"ours.grm.{suffix}").read_bytes() == (
             tmp_path / f"plink.grm.{suffix}"

@@ -1,6 +1,6 @@
-"""The real plink2, PLINK 1.9 and BOLT-LMM take our files as they are, and our commands as printed."""
+"""The real plink2, PLINK 1.9 and BOLT-LMM take our files as they are, by the recipes in the docs."""
 
-import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import hail_strat
+import naive
 import peers
 from end_to_end.studies import (
     diseases,
@@ -21,16 +21,24 @@ from end_to_end.studies import (
     write_columns,
     write_fileset,
 )
+from snippets import ROOT, blocks
 
 N = 200
 AGE = 20 + np.arange(N) * 7 % 53
+PLINK2 = "--pheno out.covar.merged --covar out.covar --covar-variance-standardize --remove out.remove"
 
 
-def run_next(printed):
-    chains = [line.removeprefix("Next") for line in printed.splitlines() if line.startswith("Next")]
-    commands = [command for chain in chains for command in chain.split(" && ")]
-    assert commands
-    return "".join(peers.run(*shlex.split(command)) for command in commands)
+def run_plink2(flags):
+    peers.run("plink2", *f"{PLINK2} {flags} --glm hide-covar --out out.plink2".split())
+
+
+def run_recipe(start, page="docs/handoff.md"):
+    """Run the code block that has a line with this start."""
+    (code,) = (code for _, code in blocks(ROOT / page) if f"\n{start}" in f"\n{code}")
+    peers.require(start.split()[0])
+    done = subprocess.run(["bash", "-euc", code], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def assert_same_tests(theirs, ours="out.assoc"):
@@ -52,13 +60,12 @@ def untidy(run):
     columns = {"Height (cm)": heights(N), "ill": np.array(["no", "yes"])[diseases(N)]}
     pd.DataFrame({"Sample": sample_ids(N), **columns}).to_csv("clinic.csv", sep=";", decimal=",", index=False)
     write_columns("covariates", age=AGE, site=np.array(["New York", "Oslo", "Rome"])[np.arange(N) % 3])
-    printed = run("eigenstrat --bfile data --pheno clinic.csv --covar covariates --k 3 --out out --no-report")
+    run("eigenstrat --bfile data --pheno clinic.csv --covar covariates --k 3 --out out --no-report")
     assert list(statuses()[10:12]) == ["related", "low_call_rate"]
-    return printed
 
 
-def test_the_printed_plink2_command_repeats_our_tests(untidy):
-    run_next(untidy)
+def test_plink2_repeats_our_tests(untidy):
+    run_plink2("--bfile data --pheno-name Height_cm ill --1")
     assert_same_tests(read("out.plink2.Height_cm.glm.linear"), "out.Height__cm_.assoc")
     theirs, ours = read("out.plink2.ill.glm.logistic.hybrid"), read("out.ill.assoc")
     assert_array_equal(theirs["OBS_CT"], ours["NMISS"])
@@ -95,44 +102,6 @@ def test_plink_clumps_adjusts_and_meta_analyses_our_tests(run):
     assert_allclose(read("plink.meta")["BETA"], ours["BETA"].dropna(), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("chromosomes", "flags"),
-    [
-        (["Sca100", "Z"], ""),
-        (["1", "2"] * 5, ""),
-        (["1", "34"], ""),
-        (["1", "24"], "--chr-set 24"),
-        (["1", "X"], "--covar sex"),
-    ],
-)
-def test_the_printed_command_has_the_flags_that_the_genome_needs(run, chromosomes, flags):
-    dosages, sex = draw(N, 100), 1 + np.arange(N) // 2 % 2
-    if "X" in chromosomes:
-        dosages[50:, sex == 1] = 2 * (dosages[50:, sex == 1] > 1)
-    write_fileset(
-        "data",
-        dosages,
-        chromosomes=np.repeat(chromosomes, 100 // len(chromosomes)),
-        sex=sex,
-        phenotype=heights(N),
-    )
-    write_columns("sex", SEX=np.array(["male", "female"])[sex - 1])
-    run_next(run(f"eigenstrat --bfile data --k 2 --out out --no-report {flags}"))
-    assert_same_tests(read("out.plink2.PHENO1.glm.linear"))
-
-
-def test_a_cohort_in_several_filesets_gets_a_command_for_each(run):
-    dosages, counts = draw(N, 100), np.arange(N) % 3
-    write_fileset("one", dosages[:50])
-    write_fileset("two", dosages[50:], chromosomes="2", first_variant=50)
-    write_columns("traits", PC1=counts, B=heights(N), C=heights(N, 5), D=heights(N, 6))
-    Path("some").write_text("\n".join(sample_ids(150)))
-    run_next(run("eigenstrat --bfile one two --keep some --pheno traits --1 --k 2 --out out --no-report"))
-    for ours, theirs in (("PC1", "PC1_2"), ("D", "D")):
-        parts = [read(f"out.plink2.{number}.{theirs}.glm.linear") for number in (1, 2)]
-        assert_same_tests(pd.concat(parts), f"out.{ours}.assoc")
-
-
 def test_dosages_are_tested_as_plink2_tests_them(run):
     random = np.random.default_rng(0)
     calls = draw(N, 300, missing=0.02)
@@ -147,7 +116,8 @@ def test_dosages_are_tested_as_plink2_tests_them(run):
         *["--import-dosage", "dosages", "noheader", "format=1", "--fam", "calls.fam", "--make-pgen", "vzs"],
     )
     write_columns("height", HEIGHT=heights(N))
-    run_next(run("eigenstrat --pfile plink2 --pheno height --k 2 --out out"))
+    run("eigenstrat --pfile plink2 --pheno height --k 2 --out out")
+    run_plink2("--pfile plink2 vzs --pheno-name HEIGHT")
     assert_same_tests(read("out.plink2.HEIGHT.glm.linear"))
     assert_array_equal(read("out.assoc")["NMISS"], (~np.isnan(dosages)).sum(axis=1))
 
@@ -183,15 +153,33 @@ def test_bolt_takes_our_files_on_its_own_example(run, public):
     assert_allclose(read("out.bolt")["CHISQ_LINREG"], read("out.assoc")["CHISQ"], rtol=0.02, atol=0.01)
 
 
-@pytest.mark.parametrize("is_sorted", [True, False])
-def test_the_plain_test_of_a_family_cohort_is_sent_to_a_mixed_model_that_runs(run, is_sorted):
-    hail_strat.simulate("populations", out="data", samples=300, variants=3000, families=30)
-    if not is_sorted:
-        Path("data.bim").write_text("".join(Path("data.bim").read_text().splitlines(True)[::-1]))
-    write_columns("age", [f"sample{number + 1}" for number in range(300)], AGE=np.arange(300) % 50)
-    flags = "--pheno data.pheno --pheno-name HEIGHT --covar age --k 2 --no-mixed --no-report"
-    printed = run(f"eigenstrat --bfile data {flags} --out out")
-    assert printed.startswith("Warning: Most samples have close relatives")
-    assert "Nused = 300" in run_next(printed)
-    both = read("out.bolt").merge(read("out.assoc"), on="SNP")
-    assert np.corrcoef(both["BETA_x"], both["BETA_y"])[0, 1] > 0.8
+def test_the_recipes_run_on_an_awkward_cohort(run):
+    """Age, its square and sex as covariates; odd chromosomes, out of order; and constant variants."""
+    n, random = 400, np.random.default_rng(0)
+    dosages, sex, age = draw(n, 1200, missing=0.01), 1 + np.arange(n) // 2 % 2, 50 + np.arange(n) * 7 % 11
+    names = np.repeat(["2", "1", "0", "X", "Y", "MT", "Un_1", "1"], [500, 500, 20, 40, 20, 10, 10, 100])
+    for haploid in (np.ix_(np.isin(names, ["X", "Y"]), sex == 1), names == "MT"):
+        dosages[haploid] = 2 * (dosages[haploid] > 1)
+    dosages[np.ix_(names == "Y", sex == 2)] = np.nan
+    ill = np.where(np.arange(n) < 30, np.nan, diseases(n))
+    dosages[3], dosages[4], dosages[5] = 0, 1, np.isnan(ill)
+    write_fileset("cohort", dosages, chromosomes=names, sex=sex)
+    height = random.normal(size=1000) @ np.nan_to_num(dosages[:1000]) + 15 * random.normal(size=n)
+    write_columns("pheno.tsv", HEIGHT=height, DISEASE=ill)
+    write_columns("covar.tsv", AGE=age, AGE2=age**2, SEX=sex)
+    run("eigenstrat --bfile cohort --pheno pheno.tsv --covar covar.tsv --no-mixed --no-calibrate --out study")
+
+    run_recipe("plink2 --bfile cohort --allow-extra-chr")
+    run_recipe("plink2 --bfile sorted --pheno study.covar.merged --pheno-name HEIGHT")
+    ours = read("study.HEIGHT.assoc").query("CHR in ['1', '2', 'X']")
+    ours.to_csv("ours", sep="\t", index=False, na_rep="NA")
+    assert_same_tests(read("study.plink2.HEIGHT.glm.linear"), "ours")
+    assert read("study.plink2.DISEASE.glm.logistic.hybrid")["P"].notna().mean() > 0.95
+    run_recipe("plink1.9 --bfile sorted")
+    assert read("plink.assoc.logistic")["P"].notna().mean() > 0.95
+    assert "Nused = 400" in run_recipe("bolt ")
+
+    # REGENIE's first step stops at a variant that is constant among the samples that it uses.
+    run_recipe("plink2 --bfile sorted --pheno study.covar.merged --pheno-name DISEASE")
+    common = naive.read_dosages("common")
+    assert common.shape[1] == n - 30 and len(common) > 1000 and np.nanstd(common, axis=1).min() > 0.1

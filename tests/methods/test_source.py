@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hail_strat
 import naive
-from cohorts import ENGINE, as_calls, as_genotypes, random_dosages, sample_table, write_fileset
+from cohorts import ENGINE, as_calls, as_genotypes, random_dosages
 from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.standardized import Standardized
@@ -48,18 +48,6 @@ def test_standardized_matrix_matches_its_twin():
     assert_allclose(matrix.times(thin, precise=True)[matrix.used], x @ thin, atol=1e-6)
     assert_allclose(matrix.transposed_times(tall), x.T @ tall[matrix.used], atol=0.1)
     assert_allclose(matrix.dense(np.flatnonzero(matrix.used)), x, atol=1e-5)
-
-
-def test_gram_is_written_as_gctas_grm_across_tiles(tmp_path):
-    dosages = random_dosages(np.random.default_rng(3), 200, 2100)
-    prefix, expected = write_fileset(tmp_path / "d", dosages), naive.gram(dosages)
-    assert_allclose(hail_strat.gram(prefix, out=tmp_path / "g"), expected, atol=2e-5)
-    hail_strat.pca(prefix, preset="paper", outlier_rounds=0, grm=True, out=tmp_path / "p", no_report=True)
-    for name in ("g", "p"):
-        assert_allclose(
-            np.fromfile(tmp_path / f"{name}.grm.bin", "<f4"), expected[np.tril_indices(2100)], atol=2e-5
-        )
-        assert (tmp_path / f"{name}.grm.id").read_text().split()[1::2] == sample_table(prefix)["IID"].tolist()
 
 
 @pytest.mark.parametrize("preset", ["paper", "default"])

@@ -1,0 +1,97 @@
+"""The command that a run leaves its user to give next."""
+
+import contextlib
+import shlex
+from dataclasses import fields, replace
+
+from hail_strat.data.analysis import Analysis
+from hail_strat.data.keywords import values_of
+from hail_strat.data.settings import ColumnSettings, FilterSettings, QualitySettings, Settings
+from hail_strat.data.source import Source
+from hail_strat.pipeline.design import check_design
+from hail_strat.support import progress
+from hail_strat.support.option_rules import flag_of, words
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+
+#: The flag that reads each format of genotypes.
+_FLAGS = {
+    "bed": "--bfile",
+    "pgen": "--pfile",
+    "vcf": "--vcf",
+    "bcf": "--vcf",
+    "bgen": "--bgen",
+    "geno": "--efile",
+}
+#: The options that say what is studied, and so must be the same in the test.
+_REPEATED = {
+    *(option.name for group in (FilterSettings, QualitySettings, ColumnSettings) for option in fields(group)),
+    "keep_related",
+    "preset",
+}
+
+
+def next_commands(analysis: Analysis) -> list[str]:
+    """Quoted for a shell, and without credentials. Words in capitals stand for what the user must supply."""
+    prefix = storage.normalize(analysis.settings.output.prefix)
+    if analysis.command == "aims":
+        command = ["project", "--bfile", "NEW", "--model", f"{prefix}.model", "--out", "placed"]
+    else:
+        command = _test_with_axes(analysis, prefix)
+    named = [*command, *(path for files in analysis.cohort.source.files for path in files.values())]
+    needs_credentials = any(storage.redact(word) != word for word in named)
+    return [shlex.join(["hail-strat", *command])] if command and not needs_credentials else []
+
+
+def _test_with_axes(analysis: Analysis, prefix: str) -> list[str]:
+    """Empty if the test is done, would be refused, or needs data that is in no file."""
+    if analysis.associations is not None or not analysis.fit.k:
+        return []
+    data, options = _data_flags(analysis.cohort.source), _repeated_flags(analysis.settings)
+    if data is None or options is None:
+        return []
+    if not _can_be_tested(analysis):
+        # Samples that are only placed seldom have a phenotype to come.
+        if analysis.settings.columns.pheno is not None or analysis.command == "project":
+            return []
+        options += ["--pheno", "PHENOTYPES"]
+    return ["eigenstrat", *data, *options, "--eigenvec", f"{prefix}.eigenvec", "--out", f"{prefix}.gwas"]
+
+
+def _data_flags(source: Source) -> list[str] | None:
+    flags = {_FLAGS[kind] for files in source.files for kind in files if kind in _FLAGS}
+    if len(flags) != 1:
+        return None
+    samples = {files.get("sample") for files in source.files}
+    shared = samples.pop() if len(samples) == 1 else None
+    return [*flags, *source.names, *(["--sample", shared] if shared else [])]
+
+
+def _repeated_flags(settings: Settings) -> list[str] | None:
+    """None if a table or a list was given in memory."""
+    flags = []
+    for option, value in values_of(settings):
+        if option.name not in _REPEATED or value == option.default:
+            continue
+        kind = option.metadata["kind"]
+        if isinstance(value, str) and value.startswith("<") and value.endswith(">"):
+            return None
+        if kind == "file" and not isinstance(value, str):
+            return None
+        flags.append(flag_of(option.name, option.metadata))
+        if kind is not bool:
+            flags += (words(value) or []) if kind == "words" else [str(value)]
+    return flags
+
+
+def _can_be_tested(analysis: Analysis) -> bool:
+    """Whether the test would take one of the phenotypes."""
+    cohort = analysis.cohort
+    for phenotype in cohort.phenotypes:
+        # What the check has to say belongs to that run, and not to this one.
+        with contextlib.suppress(InputError), progress.journal():
+            check_design(
+                replace(cohort, phenotypes=[phenotype]), analysis.settings.association, analysis.fit.k
+            )
+            return True
+    return False
