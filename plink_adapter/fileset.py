@@ -1,4 +1,4 @@
-"""One cohort from one or more PLINK filesets."""
+"""A `Fileset` is what the files of every format open to. Here it is made from PLINK's."""
 
 from __future__ import annotations
 
@@ -45,12 +45,44 @@ class Fileset:
     files : list of dict
         Each prefix's files by their format, such as ``"bim"``. They keep any credentials:
         `storage.redact` them before they are shown.
+    labels : Series, optional
+        Each sample's population, where the format has one.
     """
 
     samples: pl.DataFrame
     variants: VariantTable
     parts: tuple[CallReader, ...]
     files: list[dict[str, str]] = field(repr=False)
+    labels: pl.Series | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run tells the opener of any format, beside the locations. Each takes what applies to it.
+
+    Attributes
+    ----------
+    check_count : callable
+        Gets the number of variants as soon as it is known, and may refuse it.
+    sample_file : str, optional
+        The .sample file of a BGEN file.
+    """
+
+    check_count: Callable[[int], None] = lambda count: None
+    sample_file: str | None = None
+    n_threads: int = 1
+
+
+def open_plink(prefixes: Sequence[str], request: Request) -> Fileset:
+    return open_filesets(prefixes, None, request.check_count)
+
+
+def open_bfiles(prefixes: Sequence[str], request: Request) -> Fileset:
+    return open_filesets(prefixes, "bed", request.check_count)
+
+
+def open_pfiles(prefixes: Sequence[str], request: Request) -> Fileset:
+    return open_filesets(prefixes, "pgen", request.check_count)
 
 
 def open_filesets(
@@ -69,12 +101,8 @@ def open_filesets(
     check_count : callable, optional
         Gets the number of variants before their tables are read, and may refuse it.
     """
-    if not prefixes:
-        raise InputError("No fileset was given. Name one with --bfile or --pfile.")
     found = [_find(storage.normalize(prefix), kind) for prefix in prefixes]
-    for (_, first), (_, second) in itertools.combinations(found, 2):
-        if storage.is_same(first[0], second[0]):
-            raise InputError(f"{storage.redact(second[0])} is given twice. Name each fileset once.")
+    check_distinct([paths[0] for _, paths in found])
 
     cohort = read_samples(found[0][1][2])
     if check_count is not None:
@@ -84,7 +112,7 @@ def open_filesets(
     def read_in_turn() -> Iterator[pl.DataFrame]:
         for part_kind, (calls_file, variant_file, sample_file) in found:
             if parts:
-                _check_same_samples(cohort, found[0][1][2], read_samples(sample_file), sample_file)
+                check_same_samples(cohort, found[0][1][2], read_samples(sample_file), sample_file)
             # The tables take long to read, and belong to the genotypes as they are now.
             version, n_variants = FileVersion.of(calls_file), 0
             for frame in read_variants(variant_file):
@@ -124,7 +152,7 @@ def _find(prefix: str, kind: Kind | None) -> tuple[Kind, list[str]]:
     expected = " or ".join(f"{stem}.{each}" for each in _EXTENSIONS if kind in (None, each))
     raise InputError(
         f"Cannot find {expected}: it does not exist. Give the prefix that the three files of a PLINK "
-        "fileset share. A VCF or .ped file must be converted first, with plink2 --make-pgen."
+        "fileset share. Other formats have the flags --vcf, --bgen and --efile."
     )
 
 
@@ -147,7 +175,13 @@ def _first_existing(stem: str, extensions: tuple[str, ...], query: str) -> str:
     )
 
 
-def _check_same_samples(first: pl.DataFrame, first_file: str, other: pl.DataFrame, other_file: str) -> None:
+def check_distinct(locations: Sequence[str]) -> None:
+    for first, second in itertools.combinations(locations, 2):
+        if storage.is_same(first, second):
+            raise InputError(f"{storage.redact(second)} is given twice. Name each fileset once.")
+
+
+def check_same_samples(first: pl.DataFrame, first_file: str, other: pl.DataFrame, other_file: str) -> None:
     if first.height != other.height:
         difference = f"{first.height:,} samples against {other.height:,}"
     elif len(rows := ((first["FID"] != other["FID"]) | (first["IID"] != other["IID"])).arg_true()):

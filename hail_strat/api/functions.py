@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import os
+from dataclasses import Field
 from typing import Any
 
 from hail_strat.api.running import run, run_gram
 from hail_strat.data.keywords import DEMO_OPTIONS, options_of
+from hail_strat.inputs.formats import DATA_OPTIONS
 from hail_strat.result import Result
 from hail_strat.support.option_rules import File
 from hail_strat.support.signatures import with_keywords
 
 
-@with_keywords(options_of("pca"))
-def pca(data: Any, **options: Any) -> Result:
+def _keywords_of(command: str) -> list[Field[Any]]:
+    return [*DATA_OPTIONS, *options_of(command)]
+
+
+@with_keywords(_keywords_of("pca"))
+def pca(data: Any = None, **options: Any) -> Result:
     """Principal axes of ancestry, with outliers, Tracy-Widom statistics and a model for `project`.
 
     Parameters
     ----------
-    data : MatrixTable, PLINK prefix, or list of prefixes
+    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
 
     Examples
     --------
@@ -28,9 +34,9 @@ def pca(data: Any, **options: Any) -> Result:
     return run("pca", data, options)
 
 
-@with_keywords(options_of("eigenstrat"))
+@with_keywords(_keywords_of("eigenstrat"))
 def eigenstrat(
-    data: Any, phenotype: File | None = None, covariates: File | None = None, **options: Any
+    data: Any = None, phenotype: File | None = None, covariates: File | None = None, **options: Any
 ) -> Result:
     """`pca`, then a test of every variant with the axes regressed out (Price et al. 2006).
 
@@ -39,7 +45,7 @@ def eigenstrat(
 
     Parameters
     ----------
-    data : MatrixTable, PLINK prefix, or list of prefixes
+    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
     phenotype, covariates : File | None
         A file or DataFrame with sample IDs; for a MatrixTable also column expressions or field names; for a
         fileset also Series indexed by IID, or arrays in the order of the .fam.
@@ -53,13 +59,13 @@ def eigenstrat(
     return run("eigenstrat", data, {"phenotype": phenotype, "covariates": covariates, **options})
 
 
-@with_keywords(options_of("project"))
-def project(data: Any, model: File | None = None, **options: Any) -> Result:
+@with_keywords(_keywords_of("project"))
+def project(data: Any = None, model: File | None = None, **options: Any) -> Result:
     """Place samples on saved axes or a saved panel, by least squares corrected for shrinkage.
 
     Parameters
     ----------
-    data : MatrixTable, PLINK prefix, or list of prefixes
+    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
     model : File
         The path of a P.model, or the result that it would be written from.
 
@@ -71,13 +77,13 @@ def project(data: Any, model: File | None = None, **options: Any) -> Result:
     return run("project", data, {"model": model, **options})
 
 
-@with_keywords(options_of("laplacian"))
-def laplacian(data: Any, **options: Any) -> Result:
+@with_keywords(_keywords_of("laplacian"))
+def laplacian(data: Any = None, **options: Any) -> Result:
     """Laplacian eigenfunctions of the graph of similar samples (Zhang 2010).
 
     Parameters
     ----------
-    data : MatrixTable, PLINK prefix, or list of prefixes
+    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
 
     Examples
     --------
@@ -86,13 +92,13 @@ def laplacian(data: Any, **options: Any) -> Result:
     return run("laplacian", data, options)
 
 
-@with_keywords(options_of("aims"))
-def aims(data: Any, size: int | None = None, **options: Any) -> Result:
+@with_keywords(_keywords_of("aims"))
+def aims(data: Any = None, size: int | None = None, **options: Any) -> Result:
     """A panel of ancestry-informative markers, chosen without labels.
 
     Parameters
     ----------
-    data : MatrixTable, PLINK prefix, or list of prefixes
+    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
     size : int
         The number of variants in the panel.
 
@@ -103,8 +109,8 @@ def aims(data: Any, size: int | None = None, **options: Any) -> Result:
     return run("aims", data, {"size": size, **options})
 
 
-@with_keywords(options_of("gram"))
-def gram(data: Any, **options: Any) -> Any:
+@with_keywords(_keywords_of("gram"))
+def gram(data: Any = None, **options: Any) -> Any:
     """The normalised Gram matrix X'X / 2M, in input order: a BlockMatrix for a MatrixTable, else an array.
 
     By default it is of every polymorphic autosomal variant and every sample that has a call, as with
@@ -112,7 +118,7 @@ def gram(data: Any, **options: Any) -> Any:
 
     Parameters
     ----------
-    data : MatrixTable, PLINK prefix, or list of prefixes
+    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
 
     Examples
     --------

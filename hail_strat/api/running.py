@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from hail_strat.data.keywords import settings_of, without_data
+from hail_strat.inputs.formats import named_data
 from hail_strat.output import files
 from hail_strat.output.views import view_of
 from hail_strat.pipeline.commands import analyse
@@ -21,6 +22,7 @@ from plink_adapter.writers import write_grm
 def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = None) -> Result:
     """``owner`` is the command that the files belong to, if it is another."""
     check_not_forked()
+    data, keywords = named_data(data, keywords)
     settings = settings_of(command, keywords)
     with contextlib.ExitStack() as stack:
         journal = stack.enter_context(progress.journal())
@@ -46,6 +48,7 @@ def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = N
 
 def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
     check_not_forked()
+    data, keywords = named_data(data, keywords)
     settings = settings_of("gram", keywords)
     with contextlib.ExitStack() as stack:
         outputs = (

@@ -73,13 +73,11 @@ def _dispatch(command: str, given: dict[str, Any]) -> str:
         return f"Wrote {study.prefix}.bed .bim .fam .pheno .truth.tsv .variants.tsv"
     from hail_strat.api import demo
     from hail_strat.api.running import run as run_command
-    from hail_strat.inputs.plink import Prefixes
 
     if command == "demo":
         return repr(demo(**given))
-    bfile, pfile, path = (given.pop(name, None) for name in ("bfile", "pfile", "mt"))
-    if path is None:
-        return repr(run_command(command, Prefixes(bfile or pfile, "bed" if bfile else "pgen"), given))
+    if (path := given.pop("mt", None)) is None:
+        return repr(run_command(command, None, given))
     from hail_strat.inputs.hail.session import stored_matrix_table
 
     with stored_matrix_table(path, given.get("spark")) as mt:

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 
 from hail_strat.data.keywords import OPTIONS
+from hail_strat.inputs.formats import FORMATS
 from hail_strat.support.option_rules import did_you_mean, flag_of
 from plink_adapter.errors import InputError
 
 #: What users of PLINK and smartpca type for our flags.
 _SYNONYMS = {
-    "--maf": "--min-maf",
-    "--geno": "--max-missing",
-    "--mind": "--min-call-rate",
     "--pca": "--k",
     "--numoutevec": "--k",
     "--indep-pairwise": "--prune-r2",
@@ -32,9 +30,9 @@ _ADVICE = {
         "It is never needed: leave it out.",
     ),
     **dict.fromkeys(
-        ("--vcf", "--bcf", "--bgen", "--file", "--ped"),
-        "Convert the data with plink2 --make-pgen, and give that as --pfile.",
+        ("--file", "--ped"), "Convert the data with plink2 --make-pgen, and give that as --pfile."
     ),
+    "--bcf": "--vcf reads BCF too.",
     **dict.fromkeys(
         ("--glm", "--linear", "--logistic", "--assoc"), "eigenstrat always tests; see its --test."
     ),
@@ -48,7 +46,7 @@ def check_flags(arguments: Sequence[str], known: list[str], command: str) -> Non
     for flag in flags:
         if flag not in known:
             raise InputError(f"{command} has no option {flag}.{_hint(flag, known, command)}")
-        if flags.count(flag) > 1 and flag not in ("--bfile", "--pfile"):
+        if flags.count(flag) > 1 and flag.removeprefix("--") not in FORMATS:
             raise InputError(f"{flag} is given twice. Give it once.")
 
 

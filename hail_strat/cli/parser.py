@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from hail_strat.cli.hints import check_flags
 from hail_strat.data.keywords import DEMO_OPTIONS, OPTIONS, options_of
+from hail_strat.inputs.formats import DATA_OPTIONS, FORMATS
 from hail_strat.support.option_rules import did_you_mean, flag_of, help_of
 from hail_strat.support.version import __version__
 from plink_adapter.errors import InputError
@@ -30,7 +31,7 @@ _EXAMPLES = {
     "aims": "--bfile data --size 100 --out panel",
     "simulate": "--design admixed --samples 1000 --variants 20000 --out data",
 }
-
+_DATA_USAGE = "(--bfile P... | --pfile P... | --vcf F... | --bgen F... | --efile P... | --mt PATH) "
 
 _Formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=32)
 
@@ -59,7 +60,7 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     top.add_argument("--version", action="version", version=f"hail-strat {__version__}")
     commands = top.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for name, text in COMMANDS.items():
-        data = "" if name in ("demo", "simulate") else "(--bfile P... | --pfile P... | --mt PATH) "
+        data = "" if name in ("demo", "simulate") else _DATA_USAGE
         parser = commands.add_parser(
             name,
             help=text,
@@ -91,12 +92,14 @@ def _add_flags(parser: argparse.ArgumentParser, command: str) -> list[str]:
     elif command == "demo":
         declared = DEMO_OPTIONS
     else:
-        declared = [option for option in options_of(command) if option.name != "out"]
+        declared = [
+            option for option in (*DATA_OPTIONS, *options_of(command)) if option.name not in ("out", *FORMATS)
+        ]
         groups["input"] = parser.add_argument_group("input")
         data = groups["input"].add_mutually_exclusive_group(required=True)
-        for flag, kind in (("--bfile", "PLINK 1"), ("--pfile", "PLINK 2")):
-            text = f"{kind} fileset; several are one cohort split by chromosome"
-            actions.append(data.add_argument(flag, nargs="+", action="extend", metavar="P", help=text))
+        for option in (option for option in DATA_OPTIONS if option.name in FORMATS):
+            shown = {key: option.metadata[key] for key in ("help", "metavar")}
+            actions.append(data.add_argument(flag_of(option.name), nargs="+", action="extend", **shown))
         actions.append(data.add_argument("--mt", metavar="PATH", help="a stored Hail MatrixTable"))
     for option in declared:
         title = option.metadata.get("group", "the study")

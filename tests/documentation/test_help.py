@@ -13,7 +13,7 @@ from snippets import ROOT
 
 COMMANDS = ["pca", "eigenstrat", "project", "laplacian", "aims", "simulate", "demo"]
 #: These name the data, which is a function's first argument; or have another name as a keyword.
-NOT_KEYWORDS = {"help", "bfile", "pfile", "mt", "1"}
+NOT_KEYWORDS = {"help", "mt", "1"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,41 +1,23 @@
-"""PLINK filesets as the input of a run."""
+"""Genotype files of any format as the input of a run."""
 
 import contextlib
-import os
+import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from hail_strat.data import limits
 from hail_strat.data.settings import EntrySettings, ResourceSettings, Settings
 from hail_strat.data.source import Readers
-from hail_strat.inputs.interface import Input
+from hail_strat.inputs.formats import FORMATS, GenotypeFiles
+from hail_strat.inputs.interface import Input, OwnColumns
 from plink_adapter import storage
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import Kind, open_filesets
+from plink_adapter.fileset import Fileset, Request
 
 
 @dataclass(frozen=True)
-class Prefixes:
-    """Filesets of one cohort. Without a ``kind``, whichever files exist decide it."""
-
-    locations: list[storage.Location]
-    kind: Kind | None = None
-
-    @classmethod
-    def of(cls, data: Any) -> "Prefixes":
-        locations = list(data) if isinstance(data, list | tuple) else [data]
-        if not all(isinstance(location, str | os.PathLike) for location in locations):
-            raise InputError(
-                f"The data is a {type(data).__name__}. Give a MatrixTable, a PLINK prefix or a list of "
-                "prefixes."
-            )
-        return cls(locations)
-
-
-@dataclass(frozen=True)
-class PlinkSource:
+class FileSource:
     names: list[str]
     files: list[dict[str, str]] = field(repr=False)
     parts: tuple[CallReader, ...]
@@ -52,14 +34,23 @@ class PlinkSource:
             yield Readers(self.parts, cluster)
 
 
+def open_fileset(files: GenotypeFiles, request: Request) -> Fileset:
+    opener = pkgutil.resolve_name(FORMATS[files.format].opener)
+    fileset: Fileset = opener([*map(storage.normalize, files.locations)], request)
+    return fileset
+
+
 @contextlib.contextmanager
-def open_plink(prefixes: Prefixes, settings: Settings) -> Iterator[Input]:
+def open_files(files: GenotypeFiles, settings: Settings) -> Iterator[Input]:
     if settings.entries != EntrySettings():
         raise InputError(
             "--call-field and --dosage-field name entry fields of a MatrixTable. Leave them out for a "
             "fileset."
         )
-    fileset = open_filesets(prefixes.locations, prefixes.kind, limits.check_stored_variants)
-    source = PlinkSource([*map(storage.redact, prefixes.locations)], fileset.files, fileset.parts)
+    request = Request(limits.check_stored_variants, files.sample, settings.resources.n_threads)
+    fileset = open_fileset(files, request)
+    source = FileSource([*map(storage.redact, files.locations)], fileset.files, fileset.parts)
+    labels = fileset.labels if settings.columns.labels is None else None
+    columns = OwnColumns(labels=None if labels is None else [labels])
     with source.reopen(settings.resources) as readers:
-        yield Input(source, fileset.samples, fileset.variants, readers)
+        yield Input(source, fileset.samples, fileset.variants, readers, columns)

@@ -1,0 +1,108 @@
+"""The formats of genotype files: their flags, their extensions, and what opens them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any, NamedTuple
+
+from hail_strat.support.option_rules import File, option
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+
+
+class Format(NamedTuple):
+    #: A function from locations and a `Request` to a `Fileset`. It is imported when the format is read.
+    opener: str
+    #: The endings by which a path shows this format.
+    extensions: tuple[str, ...] = ()
+
+
+#: By flag. "plink" is a prefix of either kind, which the files that exist decide.
+FORMATS = {
+    "plink": Format("plink_adapter.fileset:open_plink"),
+    "bfile": Format("plink_adapter.fileset:open_bfiles"),
+    "pfile": Format("plink_adapter.fileset:open_pfiles"),
+    "vcf": Format(
+        "hail_strat.inputs.vcf.opening:open_vcf", (".vcf", ".vcf.gz", ".vcf.bgz", ".vcf.zst", ".bcf")
+    ),
+    "bgen": Format("plink_adapter.bgen:open_bgen", (".bgen",)),
+    "efile": Format("plink_adapter.eigensoft:open_eigensoft", (".geno", ".snp", ".ind")),
+}
+
+_files = partial(option, None, group="input", kind="file", metavar="F")
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Several files of one format are one cohort, split by chromosome."""
+
+    bfile: File | None = _files("PLINK 1 fileset; several are one cohort split by chromosome", metavar="P")
+    pfile: File | None = _files("PLINK 2 fileset, or several", metavar="P")
+    vcf: File | None = _files("VCF, plain or compressed, or BCF; or several")
+    bgen: File | None = _files("BGEN file, or several")
+    efile: File | None = _files("EIGENSOFT's P.geno, P.snp and P.ind; or several", metavar="P")
+    sample: File | None = _files("the .sample file of a BGEN file")
+
+
+DATA_OPTIONS = fields(DataOptions)
+
+
+@dataclass(frozen=True)
+class GenotypeFiles:
+    """The files of one cohort, in a ``format`` of `FORMATS`."""
+
+    format: str
+    locations: list[str]
+    sample: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.sample is not None and self.format != "bgen":
+            raise InputError("--sample names the samples of a BGEN file. Leave it out, or give --bgen.")
+
+    @classmethod
+    def of(cls, data: Any, format: str | None = None, sample: Any = None) -> "GenotypeFiles":
+        """``data`` is one or several paths. Without a ``format``, their extensions say it."""
+        given = list(data) if isinstance(data, list | tuple) else [data]
+        for each in (*given, *([] if sample is None else [sample])):
+            if not isinstance(each, str | os.PathLike):
+                raise InputError(
+                    f"The data is a {type(each).__name__}. Give a MatrixTable, an array of dosages, a PLINK "
+                    "prefix, the path of a VCF, BCF, BGEN or .geno file, or a list of prefixes or paths."
+                )
+        if not given:
+            raise InputError("The list of genotype files is empty. Name at least one.")
+        locations = [os.fspath(each) for each in given]
+        return cls(format or _common_format(locations), locations, sample and os.fspath(sample))
+
+
+def named_data(data: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The data, whether it came as the first argument or as one of `DataOptions`; and the other keywords."""
+    others = dict(keywords)
+    given = {option.name: others.pop(option.name, None) for option in DATA_OPTIONS}
+    sample = given.pop("sample")
+    named = {name: value for name, value in {"data": data, **given}.items() if value is not None}
+    if len(named) != 1:
+        fault = f"{' and '.join(named)} both name genotypes" if named else "No genotypes were given"
+        raise InputError(f"{fault}. Give the first argument, or one of {'=, '.join(given)}=.")
+    ((name, value),) = named.items()
+    if name == "data" and sample is None:
+        return data, others
+    return GenotypeFiles.of(value, None if name == "data" else name, sample), others
+
+
+def _common_format(locations: Sequence[str]) -> str:
+    by_format = {_format_of(location): location for location in locations}
+    if len(by_format) > 1:
+        first, second, *_ = map(storage.redact, by_format.values())
+        raise InputError(f"{first} and {second} differ in format. Give one cohort's files in one format.")
+    return next(iter(by_format))
+
+
+def _format_of(location: str) -> str:
+    path, query = storage.split_query(storage.normalize(location))
+    name = next((name for name, each in FORMATS.items() if path.lower().endswith(each.extensions)), "plink")
+    if name == "plink" or storage.exists(path + query):
+        return name
+    # A PLINK prefix may end like the file that it was converted from.
+    return "plink" if any(storage.exists(path + ending + query) for ending in (".bed", ".pgen")) else name
