@@ -9,9 +9,15 @@ from hail_strat.support.version import __version__ as __version__
 from plink_adapter.errors import InputError as InputError
 
 def aims(
-    data: Any,
+    data: Any = None,
     size: int | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -102,10 +108,16 @@ def demo(
     """
 
 def eigenstrat(
-    data: Any,
+    data: Any = None,
     phenotype: File | None = None,
     covariates: File | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -188,8 +200,14 @@ def eigenstrat(
     """
 
 def gram(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -235,8 +253,14 @@ def gram(
     """
 
 def laplacian(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -301,8 +325,14 @@ def laplacian(
     """
 
 def pca(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -371,9 +401,15 @@ def pca(
     """
 
 def project(
-    data: Any,
+    data: Any = None,
     model: File | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
     seed: int = 0,
     keep: File | None = None,
     remove: File | None = None,
