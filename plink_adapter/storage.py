@@ -6,8 +6,9 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from plink_adapter.errors import InputError
@@ -74,6 +75,11 @@ def explained(action: str, location: str) -> Iterator[None]:
     except failures as error:
         # Not chained: the client's own message and traceback may quote credentials.
         raise InputError(f"Cannot {action} {redact(location)}: {_cause(error, location)}") from None
+
+
+def explained_temporary() -> AbstractContextManager[None]:
+    """`explained`, for a file in the system's temporary folder."""
+    return explained("keep temporary data (TMPDIR moves it) in", tempfile.gettempdir())
 
 
 def _cause(error: Exception, location: str) -> str:

@@ -1,0 +1,186 @@
+"""The genotypes of a BGEN file, decoded by the `bgen` library.
+
+The library opens local files only, and never releases the GIL. So the records that are needed are fetched by
+byte range and inflated here, which is most of the work, and handed to it as a small file of their own.
+"""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import os
+import struct
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import bgen.reader
+import numpy as np
+from numpy.typing import NDArray
+
+from plink_adapter import bed, packing, storage
+from plink_adapter.bgen_index import HEADER, LAYOUT_2, Places
+from plink_adapter.errors import InputError
+from plink_adapter.versions import FileVersion
+
+# It calls `logging.debug`, which would give the user's root logger a handler that repeats all our messages.
+bgen.reader.logging = logging.getLogger("bgen")  # type: ignore[attr-defined]
+
+_zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+_INFLATERS = {"zlib": zlib.decompressobj, "zstd": _zstd.ZstdDecompressor}
+#: Genotypes that are decoded at a time, to stay in the cache; and steps that are fetched at a time.
+_STEP_GENOTYPES, _STEPS_PER_FETCH = 1 << 18, 32
+#: How a variant's genotypes begin: samples, alleles, and the least and greatest ploidy.
+_BLOCK = struct.Struct("<IHBB")
+#: A variant without names or position, whose two alleles are empty; then the length of its genotypes.
+_NAMELESS = struct.Struct("<10xH8xI")
+
+Rows = NDArray[np.int64]
+
+
+class _Fractions(Exception):
+    """A file has turned out to hold more than hard calls."""
+
+
+@dataclass(frozen=True)
+class BgenReader:
+    """A `CallReader`. A haploid genotype counts twice, and a multi-allelic variant is missing throughout.
+
+    ``calls`` is a temporary copy of all the packed calls, which a pickle leaves behind.
+    """
+
+    version: FileVersion
+    n_samples: int
+    n_variants: int
+    compression: str
+    places: Places = field(repr=False)
+    ref_first: bool
+    has_dosages: bool = True
+    calls: NDArray[np.uint8] | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "calls": None}
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.calls is not None
+
+    def check_unchanged(self) -> None:
+        self.version.check()
+
+    def read(self, rows: Rows) -> tuple[NDArray[np.uint8], Rows]:
+        if self.calls is not None:
+            return self.calls, rows
+        wanted, index = np.unique(rows, return_inverse=True)
+        packed = np.empty((len(wanted), bed.row_bytes(self.n_samples)), np.uint8)
+        for part, dosages in self._steps(wanted):
+            packed[part] = packing.pack_dosages(dosages)
+        return packed, index
+
+    def read_dosages(self, rows: Rows) -> NDArray[np.float32]:
+        wanted, index = np.unique(rows, return_inverse=True)
+        result = np.empty((len(wanted), self.n_samples), np.float32)
+        for part, dosages in self._steps(wanted):
+            result[part] = dosages
+        return result if np.array_equal(wanted, rows) else result[index]
+
+    def with_hard_calls_copied(self, n_threads: int) -> BgenReader:
+        """Only decoding tells whether there are dosages. It stops at the first, or else its work is kept."""
+
+        def pack(first: int) -> NDArray[np.uint8]:
+            pieces = []
+            for _, dosages in self._steps(np.arange(first, min(first + length, self.n_variants))):
+                if packing.has_fractions(dosages):
+                    raise _Fractions
+                pieces.append(packing.pack_dosages(dosages))
+            return np.concatenate(pieces)
+
+        length = self._step * _STEPS_PER_FETCH
+        firsts, at_once = range(0, self.n_variants, length), 4 * n_threads
+        with ThreadPoolExecutor(n_threads) as pool:
+            rounds = (pool.map(pack, firsts[n : n + at_once]) for n in range(0, len(firsts), at_once))
+            try:
+                calls = packing.map_temporary(piece for pieces in rounds for piece in pieces)
+            except _Fractions:
+                return self
+        return replace(self, has_dosages=False, calls=calls.reshape(self.n_variants, -1))
+
+    @property
+    def _step(self) -> int:
+        return max(1, _STEP_GENOTYPES // self.n_samples)
+
+    def _steps(self, wanted: Rows) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+        """A1 dosages of the ascending rows, a few at a time."""
+        self.version.check_quickly()
+        for first in range(0, len(wanted), self._step * _STEPS_PER_FETCH):
+            rows = wanted[first : first + self._step * _STEPS_PER_FETCH]
+            starts, ends = self.places.ranges(rows)
+            fetched = bed.read_records(self.version.location, starts, ends)
+            records = np.split(fetched, np.cumsum(ends - starts)[:-1])
+            for start in range(0, len(rows), self._step):
+                step = slice(start, start + self._step)
+                dosages = self._decode(rows[step].tolist(), records[step])
+                yield slice(first + start, first + start + len(dosages)), dosages
+
+    def _decode(self, rows: list[int], records: list[NDArray[np.uint8]]) -> NDArray[np.float32]:
+        blocks = [self._inflate(row, record.data) for row, record in zip(rows, records, strict=True)]
+        biallelic = [(place, block) for place, block in enumerate(blocks) if block is not None]
+        parts = [HEADER.pack(HEADER.size, HEADER.size, len(biallelic), self.n_samples, b"bgen")]
+        parts.append(struct.pack("<I", LAYOUT_2))
+        for _, block in biallelic:
+            parts += (_NAMELESS.pack(2, len(block)), block)
+        dosages = np.full((len(rows), self.n_samples), np.nan, np.float32)
+        # In a folder, since Windows lets no one else open a temporary file.
+        with storage.explained_temporary(), tempfile.TemporaryDirectory() as folder:
+            storage.write_bytes(path := os.path.join(folder, "excerpt.bgen"), b"".join(parts))
+            with bgen.reader.BgenReader(path, delay_parsing=True) as variants:
+                for (place, block), variant in zip(biallelic, variants, strict=True):
+                    try:
+                        dosages[place] = variant.alt_dosage
+                    except ValueError as error:
+                        raise self._damaged(rows[place], str(error)) from None
+                    if _BLOCK.unpack_from(block)[2] < 2:
+                        dosages[place] *= np.array([np.nan, 2, 1], np.float32)[variant.ploidy]
+        # As plink2 stores them, which also makes hard calls whole again after the library's float32 division.
+        dosages *= packing.STEPS
+        np.rint(dosages, out=dosages)
+        dosages /= packing.STEPS
+        return dosages if self.ref_first else np.subtract(2, dosages, out=dosages)
+
+    def _inflate(self, row: int, record: memoryview) -> bytes | None:
+        """A variant's probabilities as an uncompressed file holds them; None unless it is biallelic."""
+        content = record[4 : 4 + int.from_bytes(record[:4], "little")]
+        if self.compression == "none":
+            block, is_whole = bytes(content), True
+        else:
+            inflater = _INFLATERS[self.compression]()
+            try:
+                # No more than a biallelic variant can take, at 32 bits.
+                block = inflater.decompress(content[4:], 16 + 9 * self.n_samples)
+            except (zlib.error, _zstd.ZstdError) as error:
+                raise self._damaged(row, str(error)) from None
+            is_whole = inflater.eof and len(block) == int.from_bytes(content[:4], "little")
+        n_samples, n_alleles, _, max_ploidy = _BLOCK.unpack_from(block[: _BLOCK.size].ljust(_BLOCK.size))
+        if n_samples != self.n_samples:
+            raise self._damaged(row, f"it counts {n_samples:,} samples, and the header {self.n_samples:,}")
+        if n_alleles != 2:
+            return None
+        if max_ploidy > 2:
+            raise InputError(
+                f"{storage.redact(self.version.location)}, variant {row + 1:,}: the ploidy is {max_ploidy}. "
+                "Give haploid or diploid genotypes."
+            )
+        if not is_whole:
+            raise self._damaged(row, "its genotypes do not have the stated length")
+        return block
+
+    def _damaged(self, row: int, cause: str) -> InputError:
+        self.version.check_quickly()
+        return InputError(
+            f"{storage.redact(self.version.location)} is damaged at variant {row + 1:,} (byte "
+            f"{self.places.ranges(np.array([row]))[0][0]:,}): {cause}. Copy or export it again."
+        )

@@ -1,0 +1,40 @@
+"""The companions of BGEN and EIGENSOFT files, whose fields are parted by spaces and never quoted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+from plink_adapter.text import read_chunks, shown, single_tabs, split_lines
+
+
+def read_fields(location: str) -> Iterator[pl.DataFrame]:
+    """Successive lines that are not blank: each one's number, LINE, and its list of FIELDS."""
+    first_line = 1
+    for chunk in read_chunks(location):
+        lines = split_lines(single_tabs(chunk)).to_frame("FIELDS").with_row_index("LINE", first_line)
+        yield lines.filter(pl.col("FIELDS") != "").with_columns(pl.col("FIELDS").str.split("\t"))
+        first_line += lines.height
+
+
+def field(number: int) -> pl.Expr:
+    """One field of each line; null where the line is too short."""
+    return pl.col("FIELDS").list.get(number, null_on_oob=True)
+
+
+def refuse_lines(lines: pl.DataFrame, is_bad: pl.Expr, location: str, fault: str) -> None:
+    """Raise `InputError` for the first line that ``is_bad``, if there is one."""
+    if (bad := lines.filter(is_bad)).height:
+        raise InputError(
+            f"{storage.redact(location)}, line {bad['LINE'][0]}: {shown(' '.join(bad['FIELDS'][0]))} "
+            f"{fault}. Correct the line."
+        )
+
+
+def sex_codes(sex: pl.Expr) -> pl.Expr:
+    """1 male, 2 female, 0 unknown."""
+    codes = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
+    return sex.str.to_lowercase().replace_strict(codes, default=0, return_dtype=pl.Int8)

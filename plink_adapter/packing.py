@@ -1,0 +1,40 @@
+"""Hard calls, in the coding of a .bed file, for formats that do not hold them so."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plink_adapter import bed, storage, whole_dosages
+
+#: A .pgen holds dosages in these steps of an allele.
+STEPS = 1 << 14
+#: plink2 makes a hard call of a dosage that is within 0.1 of a whole number.
+_CALL_STEPS = STEPS // 10
+
+
+def pack_dosages(dosages: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """The calls that a .pgen of these A1 dosages (n_variants, n_samples) gives. NaN is missing."""
+    # The draws of `whole_dosages` are of the other allele, as for a .pgen.
+    others = 2 - dosages
+    nearest = np.rint(others)
+    is_certain = np.abs(others - nearest) < (_CALL_STEPS + 0.5) / STEPS
+    with np.errstate(invalid="ignore"):
+        counts = (nearest.astype(np.uint8) & 3) | (~is_certain).view(np.uint8) * whole_dosages.MISSING
+    whole_dosages.fill_missing(counts, others)
+    return bed.pack(2 - counts.view(np.int8))
+
+
+def has_fractions(dosages: NDArray[np.float32]) -> bool:
+    return bool((dosages > np.floor(dosages)).any())
+
+
+def map_temporary(pieces: Iterable[bytes | NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    """The pieces end to end, in a mapped file without a name, which goes when the array does."""
+    with storage.explained_temporary(), tempfile.TemporaryFile() as file:
+        file.writelines(map(memoryview, pieces))
+        file.flush()
+        return np.asarray(np.memmap(file, np.uint8, "r"))
