@@ -66,11 +66,14 @@ class Request:
         Gets the number of variants as soon as it is known, and may refuse it.
     sample_file : str, optional
         The .sample file of a BGEN file.
+    ref_first : bool
+        Whether the first allele of a BGEN variant is REF, so that A1 is the second.
     """
 
     check_count: Callable[[int], None] = lambda count: None
     sample_file: str | None = None
     n_threads: int = 1
+    ref_first: bool = False
 
 
 def open_plink(prefixes: Sequence[str], request: Request) -> Fileset:

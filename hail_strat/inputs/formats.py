@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ FORMATS = {
         "hail_strat.inputs.vcf.opening:open_vcf", (".vcf", ".vcf.gz", ".vcf.bgz", ".vcf.zst", ".bcf")
     ),
     "bgen": Format("plink_adapter.bgen:open_bgen", (".bgen",)),
-    "efile": Format("plink_adapter.eigensoft:open_eigensoft", (".geno", ".snp", ".ind")),
+    "efile": Format("plink_adapter.eigensoft:open_eigensoft", (".geno", ".tgeno", ".snp", ".ind")),
 }
 
 _files = partial(option, None, group="input", kind="file", metavar="F")
@@ -43,6 +43,9 @@ class DataOptions:
     bgen: File | None = _files("BGEN file, or several")
     efile: File | None = _files("EIGENSOFT's P.geno, P.snp and P.ind; or several", metavar="P")
     sample: File | None = _files("the .sample file of a BGEN file")
+    ref_first: bool = option(
+        False, "a BGEN file's first allele is REF, as in UK Biobank: A1 is then its second", group="input"
+    )
 
 
 DATA_OPTIONS = fields(DataOptions)
@@ -55,10 +58,13 @@ class GenotypeFiles:
     format: str
     locations: list[str]
     sample: str | None = None
+    ref_first: bool = False
 
     def __post_init__(self) -> None:
         if self.sample is not None and self.format != "bgen":
             raise InputError("--sample names the samples of a BGEN file. Leave it out, or give --bgen.")
+        if self.ref_first and self.format != "bgen":
+            raise InputError("--ref-first orders the alleles of a BGEN file. Leave it out, or give --bgen.")
 
     @classmethod
     def of(cls, data: Any, format: str | None = None, sample: Any = None) -> "GenotypeFiles":
@@ -80,15 +86,16 @@ def named_data(data: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]
     """The data, whether it came as the first argument or as one of `DataOptions`; and the other keywords."""
     others = dict(keywords)
     given = {option.name: others.pop(option.name, None) for option in DATA_OPTIONS}
-    sample = given.pop("sample")
+    sample, ref_first = given.pop("sample"), bool(given.pop("ref_first"))
     named = {name: value for name, value in {"data": data, **given}.items() if value is not None}
     if len(named) != 1:
         fault = f"{' and '.join(named)} both name genotypes" if named else "No genotypes were given"
         raise InputError(f"{fault}. Give the first argument, or one of {'=, '.join(given)}=.")
     ((name, value),) = named.items()
-    if name == "data" and sample is None:
+    if name == "data" and sample is None and not ref_first:
         return data, others
-    return GenotypeFiles.of(value, None if name == "data" else name, sample), others
+    files = GenotypeFiles.of(value, None if name == "data" else name, sample)
+    return replace(files, ref_first=ref_first), others
 
 
 def _common_format(locations: Sequence[str]) -> str:

@@ -13,13 +13,15 @@ from hail_strat.data.genome import Genome
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import ResourceSettings
 from hail_strat.genotypes.source import Genotypes
+from hail_strat.inputs.files import open_fileset
+from hail_strat.inputs.formats import GenotypeFiles
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import open_filesets
+from plink_adapter.fileset import Request
 from plink_adapter.matching import find, joined
 from plink_adapter.variant_table import VariantTable
 
@@ -47,7 +49,8 @@ class KinshipGenotypes:
 
 def choose_kinship_variants(study: Study, screening: Screening) -> KinshipVariants:
     rows = screening.common if len(screening.common) <= MAX_UNPRUNED_VARIANTS else screening.variants
-    files = [storage.absolute(part.get("bed") or part["pgen"]) for part in study.cohort.source.files]
+    # Each part's first file holds its genotypes.
+    files = [storage.absolute(next(iter(part.values()))) for part in study.cohort.source.files]
     checksum = _checksum(study.genotypes.select(variants=rows))
     return KinshipVariants(rows, np.isin(rows, screening.variants), checksum, files)
 
@@ -113,7 +116,7 @@ def _reopen(
 
 def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
     assert saved.fit.kinship_variants is not None
-    fileset = open_filesets(files)
+    fileset = open_fileset(GenotypeFiles.of(files), Request())
     name = storage.redact(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     samples = find(*(joined(table["FID"], table["IID"]) for table in (saved.samples, fileset.samples)))
     if (samples >= 0).all() and _has_same_rows(fileset.variants, saved):
