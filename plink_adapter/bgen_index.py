@@ -5,7 +5,6 @@ The `bgen` library opens local files only, and holds every variant in memory to 
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
@@ -15,16 +14,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter import limits, storage
+from plink_adapter.bgen_layout import CHUNK_VARIANTS, HEADER, LAYOUT_2, Places
 from plink_adapter.errors import InputError
 from plink_adapter.versions import FileVersion
 
-#: The offset of the first variant less four, the header's length, the variants, the samples, "bgen".
-HEADER = struct.Struct("<IIII4s")
-#: Of the header's flags. BGEN 1.2 and 1.3 both have layout 2.
-LAYOUT_2 = 2 << 2
 _LAYOUT_BITS, _COMPRESSION_BITS, _HAS_IDS = 0b111100, 0b11, 1 << 31
 _COMPRESSIONS = ("none", "zlib", "zstd")
-_CHUNK_VARIANTS = 1 << 15
 _AGAIN = "Copy or export it again."
 
 
@@ -35,26 +30,6 @@ class Header:
     compression: str
     first_variant: int
     ids: pl.Series | None
-
-
-@dataclass(frozen=True)
-class Places:
-    """Where each variant's genotypes begin, in two to four bytes a variant.
-
-    ``gaps`` lead from each to the next, or to the end of the file, and ``firsts`` has one offset a chunk.
-    """
-
-    firsts: NDArray[np.int64]
-    gaps: NDArray[Any]
-
-    def ranges(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The starts and ends of bytes that begin with the genotypes of these ascending rows."""
-        ends, chunks = np.empty(len(rows), np.int64), rows // _CHUNK_VARIANTS
-        for chunk in np.unique(chunks).tolist():
-            first, is_inside = chunk * _CHUNK_VARIANTS, chunks == chunk
-            reach = np.cumsum(self.gaps[first : first + _CHUNK_VARIANTS], dtype=np.int64)
-            ends[is_inside] = self.firsts[chunk] + reach[rows[is_inside] - first]
-        return ends - self.gaps[rows].astype(np.int64), ends
 
 
 def read_header(location: str) -> Header:
@@ -98,7 +73,7 @@ class VariantWalk:
         starts: list[int] = []
         rows = []
         for start, row in self._variants():
-            if len(starts) == _CHUNK_VARIANTS:
+            if len(starts) == CHUNK_VARIANTS:
                 self._note(starts, start)
                 yield _frame(rows)
                 starts, rows = [], []

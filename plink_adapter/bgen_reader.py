@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plink_adapter import bed, packing, storage
-from plink_adapter.bgen_index import HEADER, LAYOUT_2, Places
+from plink_adapter.bgen_layout import HEADER, LAYOUT_2, Places
 from plink_adapter.errors import InputError
 from plink_adapter.versions import FileVersion
 

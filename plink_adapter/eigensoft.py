@@ -28,7 +28,7 @@ _IS_RECORD = ~field(0).str.contains("^(#.*|SNP_ID|Indiv_ID|Chr)$")
 
 
 def open_eigensoft(prefixes: Sequence[str], request: Request) -> Fileset:
-    """A1 is the first allele of the .snp file, which is the one counted. Samples marked Ignore are left out."""
+    """A1 is the first allele of the .snp file, the one counted. Samples marked Ignore are left out."""
     files = [_find(prefix) for prefix in prefixes]
     check_distinct([each["geno"] for each in files])
     listed = _read_ind(files[0]["ind"])

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from plink_adapter import bed, packing, storage
 from plink_adapter.errors import InputError
-from plink_adapter.text import shown
 from plink_adapter.versions import FileVersion
 
 _HEADER = re.compile(rb"(T?GENO) +(\d+) +(\d+) +([0-9a-f]+) +([0-9a-f]+)")
@@ -131,7 +130,10 @@ def open_geno(location: str, kept: NDArray[np.bool_], samples: Listing, variants
     _check_listing(name, samples, "samples", int(header[2]), int(header[4], 16))
     _check_listing(name, variants, "variants", int(header[3]), int(header[5], 16))
     if header[1] == b"TGENO":
-        reader, n_records = GenoReader(version, "TGENO", _HEADER_BYTES, -(-n_variants // 4), *shape), n_samples
+        reader, n_records = (
+            GenoReader(version, "TGENO", _HEADER_BYTES, -(-n_variants // 4), *shape),
+            n_samples,
+        )
     else:
         width = max(_HEADER_BYTES, bed.row_bytes(n_samples))
         reader, n_records = GenoReader(version, "GENO", width, width, *shape), n_variants
@@ -171,7 +173,7 @@ def _text_fault(location: str, n_samples: int, n_variants: int) -> InputError:
             if stray := re.search(rb"[^0129]", calls):
                 return InputError(
                     f"{name}, line {number:,}, column {stray.start() + 1:,}: found "
-                    f"{shown(stray[0].decode('latin-1'))} where a genotype is 0, 1, 2 or 9. If the file is "
+                    f"{stray[0].decode('latin-1')!a} where a genotype is 0, 1, 2 or 9. If the file is "
                     "compressed, unpack it; if it is in another format, convert it with convertf."
                 )
             if len(calls) != n_samples or (line.endswith(b"\n") and len(line) != first_width):

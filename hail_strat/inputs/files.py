@@ -47,7 +47,9 @@ def open_files(files: GenotypeFiles, settings: Settings) -> Iterator[Input]:
             "--call-field and --dosage-field name entry fields of a MatrixTable. Leave them out for a "
             "fileset."
         )
-    request = Request(limits.check_stored_variants, files.sample, settings.resources.n_threads, files.ref_first)
+    request = Request(
+        limits.check_stored_variants, files.sample, settings.resources.n_threads, files.ref_first
+    )
     fileset = open_fileset(files, request)
     source = FileSource([*map(storage.redact, files.locations)], fileset.files, fileset.parts)
     labels = fileset.labels if settings.columns.labels is None else None
