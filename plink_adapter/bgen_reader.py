@@ -12,7 +12,6 @@ import os
 import struct
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from typing import Any
 
 import bgen.reader
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from plink_adapter import bed, packing, storage
@@ -31,13 +31,16 @@ from plink_adapter.versions import FileVersion
 bgen.reader.logging = logging.getLogger("bgen")  # type: ignore[attr-defined]
 
 _zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
-_INFLATERS = {"zlib": zlib.decompressobj, "zstd": _zstd.ZstdDecompressor}
+_INFLATERS = {"zlib": isal_zlib.decompressobj, "zstd": _zstd.ZstdDecompressor}
 #: Genotypes that are decoded at a time, to stay in the cache; and steps that are fetched at a time.
 _STEP_GENOTYPES, _STEPS_PER_FETCH = 1 << 18, 32
 #: How a variant's genotypes begin: samples, alleles, and the least and greatest ploidy.
 _BLOCK = struct.Struct("<IHBB")
 #: A variant without names or position, whose two alleles are empty; then the length of its genotypes.
 _NAMELESS = struct.Struct("<10xH8xI")
+_FLAGS = struct.pack("<I", LAYOUT_2)
+#: By ploidy: what one copy of an allele counts.
+_PER_COPY = np.array([np.nan, 2, 1], np.float32)
 
 Rows = NDArray[np.int64]
 
@@ -94,9 +97,9 @@ class BgenReader:
         def pack(first: int) -> NDArray[np.uint8]:
             pieces = []
             for _, dosages in self._steps(np.arange(first, min(first + length, self.n_variants))):
-                if packing.has_fractions(dosages):
+                if (packed := packing.pack_whole(dosages)) is None:
                     raise _Fractions
-                pieces.append(packing.pack_dosages(dosages))
+                pieces.append(packed)
             return np.concatenate(pieces)
 
         length = self._step * _STEPS_PER_FETCH
@@ -116,39 +119,44 @@ class BgenReader:
     def _steps(self, wanted: Rows) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         """A1 dosages of the ascending rows, a few at a time."""
         self.version.check_quickly()
+        # In a folder, since Windows lets no one else open a temporary file.
+        with storage.explained_temporary(), tempfile.TemporaryDirectory() as folder:
+            blocks = self._blocks(wanted)
+            for first in range(0, len(wanted), self._step):
+                part = slice(first, first + self._step)
+                rows = wanted[part].tolist()
+                yield part, self._decode(rows, [next(blocks) for _ in rows], os.path.join(folder, "x.bgen"))
+
+    def _blocks(self, wanted: Rows) -> Iterator[bytes | None]:
         for first in range(0, len(wanted), self._step * _STEPS_PER_FETCH):
             rows = wanted[first : first + self._step * _STEPS_PER_FETCH]
             starts, ends = self.places.ranges(rows)
-            fetched = bed.read_records(self.version.location, starts, ends)
-            records = np.split(fetched, np.cumsum(ends - starts)[:-1])
-            for start in range(0, len(rows), self._step):
-                step = slice(start, start + self._step)
-                dosages = self._decode(rows[step].tolist(), records[step])
-                yield slice(first + start, first + start + len(dosages)), dosages
+            fetched, offset = bed.read_records(self.version.location, starts, ends).data, 0
+            for row, length in zip(rows.tolist(), (ends - starts).tolist(), strict=True):
+                yield self._inflate(row, fetched[offset : offset + length])
+                offset += length
 
-    def _decode(self, rows: list[int], records: list[NDArray[np.uint8]]) -> NDArray[np.float32]:
-        blocks = [self._inflate(row, record.data) for row, record in zip(rows, records, strict=True)]
+    def _decode(self, rows: list[int], blocks: list[bytes | None], path: str) -> NDArray[np.float32]:
         biallelic = [(place, block) for place, block in enumerate(blocks) if block is not None]
-        parts = [HEADER.pack(HEADER.size, HEADER.size, len(biallelic), self.n_samples, b"bgen")]
-        parts.append(struct.pack("<I", LAYOUT_2))
+        parts = [HEADER.pack(HEADER.size, HEADER.size, len(biallelic), self.n_samples, b"bgen"), _FLAGS]
         for _, block in biallelic:
             parts += (_NAMELESS.pack(2, len(block)), block)
+        storage.write_bytes(path, b"".join(parts))
         dosages = np.full((len(rows), self.n_samples), np.nan, np.float32)
-        # In a folder, since Windows lets no one else open a temporary file.
-        with storage.explained_temporary(), tempfile.TemporaryDirectory() as folder:
-            storage.write_bytes(path := os.path.join(folder, "excerpt.bgen"), b"".join(parts))
-            with bgen.reader.BgenReader(path, delay_parsing=True) as variants:
-                for (place, block), variant in zip(biallelic, variants, strict=True):
-                    try:
-                        dosages[place] = variant.alt_dosage
-                    except ValueError as error:
-                        raise self._damaged(rows[place], str(error)) from None
-                    if _BLOCK.unpack_from(block)[2] < 2:
-                        dosages[place] *= np.array([np.nan, 2, 1], np.float32)[variant.ploidy]
+        with bgen.reader.BgenReader(path, delay_parsing=True) as variants:
+            for (place, block), variant in zip(biallelic, variants, strict=True):
+                try:
+                    dosages[place] = variant.alt_dosage
+                except ValueError as error:
+                    raise self._damaged(rows[place], str(error)) from None
+                if _BLOCK.unpack_from(block)[2] < 2:
+                    dosages[place] *= _PER_COPY[variant.ploidy]
+        # A file that is overwritten instead is forced to the disk.
+        os.remove(path)
         # As plink2 stores them, which also makes hard calls whole again after the library's float32 division.
         dosages *= packing.STEPS
         np.rint(dosages, out=dosages)
-        dosages /= packing.STEPS
+        dosages *= 1 / packing.STEPS
         return dosages if self.ref_first else np.subtract(2, dosages, out=dosages)
 
     def _inflate(self, row: int, record: memoryview) -> bytes | None:
@@ -161,7 +169,7 @@ class BgenReader:
             try:
                 # No more than a biallelic variant can take, at 32 bits.
                 block = inflater.decompress(content[4:], 16 + 9 * self.n_samples)
-            except (zlib.error, _zstd.ZstdError) as error:
+            except (isal_zlib.error, _zstd.ZstdError) as error:
                 raise self._damaged(row, str(error)) from None
             is_whole = inflater.eof and len(block) == int.from_bytes(content[:4], "little")
         n_samples, n_alleles, _, max_ploidy = _BLOCK.unpack_from(block[: _BLOCK.size].ljust(_BLOCK.size))

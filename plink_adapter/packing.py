@@ -28,8 +28,11 @@ def pack_dosages(dosages: NDArray[np.float32]) -> NDArray[np.uint8]:
     return bed.pack(2 - counts.view(np.int8))
 
 
-def has_fractions(dosages: NDArray[np.float32]) -> bool:
-    return bool((dosages > np.floor(dosages)).any())
+def pack_whole(dosages: NDArray[np.float32]) -> NDArray[np.uint8] | None:
+    """As `pack_dosages`, but faster; None unless every dosage is a whole number or NaN."""
+    present = np.fmax(dosages, -1)
+    counts = present.astype(np.int8)
+    return bed.pack(counts) if (counts == present).all() else None
 
 
 def map_temporary(pieces: Iterable[bytes | NDArray[np.uint8]]) -> NDArray[np.uint8]:

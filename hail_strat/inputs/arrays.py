@@ -82,8 +82,9 @@ def _reader(array: np.ndarray) -> DosageArray:
         nonlocal is_fractional
         for first in range(0, n_variants, step):
             dosages = _dosages(array, np.arange(first, min(first + step, n_variants)))
-            is_fractional = is_fractional or packing.has_fractions(dosages)
-            yield packing.pack_dosages(dosages)
+            if (packed := packing.pack_whole(dosages)) is None:
+                is_fractional, packed = True, packing.pack_dosages(dosages)
+            yield packed
 
     # In a file, since a mapped array may be larger than the memory.
     packed = packing.map_temporary(pieces()).reshape(n_variants, -1)
