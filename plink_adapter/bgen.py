@@ -9,7 +9,7 @@ import polars as pl
 from plink_adapter import storage
 from plink_adapter.bgen_index import Header, VariantWalk, read_header
 from plink_adapter.bgen_reader import BgenReader
-from plink_adapter.errors import InputError
+from plink_adapter.errors import InputError, TransientError
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.oxford_samples import check_order, read_oxford_samples, samples_of_ids
 from plink_adapter.variant_table import VariantTable
@@ -48,7 +48,13 @@ def _sample_files(locations: Sequence[str], given: str | None) -> list[str | Non
     def beside(location: str) -> str | None:
         path, query = storage.split_query(location)
         sample_file = path.removesuffix(".bgen") + ".sample" + query
-        return sample_file if storage.exists(sample_file) else None
+        try:
+            return sample_file if storage.exists(sample_file) else None
+        except TransientError:
+            raise
+        except InputError:
+            # A link that is signed for one file refuses to say whether others exist.
+            return None
 
     found = [beside(location) if given is None else storage.normalize(given) for location in locations]
     return [each or next(filter(None, found), None) for each in found]
