@@ -39,6 +39,8 @@ class Staging:
             self._clear()
 
     def take_over(self) -> None:
+        if storage.is_url(self._folder):
+            self._check_deletes()
         storage.remove_folder(self._folder)
         storage.make_folder(self._folder)
         storage.write_bytes(self._marker, b"")
@@ -88,6 +90,13 @@ class Staging:
         storage.write_bytes(self._place(self._token, record), encode(stamped))
         self._move_in(record)
         storage.remove(self._journal)
+
+    def _check_deletes(self) -> None:
+        """Publishing moves files, which a bucket that forbids deletes would refuse only after the work."""
+        storage.make_folder(self._folder)
+        storage.write_bytes(trial := self._place("trial", self._token), b"")
+        with storage.explained("delete files, as --out must allow, at", self._prefix.location):
+            storage.remove(trial)
 
     def _clear(self) -> None:
         if storage.exists(self._journal):

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
-from plink_adapter.errors import InputError
+from plink_adapter import store_errors
+from plink_adapter.errors import InputError, TransientError
 
 Location = str | os.PathLike[str]
 
@@ -21,7 +22,12 @@ _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 _PASSWORD = re.compile(r"(?<=://)[^\s/:]*:\S*@|(?<=http://)[^\s/]*@|(?<=https://)[^\s/]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")
 # On Windows the slash before a drive letter is no part of the path.
-_FILE_SCHEME = re.compile(r"^file://(/(?=[A-Za-z]:))?" if os.name == "nt" else r"^file://")
+_FILE_SCHEME = re.compile(
+    r"^file:(//(localhost(?=/))?|(?=/))" + (r"(/(?=[A-Za-z]:))?" if os.name == "nt" else "")
+)
+# Hadoop leaves out an empty host with its slashes; pathlib makes one slash of two.
+_NO_HOST = re.compile(r"^(hdfs|viewfs|dbfs):/(?!/)")
+_LOST_SLASH = re.compile(r"^(s3a?|gc?s|abfss?|https?):/(?!/)")
 #: What fsspec's stores call the version of a file, the most telling first.
 _STAMPS = ("generation", "ETag", "etag", "mtime", "LastModified", "last_modified", "Last-Modified", "created")
 
@@ -44,8 +50,9 @@ def redact(location: Location) -> str:
 
 
 def normalize(location: Location) -> str:
-    """A location as a string, with ``file://`` URLs as the local paths that they are."""
+    """A location as a string: ``file:`` URLs as the local paths that they are, and others with ``://``."""
     text = _FILE_SCHEME.sub("", os.fspath(location))
+    text = _LOST_SLASH.sub(r"\1://", _NO_HOST.sub(r"\1:///", text))
     return text if is_url(text) else os.path.expanduser(text)
 
 
@@ -65,7 +72,7 @@ def split_query(location: str) -> tuple[str, str]:
 
 @contextmanager
 def explained(action: str, location: str) -> Iterator[None]:
-    """Turn a failure to ``action`` (read, write) a location into an `InputError`."""
+    """Turn a failure to ``action`` (read, write) a location into an `InputError` or a `TransientError`."""
     # Each storage client has exception classes of its own, with no common base.
     failures = Exception if is_url(location) else OSError
     try:
@@ -73,8 +80,10 @@ def explained(action: str, location: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except failures as error:
+        failure = _failure(error, location)
+        kind = TransientError if failure.is_transient else InputError
         # Not chained: the client's own message and traceback may quote credentials.
-        raise InputError(f"Cannot {action} {redact(location)}: {_cause(error, location)}") from None
+        raise kind(f"Cannot {action} {redact(location)}: {redact(failure.text)}") from None
 
 
 def explained_temporary() -> AbstractContextManager[None]:
@@ -82,17 +91,11 @@ def explained_temporary() -> AbstractContextManager[None]:
     return explained("keep temporary data (TMPDIR moves it) in", tempfile.gettempdir())
 
 
-def _cause(error: Exception, location: str) -> str:
-    if isinstance(error, FileNotFoundError):
-        return "it does not exist. Check the path."
-    if isinstance(error, PermissionError):
-        return f"permission denied. Check your {'credentials and ' if is_url(location) else ''}access rights."
-    if isinstance(error, ImportError):
-        return f"{error}. For s3:// and gs://, run: pip install 'hail-strat[cloud]'"
+def _failure(error: Exception, location: str) -> store_errors.Failure:
     if not is_url(location):
-        return f"{getattr(error, 'strerror', None) or error}. Check the path and the disk."
-    detail = f": {redact(str(error))}" if redact(location) == location else ""
-    return f"{type(error).__name__}{detail}. Check the address and that the server is reachable."
+        return store_errors.of_disk(error)
+    scheme = location.partition("://")[0].rpartition("::")[2]
+    return store_errors.of_store(error, scheme, may_quote=redact(location) == location)
 
 
 def _remote(location: str) -> tuple[Any, str]:
@@ -112,7 +115,8 @@ def open_binary(location: Location) -> Iterator[IO[bytes]]:
         if is_url(location):
             filesystem, path = _remote(location)
             with filesystem.open(path, "rb") as file:
-                yield file
+                # Arrow's own file, since the wrapper of older fsspecs lacks `readinto`.
+                yield getattr(file, "stream", file)
         else:
             with open(location, "rb") as file:
                 yield file
@@ -127,12 +131,13 @@ def read_bytes(location: Location) -> bytes:
 def read_ranges(location: str, starts: Sequence[int], ends: Sequence[int]) -> list[bytes]:
     """Half-open byte ranges of a file, fetched concurrently where the store allows it."""
     with explained("read", location):
-        if is_url(location):
-            filesystem, path = _remote(location)
+        filesystem, path = _remote(location) if is_url(location) else (None, location)
+        if filesystem is not None and filesystem.async_impl:
             pieces = filesystem.cat_ranges([path] * len(starts), list(starts), list(ends))
         else:
+            # Not `cat_ranges`, which for HDFS opens a stream that cannot seek, or ignores the range.
             pieces = []
-            with open(location, "rb") as file:
+            with open_binary(location) as file:
                 for start, end in zip(starts, ends, strict=True):
                     file.seek(start)
                     pieces.append(file.read(end - start))
@@ -159,10 +164,8 @@ def state(location: str) -> State | None:
             stamp = next((str(info[key]) for key in _STAMPS if info.get(key)), None)
             return State(int(info["size"]), stamp) if info["type"] == "file" else None
         except (FileNotFoundError, NotADirectoryError) as error:
-            # fsspec reports every failure of a web server as a missing file.
-            cause = error.__cause__
-            if location.startswith(_WEB) and cause is not None and getattr(cause, "status", None) != 404:
-                raise cause from None
+            if location.startswith(_WEB) and _failure(error, location) != store_errors.MISSING:
+                raise
             return None
 
 

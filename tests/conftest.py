@@ -9,6 +9,9 @@ import peers
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["NO_GCE_CHECK"] = "true"
+# gcsfs would ask a metadata server where it runs, and Google's gRPC service for a bucket's type.
+os.environ["GCSFS_NO_TELEMETRY"] = "true"
+os.environ["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
 
 
 @pytest.fixture(scope="session")

@@ -322,7 +322,7 @@ def test_a_web_server_with_a_signed_address(public):
             fileset, rows = open_filesets([address + "?key=hunter2"]), np.array([300, 2])
             assert_array_equal(calls(fileset.parts[0], rows), oracle(public("mallard"), rows))
             assert "hunter2" not in repr(fileset)
-            with pytest.raises(InputError, match=r"Cannot read \S*mallard\.bed: ClientResponseError\."):
+            with pytest.raises(InputError, match=r"Cannot read \S*mallard\.bed: permission denied"):
                 open_filesets([address + "?key=wrong"])
         finally:
             server.shutdown()
