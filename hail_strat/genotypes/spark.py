@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import pickle
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 
 from hail_strat.genotypes import spark_tasks as tasks
 from hail_strat.genotypes.spark_context import open_context
-from plink_adapter.errors import InputError
+from plink_adapter.errors import InputError, TransientError
 
 #: Bounds the work that is lost with a worker.
 MAX_ITEMS_PER_TASK = 64
@@ -144,5 +145,7 @@ def _collect(rdd: Any) -> list[Any]:
                 "The results of one pass exceed spark.driver.maxResultSize. Raise it, with "
                 "spark.driver.memory, or test fewer phenotypes at a time."
             ) from None
+        if failure := re.search(rf"\b{TransientError.__name__}: (.*)", str(error)):
+            raise TransientError(f"A task failed as often as Spark tries one. {failure[1]}") from None
         raise
     return results

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from plink_adapter.errors import InputError
+from plink_adapter.errors import InputError, TransientError
 
 NEEDED = ("numpy", "numba", "llvmlite")
 #: By the digest of their content.
@@ -96,6 +96,9 @@ def _results(opener: Opener, items: Iterable[Any]) -> Iterator[Any]:
 def _guarded(work: Callable[[], Iterator[Any]]) -> Iterator[Any]:
     try:
         yield from work()
+    except TransientError:
+        # Spark tries a task again only if it raises.
+        raise
     except InputError as error:
         yield Refusal(str(error))
     except ImportError as error:

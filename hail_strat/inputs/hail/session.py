@@ -41,7 +41,7 @@ def _new_folder() -> str:
         # On a cluster a bare path is on HDFS.
         path = context._jvm.org.apache.hadoop.fs.Path(parent)
         parent = path.getFileSystem(context._jsc.hadoopConfiguration()).makeQualified(path).toString()
-    parent = storage.absolute(storage.normalize(parent).removeprefix("file:"))
+    parent = storage.absolute(parent)
     folder = f"{parent.rstrip('/')}/hail-strat-{uuid.uuid4().hex}"
     with storage.explained("write to Hail's tmp_dir,", parent):
         storage.make_folder(folder)
