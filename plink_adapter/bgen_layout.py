@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 HEADER = struct.Struct("<IIII4s")
 #: Of the header's flags. BGEN 1.2 and 1.3 both have layout 2.
 LAYOUT_2 = 2 << 2
+#: How a variant's genotypes begin: samples, alleles, and the least and greatest ploidy.
+BLOCK = struct.Struct("<IHBB")
 CHUNK_VARIANTS = 1 << 15
 
 

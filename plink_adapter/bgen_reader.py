@@ -1,46 +1,28 @@
-"""The genotypes of a BGEN file, decoded by the `bgen` library.
-
-The library opens local files only, and never releases the GIL. So the records that are needed are fetched by
-byte range and inflated here, which is most of the work, and handed to it as a small file of their own.
-"""
+"""Random access to the genotypes of a BGEN file, by byte range. Inflating them releases the GIL."""
 
 from __future__ import annotations
 
 import importlib
-import logging
-import os
-import struct
 import sys
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import bgen.reader
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
 from plink_adapter import bed, packing, storage
-from plink_adapter.bgen_layout import HEADER, LAYOUT_2, Places
+from plink_adapter.bgen_blocks import BlockDecoder
+from plink_adapter.bgen_layout import BLOCK, Places
 from plink_adapter.errors import InputError
 from plink_adapter.versions import FileVersion
-
-# It calls `logging.debug`, which would give the user's root logger a handler that repeats all our messages.
-bgen.reader.logging = logging.getLogger("bgen")  # type: ignore[attr-defined]
 
 _zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 _INFLATERS = {"zlib": isal_zlib.decompressobj, "zstd": _zstd.ZstdDecompressor}
 #: Genotypes that are decoded at a time, to stay in the cache; and steps that are fetched at a time.
 _STEP_GENOTYPES, _STEPS_PER_FETCH = 1 << 18, 32
-#: How a variant's genotypes begin: samples, alleles, and the least and greatest ploidy.
-_BLOCK = struct.Struct("<IHBB")
-#: A variant without names or position, whose two alleles are empty; then the length of its genotypes.
-_NAMELESS = struct.Struct("<10xH8xI")
-_FLAGS = struct.pack("<I", LAYOUT_2)
-#: By ploidy: what one copy of an allele counts.
-_PER_COPY = np.array([np.nan, 2, 1], np.float32)
 
 Rows = NDArray[np.int64]
 
@@ -119,13 +101,11 @@ class BgenReader:
     def _steps(self, wanted: Rows) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         """A1 dosages of the ascending rows, a few at a time."""
         self.version.check_quickly()
-        # In a folder, since Windows lets no one else open a temporary file.
-        with storage.explained_temporary(), tempfile.TemporaryDirectory() as folder:
-            blocks = self._blocks(wanted)
+        blocks = self._blocks(wanted)
+        with BlockDecoder(self.n_samples, self._damaged) as decoder:
             for first in range(0, len(wanted), self._step):
                 part = slice(first, first + self._step)
-                rows = wanted[part].tolist()
-                yield part, self._decode(rows, [next(blocks) for _ in rows], os.path.join(folder, "x.bgen"))
+                yield part, self._decode(decoder, wanted[part], [next(blocks) for _ in wanted[part]])
 
     def _blocks(self, wanted: Rows) -> Iterator[bytes | None]:
         for first in range(0, len(wanted), self._step * _STEPS_PER_FETCH):
@@ -136,28 +116,16 @@ class BgenReader:
                 yield self._inflate(row, fetched[offset : offset + length])
                 offset += length
 
-    def _decode(self, rows: list[int], blocks: list[bytes | None], path: str) -> NDArray[np.float32]:
-        biallelic = [(place, block) for place, block in enumerate(blocks) if block is not None]
-        parts = [HEADER.pack(HEADER.size, HEADER.size, len(biallelic), self.n_samples, b"bgen"), _FLAGS]
-        for _, block in biallelic:
-            parts += (_NAMELESS.pack(2, len(block)), block)
-        storage.write_bytes(path, b"".join(parts))
-        dosages = np.full((len(rows), self.n_samples), np.nan, np.float32)
-        with bgen.reader.BgenReader(path, delay_parsing=True) as variants:
-            for (place, block), variant in zip(biallelic, variants, strict=True):
-                try:
-                    dosages[place] = variant.alt_dosage
-                except ValueError as error:
-                    raise self._damaged(rows[place], str(error)) from None
-                if _BLOCK.unpack_from(block)[2] < 2:
-                    dosages[place] *= _PER_COPY[variant.ploidy]
-        # A file that is overwritten instead is forced to the disk.
-        os.remove(path)
-        # As plink2 stores them, which also makes hard calls whole again after the library's float32 division.
-        dosages *= packing.STEPS
-        np.rint(dosages, out=dosages)
-        dosages *= 1 / packing.STEPS
-        return dosages if self.ref_first else np.subtract(2, dosages, out=dosages)
+    def _decode(self, decoder: BlockDecoder, rows: Rows, blocks: list[bytes | None]) -> NDArray[np.float32]:
+        is_biallelic = np.array([block is not None for block in blocks])
+        dosages = decoder.dosages(rows[is_biallelic].tolist(), [*filter(None, blocks)])
+        if self.ref_first:
+            np.subtract(2, dosages, out=dosages)
+        if is_biallelic.all():
+            return dosages
+        with_others = np.full((len(rows), self.n_samples), np.nan, np.float32)
+        with_others[is_biallelic] = dosages
+        return with_others
 
     def _inflate(self, row: int, record: memoryview) -> bytes | None:
         """A variant's probabilities as an uncompressed file holds them; None unless it is biallelic."""
@@ -172,7 +140,7 @@ class BgenReader:
             except (isal_zlib.error, _zstd.ZstdError) as error:
                 raise self._damaged(row, str(error)) from None
             is_whole = inflater.eof and len(block) == int.from_bytes(content[:4], "little")
-        n_samples, n_alleles, _, max_ploidy = _BLOCK.unpack_from(block[: _BLOCK.size].ljust(_BLOCK.size))
+        n_samples, n_alleles, _, max_ploidy = BLOCK.unpack_from(block[: BLOCK.size].ljust(BLOCK.size))
         if n_samples != self.n_samples:
             raise self._damaged(row, f"it counts {n_samples:,} samples, and the header {self.n_samples:,}")
         if n_alleles != 2:

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import peers
 from plink_adapter import bgen_index, bgen_layout, bgen_reader, storage
 from plink_adapter.bgen import open_bgen
+from plink_adapter.bgen_blocks import BlockDecoder
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Request, open_filesets
 
@@ -85,9 +86,9 @@ def test_a_haploid_genotype_counts_twice(tmp_path, phased):
 
 
 @pytest.mark.parametrize("order", ["ref-first", "ref-last"])
-@pytest.mark.parametrize("certain", [False, True])
-def test_the_same_as_plink2s_copy(tmp_path, order, certain):
-    path = write_bgen(tmp_path / "x.bgen", probabilities(certain=certain), bit_depth=8)
+@pytest.mark.parametrize(("certain", "bits"), [(False, 8), (False, 16), (False, 11), (True, 8), (True, 3)])
+def test_the_same_as_plink2s_copy(tmp_path, order, certain, bits):
+    path = write_bgen(tmp_path / "x.bgen", probabilities(certain=certain), bit_depth=bits)
     sample = write_sample(tmp_path / "x.sample")
     peers.run("plink2", "--bgen", path, order, "--sample", sample, "--make-pgen", "--out", tmp_path / "p")
     ours, theirs = opened(path, ref_first=order == "ref-first"), open_filesets([tmp_path / "p"])
@@ -99,6 +100,15 @@ def test_the_same_as_plink2s_copy(tmp_path, order, certain):
         assert reader.has_dosages == theirs.parts[0].has_dosages == (not certain)
         assert_array_equal(reader.read_dosages(everything), theirs.parts[0].read_dosages(everything))
         assert_array_equal(calls(reader, everything), calls(theirs.parts[0], everything))
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_the_usual_layout_is_read_as_the_library_reads_it(tmp_path, monkeypatch, bits):
+    path = write_bgen(tmp_path / "x.bgen", probabilities(), bit_depth=bits)
+    with BgenReader(path) as twin:
+        expected = [variant.alt_dosage for variant in twin]
+    monkeypatch.delattr(BlockDecoder, "_by_library")
+    assert_allclose(opened(path, ref_first=True).parts[0].read_dosages(np.arange(90)), expected, atol=4e-5)
 
 
 def test_one_late_dosage_is_found(tmp_path):
@@ -124,6 +134,7 @@ def test_multi_allelic_and_nameless_variants(tmp_path):
         writer.add_variant("a", "rs1", "1", 5, list("ACGT"), np.full((N_SAMPLES, 10), 0.1), bit_depth=32)
         writer.add_variant("b\tc", ".", "", 6, list("AC"), probabilities()[0], bit_depth=16)
     fileset = opened(tmp_path / "x.bgen", ref_first=True)
+    assert np.isnan(fileset.parts[0].read_dosages(np.arange(1))).all()
     assert fileset.variants.frame().rows() == [("1", "rs1", 5, "C,G,T", "A"), ("0", "b_c", 6, "C", "A")]
     assert fileset.variants.is_biallelic.tolist() == [False, True]
     assert_allclose(fileset.parts[0].read_dosages(np.arange(2))[1], probabilities()[0] @ [0, 1, 2], atol=1e-4)
@@ -225,7 +236,7 @@ def test_a_file_that_changes_is_refused(tmp_path):
 
 
 def test_a_worker_needs_no_polars_and_keeps_its_logging(tmp_path):
-    reader = opened(write_bgen(tmp_path / "x.bgen", probabilities())).parts[0]
+    reader = opened(write_bgen(tmp_path / "x.bgen", probabilities(), bit_depth=11)).parts[0]
     code = (
         "import logging, pickle, sys, numpy; pickle.load(sys.stdin.buffer).read(numpy.arange(3));"
         "assert not logging.root.handlers and 'polars' not in sys.modules"

@@ -15,7 +15,7 @@ from gcp_storage_emulator.server import create_server
 from pyarrow.fs import LocalFileSystem
 
 import hail_strat
-from hail_strat.genotypes import spark_tasks
+from hail_strat.genotypes import spark, spark_tasks
 from plink_adapter import storage
 from plink_adapter.errors import InputError, TransientError
 
@@ -100,6 +100,17 @@ def test_a_task_raises_a_failure_so_that_spark_tries_again(answering, read, stat
     with pytest.raises(TransientError, match=r"Cannot read \S+/x\.bed: .*run again") as caught:
         in_a_task(read, answering(status) + "/x.bed?key=hunter2")
     assert "hunter2" not in str(caught.value)
+
+
+def test_the_last_failure_of_a_task_reaches_the_user():
+    class Failing:
+        def collect(self):
+            raise RuntimeError(
+                "Job aborted\nplink_adapter.errors.TransientError: Cannot read x.\n\tat org.apache"
+            )
+
+    with pytest.raises(TransientError, match=r"Spark tries one\. Cannot read x\.$"):
+        spark._collect(Failing())
 
 
 @pytest.mark.parametrize("read", READS[1:])
