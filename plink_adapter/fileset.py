@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from plink_adapter import storage
@@ -41,12 +42,14 @@ class Fileset:
     variants : VariantTable
         Every stored variant, part after part.
     parts : tuple of CallReader
-        One for each prefix.
+        Readers of consecutive variants.
     files : list of dict
         Each prefix's files by their format, such as ``"bim"``. They keep any credentials:
         `storage.redact` them before they are shown.
     labels : Series, optional
         Each sample's population, where the format has one.
+    left_out : dict
+        For each reason, flags of the variants that the files themselves mark as unfit for use.
     """
 
     samples: pl.DataFrame
@@ -54,6 +57,7 @@ class Fileset:
     parts: tuple[CallReader, ...]
     files: list[dict[str, str]] = field(repr=False)
     labels: pl.Series | None = None
+    left_out: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,22 @@ class Request:
         The .sample file of a BGEN file.
     ref_first : bool
         Whether the first allele of a BGEN variant is REF, so that A1 is the second.
+    call_field, dosage_field : str, optional
+        The FORMAT fields of a VCF to read, in place of the usual ones.
+    keep_filtered : bool
+        Whether to use the records of a VCF whatever their FILTER.
+    wanted : callable, optional
+        Flags, in a frame of variants, those that the run expects to read. It may still read others.
     """
 
     check_count: Callable[[int], None] = lambda count: None
     sample_file: str | None = None
     n_threads: int = 1
     ref_first: bool = False
+    call_field: str | None = None
+    dosage_field: str | None = None
+    keep_filtered: bool = False
+    wanted: Callable[[pl.DataFrame], np.ndarray] | None = None
 
 
 def open_plink(prefixes: Sequence[str], request: Request) -> Fileset:

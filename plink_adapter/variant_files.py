@@ -18,17 +18,29 @@ _PVAR_NAMES = {"#CHROM": "CHR", "ID": "SNP", "POS": "BP", "ALT": "A1", "REF": "A
 _MAX_PVAR_COLUMNS = 20
 _KEPT = _BIM_COLUMNS[5]
 _FIRST_RECORD = re.compile(r"^[ \t]*(#CHROM|[^#\s]).*\n", re.MULTILINE | re.IGNORECASE)
+#: What Minimac, Beagle, MaCH and IMPUTE call the imputation r2, in an INFO column.
+QUALITY_KEYS = ("R2", "DR2", "MACH_R2", "INFO")
+
+
+def qualities(info: pl.Expr) -> pl.Expr:
+    """The list of r2, one or one for each ALT allele, in an INFO column; null without one."""
+    values = info.str.extract(rf"(?:^|;)(?:{'|'.join(QUALITY_KEYS)})=([^;]*)")
+    return values.str.split(",").cast(pl.List(pl.Float32), strict=False)
 
 
 def read_variants(location: str) -> Iterator[pl.DataFrame]:
     """Successive variants of a .bim or .pvar file, as a `VariantTable` takes them. In a .pvar, A1 is ALT."""
     name = storage.redact(location)
     columns: list[str] = []
+    # The columns of a .pvar from there to its INFO, where its header announces an r2.
+    annotations: list[str] = []
+    has_r2 = False
     n_variants, first_line, is_pvar, by_tabs = 0, 1, False, False
     for chunk in read_chunks(location):
         chunk = chunk.replace('"', "")
         if not columns:
             found = _FIRST_RECORD.search(chunk)
+            has_r2 = has_r2 or any(f"##INFO=<ID={key}," in chunk for key in QUALITY_KEYS)
             if found is None:
                 first_line += chunk.count("\n")
                 continue
@@ -39,7 +51,10 @@ def read_variants(location: str) -> Iterator[pl.DataFrame]:
             chunk = chunk[found.end() if is_pvar else found.start() :]
             # A .pvar has more columns than we read, so an empty field would shift the rest unnoticed.
             by_tabs = is_pvar and chunk[: chunk.find("\n")].count("\t") >= len(columns) - 1
-        fields = _split(chunk, columns if is_pvar else [*columns, "SURPLUS"], by_tabs)
+            titles = found[0].upper().split()[:_MAX_PVAR_COLUMNS]
+            if by_tabs and has_r2 and "INFO" in titles[len(columns) :]:
+                annotations = [f"_{i}" for i in range(len(columns), titles.index("INFO"))] + ["INFO"]
+        fields = _split(chunk, columns + annotations if is_pvar else [*columns, "SURPLUS"], by_tabs)
         variants = _checked(fields, chunk, columns, name, first_line)
         biallelic = ~pl.col("A1").str.contains(",", literal=True) if is_pvar else pl.lit(True)
         yield variants.with_columns(BIALLELIC=biallelic)
@@ -115,5 +130,7 @@ def _checked(
             f"{name}, line {first_line + row}: {cause}: {shown(line)}. Correct or remove the line, or "
             "export the fileset again."
         )
-    variants = fields.select(_KEPT) if is_record.all() else fields.select(_KEPT).filter(is_record)
+    quality = [qualities(pl.col("INFO")).list.first().fill_nan(None)] if "INFO" in fields.columns else []
+    variants = fields.select(*_KEPT, *quality)
+    variants = variants if is_record.all() else variants.filter(is_record)
     return variants.with_columns(pl.Series("BP", positions[is_record].astype(np.int64)))

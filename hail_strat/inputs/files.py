@@ -1,15 +1,18 @@
 """Genotype files of any format as the input of a run."""
 
 import contextlib
+import copy
 import pkgutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hail_strat.data import limits
-from hail_strat.data.settings import EntrySettings, ResourceSettings, Settings
+from hail_strat.data.settings import ResourceSettings, Settings
 from hail_strat.data.source import Readers
 from hail_strat.inputs.formats import FORMATS, GenotypeFiles
 from hail_strat.inputs.interface import Input, OwnColumns
+from hail_strat.inputs.wanted import Wanted, wanted_by
 from plink_adapter import storage
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
@@ -21,20 +24,24 @@ class FileSource:
     names: list[str]
     files: list[dict[str, str]] = field(repr=False)
     parts: tuple[CallReader, ...]
+    reading: dict[str, Any] = field(default_factory=dict, repr=False)
     view = "frames"
 
-    @contextlib.contextmanager
-    def reopen(self, resources: ResourceSettings) -> Iterator[Readers]:
-        if not resources.asks_for_spark:
-            yield Readers(self.parts, None)
-            return
-        from hail_strat.genotypes.spark import spark_engine
-
-        with spark_engine(resources.spark) as cluster:
-            yield Readers(self.parts, cluster)
+    def reopen(self, resources: ResourceSettings) -> contextlib.AbstractContextManager[Readers]:
+        return _readers(tuple(map(copy.copy, self.parts)), resources)
 
 
-def open_fileset(files: GenotypeFiles, request: Request) -> Fileset:
+def open_fileset(files: GenotypeFiles, n_threads: int, wanted: Wanted | None = None) -> Fileset:
+    request = Request(
+        check_count=limits.check_stored_variants,
+        sample_file=files.sample,
+        n_threads=n_threads,
+        ref_first=files.ref_first,
+        call_field=files.call_field,
+        dosage_field=files.dosage_field,
+        keep_filtered=files.keep_filtered,
+        wanted=wanted,
+    )
     opener = pkgutil.resolve_name(FORMATS[files.format].opener)
     fileset: Fileset = opener([*map(storage.normalize, files.locations)], request)
     return fileset
@@ -42,17 +49,29 @@ def open_fileset(files: GenotypeFiles, request: Request) -> Fileset:
 
 @contextlib.contextmanager
 def open_files(files: GenotypeFiles, settings: Settings) -> Iterator[Input]:
-    if settings.entries != EntrySettings():
+    files, resources = replace(files, **vars(settings.entries)), settings.resources
+    is_sequential = FORMATS[files.format].is_sequential
+    if is_sequential and resources.asks_for_spark:
         raise InputError(
-            "--call-field and --dosage-field name entry fields of a MatrixTable. Leave them out for a "
-            "fileset."
+            "A VCF or BCF is read in order, on one machine, so Spark's workers cannot share it. Leave out "
+            "--spark and --engine, or convert it with plink2 --make-pgen or hl.import_vcf."
         )
-    request = Request(
-        limits.check_stored_variants, files.sample, settings.resources.n_threads, files.ref_first
-    )
-    fileset = open_fileset(files, request)
-    source = FileSource([*map(storage.redact, files.locations)], fileset.files, fileset.parts)
+    fileset = open_fileset(files, resources.n_threads, wanted_by(settings) if is_sequential else None)
+    # The source outlives the run, which the temporary files must not. A copy of a reader has none.
+    parts = tuple(map(copy.copy, fileset.parts)) if is_sequential else fileset.parts
+    source = FileSource([*map(storage.redact, files.locations)], fileset.files, parts, files.reading)
     labels = fileset.labels if settings.columns.labels is None else None
     columns = OwnColumns(labels=None if labels is None else [labels])
-    with source.reopen(settings.resources) as readers:
-        yield Input(source, fileset.samples, fileset.variants, readers, columns)
+    with _readers(fileset.parts, resources) as readers:
+        yield Input(source, fileset.samples, fileset.variants, readers, columns, left_out=fileset.left_out)
+
+
+@contextlib.contextmanager
+def _readers(parts: tuple[CallReader, ...], resources: ResourceSettings) -> Iterator[Readers]:
+    if not resources.asks_for_spark:
+        yield Readers(parts, None)
+        return
+    from hail_strat.genotypes.spark import spark_engine
+
+    with spark_engine(resources.spark) as cluster:
+        yield Readers(parts, cluster)

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from hail_strat.support.option_rules import File, option
+from hail_strat.support.option_rules import File, flag_of, option
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 
@@ -16,6 +15,8 @@ class Format(NamedTuple):
     opener: str
     #: The endings by which a path shows this format.
     extensions: tuple[str, ...] = ()
+    #: Whether it can only be read from start to end, and so is packed into temporary files on this machine.
+    is_sequential: bool = False
 
 
 #: By flag. "plink" is a prefix of either kind, which the files that exist decide.
@@ -24,13 +25,15 @@ FORMATS = {
     "bfile": Format("plink_adapter.fileset:open_bfiles"),
     "pfile": Format("plink_adapter.fileset:open_pfiles"),
     "vcf": Format(
-        "hail_strat.inputs.vcf.opening:open_vcf", (".vcf", ".vcf.gz", ".vcf.bgz", ".vcf.zst", ".bcf")
+        "hail_strat.inputs.vcf.opening:open_vcf", (".vcf", ".vcf.gz", ".vcf.bgz", ".vcf.zst", ".bcf"), True
     ),
     "bgen": Format("plink_adapter.bgen:open_bgen", (".bgen",)),
     "efile": Format("plink_adapter.eigensoft:open_eigensoft", (".geno", ".tgeno", ".snp", ".ind")),
 }
 
-_files = partial(option, None, group="input", kind="file", metavar="F")
+
+def _files(text: str, metavar: str = "F") -> Any:
+    return option(None, text, group="input", kind="file", metavar=metavar)
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,18 @@ class DataOptions:
     ref_first: bool = option(
         False, "a BGEN file's first allele is REF, as in UK Biobank: A1 is then its second", group="input"
     )
+    keep_filtered: bool = option(False, "also use the records of a VCF that failed a FILTER", group="input")
 
 
 DATA_OPTIONS = fields(DataOptions)
+#: The options that say how to read one format: that format, and what they do.
+_READING = {
+    "sample": ("bgen", "names the samples of a BGEN file"),
+    "ref_first": ("bgen", "orders the alleles of a BGEN file"),
+    "keep_filtered": ("vcf", "is about the FILTER column of a VCF"),
+    "call_field": ("vcf", "names a FORMAT field of a VCF, or an entry field of a MatrixTable"),
+    "dosage_field": ("vcf", "names a FORMAT field of a VCF, or an entry field of a MatrixTable"),
+}
 
 
 @dataclass(frozen=True)
@@ -59,15 +71,24 @@ class GenotypeFiles:
     locations: list[str]
     sample: str | None = None
     ref_first: bool = False
+    keep_filtered: bool = False
+    call_field: str | None = None
+    dosage_field: str | None = None
 
     def __post_init__(self) -> None:
-        if self.sample is not None and self.format != "bgen":
-            raise InputError("--sample names the samples of a BGEN file. Leave it out, or give --bgen.")
-        if self.ref_first and self.format != "bgen":
-            raise InputError("--ref-first orders the alleles of a BGEN file. Leave it out, or give --bgen.")
+        for name, (format, meaning) in _READING.items():
+            if getattr(self, name) and self.format != format:
+                raise InputError(f"{flag_of(name)} {meaning}. Leave it out, or give --{format}.")
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """All but the locations, as the keywords of `of`, for a process in any folder."""
+        return {name: getattr(self, name) for name in ("format", *_READING)} | {
+            "sample": self.sample and storage.absolute(self.sample)
+        }
 
     @classmethod
-    def of(cls, data: Any, format: str | None = None, sample: Any = None) -> "GenotypeFiles":
+    def of(cls, data: Any, format: str | None = None, sample: Any = None, **reading: Any) -> "GenotypeFiles":
         """``data`` is one or several paths. Without a ``format``, their extensions say it."""
         given = list(data) if isinstance(data, list | tuple) else [data]
         for each in (*given, *([] if sample is None else [sample])):
@@ -79,23 +100,22 @@ class GenotypeFiles:
         if not given:
             raise InputError("The list of genotype files is empty. Name at least one.")
         locations = [os.fspath(each) for each in given]
-        return cls(format or _common_format(locations), locations, sample and os.fspath(sample))
+        return cls(format or _common_format(locations), locations, sample and os.fspath(sample), **reading)
 
 
 def named_data(data: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The data, whether it came as the first argument or as one of `DataOptions`; and the other keywords."""
     others = dict(keywords)
     given = {option.name: others.pop(option.name, None) for option in DATA_OPTIONS}
-    sample, ref_first = given.pop("sample"), bool(given.pop("ref_first"))
+    reading = {name: value for name in _READING if (value := given.pop(name, None))}
     named = {name: value for name, value in {"data": data, **given}.items() if value is not None}
     if len(named) != 1:
         fault = f"{' and '.join(named)} both name genotypes" if named else "No genotypes were given"
         raise InputError(f"{fault}. Give the first argument, or one of {'=, '.join(given)}=.")
     ((name, value),) = named.items()
-    if name == "data" and sample is None and not ref_first:
+    if name == "data" and not reading:
         return data, others
-    files = GenotypeFiles.of(value, None if name == "data" else name, sample)
-    return replace(files, ref_first=ref_first), others
+    return GenotypeFiles.of(value, None if name == "data" else name, **reading), others
 
 
 def _common_format(locations: Sequence[str]) -> str:

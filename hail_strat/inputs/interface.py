@@ -1,8 +1,9 @@
 """What every source of genotypes gives a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from hail_strat.data.source import Readers, Source
@@ -28,3 +29,5 @@ class Input:
     columns: OwnColumns = OwnColumns()  # noqa: RUF009
     #: What ``--chr-set`` would say, where a reference genome does.
     n_autosomes: int | None = None
+    #: For each reason, flags of the variants that the source itself marks as unfit for use.
+    left_out: dict[str, np.ndarray] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""VCF and BCF files as the input of a run."""

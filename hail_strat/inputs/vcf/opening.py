@@ -1,0 +1,115 @@
+"""One cohort from one or more VCF or BCF files, which are read once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from hail_strat.inputs.vcf.header import Header
+from hail_strat.inputs.vcf.reader import VcfReader
+from hail_strat.inputs.vcf.scan import Fields, Scan
+from hail_strat.inputs.vcf.sites import FAILED_FILTER, REASONS, UNKNOWN_PLOIDY, Sites, read_sites
+from hail_strat.inputs.vcf.store import Store
+from hail_strat.support import progress
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
+from plink_adapter.variant_table import VariantTable
+from plink_adapter.versions import FileVersion
+
+#: Sites are gathered up to this much text, since Polars takes milliseconds for however few.
+_SITE_BYTES = 2 << 20
+#: Each holds a few batches, and one thread cuts the batches for all.
+_MAX_THREADS = 16
+
+
+def open_vcf(locations: Sequence[str], request: Request) -> Fileset:
+    check_distinct(locations)
+    versions = [_version(location) for location in locations]
+    scan = Scan(_fields(request), min(request.n_threads, _MAX_THREADS), request.wanted)
+    reading = _Reading(scan, request)
+    variants = VariantTable(frame for location in locations for frame in reading.variants(location))
+    if not len(variants):
+        raise InputError(f"{storage.redact(locations[0])} lists no variant. Check how it was made.")
+    if not reading.has_dosages and (request.dosage_field or not reading.has_calls):
+        sought = request.dosage_field or " or ".join(filter(None, scan.fields))
+        raise InputError(
+            f"No record of {storage.redact(locations[0])} has {sought} in its FORMAT. Give a file with "
+            "genotypes, or name their field with --call-field or --dosage-field."
+        )
+    samples = reading.headers[0].samples
+    reader = VcfReader(versions, scan, samples.height, len(variants), reading.has_dosages, reading.store)
+    reader.check_unchanged()
+    files = [
+        {"bcf" if header.is_bcf else "vcf": location}
+        for header, location in zip(reading.headers, locations, strict=True)
+    ]
+    left_out = _left_out(np.concatenate(reading.reasons), request.keep_filtered)
+    return Fileset(samples, variants, (reader,), files, left_out=left_out)
+
+
+@dataclass
+class _Reading:
+    """What the files hold beside their variants, gathered as those pass."""
+
+    scan: Scan
+    request: Request
+    store: Store = field(default_factory=Store)
+    headers: list[Header] = field(default_factory=list)
+    reasons: list[np.ndarray] = field(default_factory=list)
+    has_calls: bool = False
+    has_dosages: bool = False
+
+    def variants(self, location: str) -> Iterator[pl.DataFrame]:
+        with self.scan.open(location) as (header, batches):
+            progress.say(f"Reading {header.name}.")
+            self.headers.append(header)
+            check_same_samples(self.headers[0].samples, self.headers[0].name, header.samples, header.name)
+            gathered: list[Sites] = []
+            for batch in batches:
+                self.store.append(batch.is_wanted, batch.packed)
+                gathered.append(batch.sites)
+                if len(gathered) * len(batch.sites.text) >= _SITE_BYTES:
+                    yield self._frame(gathered, header)
+                    gathered = []
+            if gathered:
+                yield self._frame(gathered, header)
+
+    def _frame(self, gathered: list[Sites], header: Header) -> pl.DataFrame:
+        self.request.check_count(self.store.n_variants)
+        sites = Sites.joined(gathered)
+        self.has_calls |= bool(sites.has_calls.any())
+        self.has_dosages |= bool(sites.has_dosages.any())
+        frame = read_sites(sites, header)
+        self.reasons.append(frame["LEFT_OUT"].to_numpy())
+        return frame
+
+
+def _version(location: str) -> FileVersion:
+    """Of a stored file, which can be read again."""
+    if storage.size(location) == 0:
+        raise InputError(f"{storage.redact(location)} is empty, or is a pipe. Give a stored VCF or BCF file.")
+    return FileVersion.of(location)
+
+
+def _fields(request: Request) -> Fields:
+    """By default whichever a record has; else those that are named."""
+    call, dosage = request.call_field, request.dosage_field
+    if dosage is None:
+        return Fields() if call is None else Fields(call, None, None)
+    return Fields(call or "GT", *((None, dosage) if dosage == "GP" else (dosage, None)))
+
+
+def _left_out(reasons: np.ndarray, keep_filtered: bool) -> dict[str, np.ndarray]:
+    flags = {reason: reasons == number for number, reason in enumerate(REASONS, 1)}
+    if keep_filtered:
+        del flags[FAILED_FILTER]
+    elif count := np.count_nonzero(flags[FAILED_FILTER]):
+        progress.warn(f"{count:,} variants have {FAILED_FILTER} and are left out. --keep-filtered uses them.")
+    if count := np.count_nonzero(flags[UNKNOWN_PLOIDY]):
+        progress.warn(
+            f"{count:,} variants have {UNKNOWN_PLOIDY} and are left out, since only GT says whether a "
+            "dosage runs to 1 or to 2. To use them, export GT too."
+        )
+    return {reason: each for reason, each in flags.items() if each.any()}

@@ -1,0 +1,110 @@
+"""One pass through VCF or BCF files. Threads inflate them, and parse and pack the batches of records."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hail_strat.inputs.vcf.batches import Batch, batches
+from hail_strat.inputs.vcf.header import Header, read_header
+from hail_strat.inputs.vcf.sites import Sites, quality_numbers, read_sites
+from hail_strat.inputs.vcf.store import Packed, pack_counts, pack_steps
+from hail_strat.inputs.wanted import Wanted
+from hail_strat.kernels.loops import vcf_codes as codes
+from hail_strat.kernels.vcf import Fault, Malformed, Records, text_key
+from plink_adapter import storage
+from plink_adapter.errors import InputError
+from plink_adapter.inflating import in_order, read_pieces
+from plink_adapter.text import shown
+
+_FAULTS = {
+    codes.TOO_FEW: "the line ends before sample {sample}, of {n_samples:,}. Correct or remove it.",
+    codes.TOO_MANY: "the line has more than the header's {n_samples:,} samples. Correct or remove it.",
+    codes.BAD_CALL: "the GT of sample {sample} is not a call such as 0/1, 1|1, 1 or ./. Correct it.",
+    codes.BAD_ALLELE: "the GT of sample {sample} names an allele that ALT does not list. Correct it.",
+    codes.POLYPLOID: "the GT of sample {sample} has more than two alleles. Only haploid and diploid calls "
+    "can be used: set the others to missing.",
+    codes.BAD_DOSAGE: "sample {sample} has no valid dosage. DS needs a number for each ALT, from 0 to 2 (to "
+    "1 beside a haploid GT), and GP a probability for each genotype, not a Phred score. Correct it, or read "
+    "only the calls with --call-field GT.",
+}
+
+
+class Fields(NamedTuple):
+    """The FORMAT fields to read, or None. Of those that a sample has, a dosage comes first, the call last."""
+
+    call: str | None = "GT"
+    dosage: str | None = "DS"
+    probabilities: str | None = "GP"
+
+
+class Parsed(NamedTuple):
+    """A batch of records: their ``sites``, and the genotypes of the variants that were wanted."""
+
+    sites: Sites
+    is_wanted: np.ndarray
+    packed: Packed
+
+
+@dataclass(frozen=True)
+class Scan:
+    """``wanted`` flags, in a frame of variants, those whose genotypes are to be packed. None is all."""
+
+    fields: Fields
+    n_threads: int
+    wanted: Wanted | None = None
+
+    @contextlib.contextmanager
+    def open(self, location: str) -> Iterator[tuple[Header, Iterator[Parsed]]]:
+        pool = ThreadPoolExecutor(self.n_threads, thread_name_prefix="hail-strat")
+        try:
+            with contextlib.closing(read_pieces(location, pool, self.n_threads)) as pieces:
+                header, rest = read_header(pieces, storage.redact(location))
+                parse = partial(self._parse, header, self._keys(header))
+                records = batches(itertools.chain([rest], pieces), header)
+                yield header, in_order(parse, records, pool, self.n_threads)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _keys(self, header: Header) -> np.ndarray:
+        if header.is_bcf:
+            keys = [*(header.fields.get(name or "", -2) for name in self.fields), *quality_numbers(header)]
+        else:
+            keys = [-1 if name is None else text_key(name) for name in self.fields]
+        return np.array(keys, np.int64)
+
+    def _parse(self, header: Header, keys: np.ndarray, batch: Batch) -> Parsed:
+        try:
+            records = Records.of(batch.content, batch.ends, keys, header.is_bcf)
+        except Malformed as error:
+            fault = "is damaged" if header.is_bcf else "lacks some of the columns, which tabs must separate"
+            raise InputError(
+                f"{header.place(batch.first + error.args[0].record)}: the record {fault}. Copy or export the "
+                "file again."
+            ) from None
+        variants, n_samples = records.variants(), len(header.sample_ids)
+        sites = Sites(batch.first, records.sites, records.has_calls, records.has_dosages)
+        is_wanted = np.ones(len(variants), bool)
+        if self.wanted is not None:
+            is_wanted = self.wanted(read_sites(sites, header))
+        try:
+            if sites.has_dosages.any():
+                packed = pack_steps(records.dosages(variants[is_wanted], n_samples))
+            else:
+                packed = pack_counts(records.counts(variants[is_wanted], n_samples))
+        except Malformed as error:
+            raise _explained(error.args[0], sites, header) from None
+        return Parsed(sites, is_wanted, packed)
+
+
+def _explained(fault: Fault, sites: Sites, header: Header) -> InputError:
+    variants = read_sites(sites, header)
+    variant = variants.filter(variants["RECORD"] == fault.record).row(0, named=True)
+    name, locus, ids = shown(variant["SNP"]), shown(f"{variant['CHR']}:{variant['BP']}"), header.sample_ids
+    cause = _FAULTS[fault.code].format(sample=shown(ids[fault.sample]), n_samples=len(ids))
+    return InputError(f"{header.place(sites.first + fault.record)}, variant {name} at {locus}: {cause}")

@@ -1,0 +1,135 @@
+"""From the sites of a VCF's or BCF's records to a table with a variant for each ALT allele."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hail_strat.inputs.vcf.header import Header
+from plink_adapter import chromosomes
+from plink_adapter.errors import InputError
+from plink_adapter.text import shown
+from plink_adapter.variant_files import QUALITY_KEYS, qualities
+
+#: Minimac marks in FILTER the variants that were on the array.
+_PASSING = r"^(\.|(PASS|GENOTYPED|GENOTYPED_ONLY|IMPUTED)(;(PASS|GENOTYPED|GENOTYPED_ONLY|IMPUTED))*)$"
+#: A caller's stand-ins for "any other allele".
+_PLACEHOLDERS = ["<NON_REF>", "<*>", "<X>"]
+_NAN_BITS = str(0x7FC00000)
+_MAY_BE_HAPLOID = (chromosomes.Chromosome.X, chromosomes.Chromosome.Y, chromosomes.Chromosome.MT)
+
+FAILED_FILTER, UNKNOWN_PLOIDY = "a FILTER other than PASS", "a dosage without GT on X, Y or MT"
+#: Why a variant is left out. The column LEFT_OUT counts these from 1, and is 0 for the others.
+REASONS = ("an ALT that stands for any other allele", UNKNOWN_PLOIDY, FAILED_FILTER)
+
+
+class Sites(NamedTuple):
+    """Consecutive records from the ``first`` of a file on: a line of ``text`` each, and what they hold."""
+
+    first: int
+    text: bytes
+    has_calls: np.ndarray
+    has_dosages: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Sites"]) -> "Sites":
+        firsts, texts, has_calls, has_dosages = zip(*parts, strict=True)
+        return cls(firsts[0], b"".join(texts), np.concatenate(has_calls), np.concatenate(has_dosages))
+
+
+def quality_numbers(header: Header) -> list[int]:
+    """A BCF's numbers for the INFO fields that hold an imputation r2."""
+    return [header.fields[key] for key in QUALITY_KEYS if key in header.fields]
+
+
+def read_sites(records: Sites, header: Header) -> pl.DataFrame:
+    """The columns of a `VariantTable`; LEFT_OUT; and RECORD, which counts ``records`` from 0."""
+    titles = ["CHR", "POS", "SNP", "A2", "ALT", "LENGTH" if header.is_bcf else "QUAL", "FILTER", "INFO"]
+    sites = pl.read_csv(
+        "\t".join(titles).encode() + b"\n" + records.text,
+        separator="\t",
+        quote_char=None,
+        infer_schema=False,
+        encoding="utf8-lossy",
+        row_index_name="RECORD",
+    ).with_columns(
+        BP=pl.col("POS").cast(pl.Int64, strict=False), LACKS_PLOIDY=records.has_dosages & ~records.has_calls
+    )
+    sites = _named(sites, header) if header.is_bcf else _with_info(sites)
+    _check(sites, header, records.first)
+
+    names = sites["CHR"].unique()
+    kinds = chromosomes.kinds_of(chromosomes.recode(names, None))
+    may_be_haploid = pl.col("CHR").is_in(names.filter(np.isin(kinds, _MAY_BE_HAPLOID)).implode())
+    sites = sites.with_columns(pl.col("ALT").str.split(",")).with_columns(N_ALT=pl.col("ALT").list.len())
+    sites = sites.with_columns(NUMBER=pl.int_ranges("N_ALT")).explode("ALT", "NUMBER")
+    is_placeholder = pl.col("ALT").is_in(_PLACEHOLDERS)
+    alt = pl.when(is_placeholder & (pl.col("N_ALT") == 1)).then(pl.lit(".")).otherwise("ALT")
+    described = pl.concat_str("CHR", "BP", "A2", alt, separator=":")
+    # One r2 may stand for all the alleles.
+    place = pl.when(pl.col("INFO").list.len() > 1).then("NUMBER").otherwise(0)
+    return sites.select(
+        "RECORD",
+        "CHR",
+        SNP=pl.when(pl.col("SNP") != ".").then("SNP").otherwise(described),
+        BP="BP",
+        A1=alt,
+        A2="A2",
+        INFO=pl.col("INFO").list.get(place, null_on_oob=True).fill_nan(None),
+        BIALLELIC=True,
+        LEFT_OUT=pl.when(is_placeholder & (pl.col("N_ALT") > 1))
+        .then(1)
+        .when(pl.col("LACKS_PLOIDY") & may_be_haploid)
+        .then(2)
+        .when(~pl.col("FILTER").str.contains(_PASSING))
+        .then(3)
+        .otherwise(0)
+        .cast(pl.UInt8),
+    )
+
+
+def _with_info(sites: pl.DataFrame) -> pl.DataFrame:
+    end = pl.col("INFO").str.extract(r"(?:^|;)END=(\d+)").cast(pl.Int64, strict=False)
+    return sites.with_columns(LENGTH=end - pl.col("BP") + 1, INFO=qualities(pl.col("INFO")))
+
+
+def _named(sites: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """With the header's names for a BCF's numbers."""
+
+    def names(numbers: dict[str, int]) -> dict[str, str]:
+        return {str(number): name for name, number in numbers.items()}
+
+    fields = names(header.fields)
+    filters = {
+        numbers: ";".join(fields.get(number, number) for number in numbers.split(","))
+        for numbers in sites["FILTER"].drop_nulls().unique()
+    }
+    bits = sites["INFO"].fill_null(_NAN_BITS).str.split(",").cast(pl.List(pl.UInt32))
+    values = pl.DataFrame(
+        {
+            "row": np.arange(len(bits)).repeat(bits.list.len()),
+            "r2": bits.explode().to_numpy().view(np.float32),
+        }
+    )
+    return sites.with_columns(
+        pl.col("CHR").replace_strict(names(header.contigs), default=None, return_dtype=pl.String),
+        pl.col("FILTER").replace(filters),
+        pl.col("LENGTH").cast(pl.Int64),
+        INFO=values.group_by("row", maintain_order=True).agg("r2")["r2"],
+    )
+
+
+def _check(sites: pl.DataFrame, header: Header, first: int) -> None:
+    is_block = pl.col("ALT").is_in([*_PLACEHOLDERS, "."]) & (pl.col("LENGTH") > pl.col("A2").str.len_bytes())
+    faults = {
+        "has no known CHROM, or an empty REF or ALT. Correct or remove it": pl.any_horizontal(
+            pl.col("CHR", "A2", "ALT").is_null()
+        ),
+        "has a POS that is not a whole number. Correct or remove it": ~(pl.col("BP") >= 0).fill_null(False),
+        "is a block of reference calls, so this is a gVCF, which does not list its variants. Genotype it "
+        "first, with GATK GenotypeGVCFs, GLnexus or bcftools convert --gvcf2vcf": is_block,
+    }
+    for fault, is_faulty in faults.items():
+        if len(rows := sites.select(is_faulty).to_series().arg_true()):
+            site = shown(f"{sites['CHR'][rows[0]] or ''}:{sites['POS'][rows[0]] or ''}")
+            raise InputError(f"{header.place(first + rows[0])}: the record at {site} {fault}.")

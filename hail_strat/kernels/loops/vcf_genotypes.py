@@ -1,0 +1,57 @@
+"""What a sample's GT, DS and GP mean for one ALT allele. VCF and BCF share these rules."""
+
+from typing import Any
+
+from hail_strat.kernels.loops.simd import loop
+from hail_strat.kernels.loops.vcf_codes import BAD_DOSAGE, NO_CALL, NO_DOSAGE
+from plink_adapter.packing import STEPS
+
+Array = Any
+
+#: Imputation programs round, and so overshoot a little.
+_SLACK = 0.01
+UNSTATED, INVALID = -1.0, -2.0
+
+
+@loop
+def count_of(first: int, second: int, allele: int) -> int:
+    """Copies of ``allele``. A haploid call gives its allele twice; a missing allele is negative."""
+    return NO_CALL if first < 0 or second < 0 else (first == allele) + (second == allele)
+
+
+@loop
+def from_dosages(values: Array, n_values: int, n_alt: int, allele: int, ploidy: int) -> float:
+    """DS has a value for each ALT allele, from 0 to the ploidy."""
+    if n_values != max(n_alt, 1) or not -_SLACK <= values[allele - 1] <= ploidy + _SLACK:
+        return INVALID
+    return min(max(values[allele - 1] * (3 - ploidy), 0.0), 2.0)
+
+
+@loop
+def from_probabilities(values: Array, n_values: int, n_alt: int, allele: int) -> float:
+    """GP has a value for each genotype: 0/0, 0/1, 1/1, 0/2...; or for each allele, if haploid."""
+    n_alleles = max(n_alt, 1) + 1
+    is_haploid = n_values == n_alleles
+    if not is_haploid and 2 * n_values != n_alleles * (n_alleles + 1):
+        return INVALID
+    total, copies, first, second = 0.0, 0.0, 0, 0
+    for place in range(n_values):
+        if not 0 <= values[place] <= 1 + _SLACK:
+            return INVALID
+        total += values[place]
+        copies += values[place] * count_of(first, second, allele)
+        first += 1
+        if first > second:
+            second += 1
+            first = second if is_haploid else 0
+    # Zeros throughout are IMPUTE's missing genotype; the quotient is NaN.
+    return copies / total
+
+
+@loop
+def store_dosage(steps: Array, sample: int, dosage: float, count: int) -> int:
+    """The call stands in for a dosage that is not stated. Gives a fault, or 0."""
+    if dosage == UNSTATED and count != NO_CALL:
+        dosage = count
+    steps[sample] = int(dosage * STEPS + 0.5) if dosage >= 0 else NO_DOSAGE
+    return BAD_DOSAGE if dosage == INVALID else 0

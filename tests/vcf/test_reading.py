@@ -1,0 +1,144 @@
+"""The genotypes and sites of VCF and BCF files, against htslib, plink2 and bcftools."""
+
+import gzip
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import peers
+from hail_strat.inputs.vcf.scan import Scan
+from plink_adapter import inflating
+from vcf_files import by_htslib, calls, converted, dosages, random_records, read, write
+
+#: Half of a .pgen's step, and float32's rounding.
+ROUNDING = 3.2e-5
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    """So that the header and the records straddle pieces."""
+    monkeypatch.setattr(inflating, "PIECE_BYTES", 700)
+
+
+@pytest.mark.parametrize("n_samples", [1, 67])
+@pytest.mark.parametrize("formats", [["GT"], ["GT:AD", "GT", "GT:AD:DS:GP", "DS", "GT:GP:AD", "AD:GP"]])
+def test_genotypes_are_those_of_htslib(tmp_path, formats, n_samples):
+    records = random_records(1, 120, n_samples, formats, most_alts=3, half_calls=True)
+    many_alleles = random_records(2, 6, n_samples, ["GT"], most_alts=90)
+    plain = write(tmp_path / "a.vcf", [*records, *many_alleles])
+    expected, bgzipped = by_htslib(plain), converted(plain, "z")
+    copies = {
+        "gzip.vcf.gz": gzip.compress(plain.read_bytes()),
+        "a.vcf.zst": inflating.zstd.compress(plain.read_bytes()),
+        "windows.vcf": b"\xef\xbb\xbf" + plain.read_bytes().replace(b"\n", b"\r\n") + b"\r\n\n",
+        "misnamed.vcf": bgzipped.read_bytes(),
+        "raw.bcf": gzip.decompress(converted(plain, "b").read_bytes()),
+    }
+    for name, content in copies.items():
+        (tmp_path / name).write_bytes(content)
+    for path in (
+        plain,
+        bgzipped,
+        *(converted(plain, kind) for kind in "bu"),
+        *map(tmp_path.joinpath, copies),
+    ):
+        assert_allclose(dosages(read(path)), expected, atol=ROUNDING, err_msg=path.name)
+        assert read(path).variants.frame().equals(read(plain).variants.frame())
+
+
+@pytest.mark.parametrize(
+    ("options", "fields"), [({"call_field": "GT"}, ["GT"]), ({"dosage_field": "GP"}, ["GT", "GP"])]
+)
+def test_fields_can_be_chosen(tmp_path, options, fields):
+    plain = write(tmp_path / "a.vcf", random_records(3, 40, 9, ["GT:DS:GP"], most_alts=2))
+    for path in (plain, converted(plain, "b")):
+        fileset = read(path, **options)
+        assert_allclose(dosages(fileset), by_htslib(plain, fields), atol=ROUNDING)
+        assert fileset.parts[0].has_dosages == ("GP" in fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "modifier"), [("GT:AD", []), ("GT:DS", ["dosage=DS"]), ("GT:GP", ["dosage=GP-force"])]
+)
+def test_calls_and_dosages_are_those_of_plink2s_pgen(tmp_path, fields, modifier):
+    plain = write(tmp_path / "a.vcf", random_records(4, 150, 50, [fields], half_calls=True))
+    peers.run(
+        "plink2", "--vcf", plain, *modifier, "--vcf-half-call", "m", "--make-pgen", "--out", tmp_path / "p"
+    )
+    ours, theirs = read(plain), read(tmp_path / "p")
+    assert_array_equal(dosages(ours), dosages(theirs))
+    assert_array_equal(calls(ours), calls(theirs))
+    assert ours.variants.frame().equals(theirs.variants.frame())
+    assert ours.samples.equals(theirs.samples)
+
+
+def test_sites_are_split_as_by_bcftools(tmp_path):
+    plain = write(tmp_path / "a.vcf", random_records(5, 60, 21, ["GT", "GT:DS"], most_alts=4))
+    peers.run("bcftools", "norm", "-m-", "-o", tmp_path / "split.vcf", plain)
+    ours, theirs = read(plain), read(tmp_path / "split.vcf")
+    assert ours.variants.frame().equals(theirs.variants.frame())
+    assert_array_equal(dosages(ours), dosages(theirs))
+
+
+@pytest.mark.parametrize("kind", "zb")
+def test_ids_filters_qualities_and_unusual_alleles(tmp_path, kind):
+    records = [
+        "1 1 . A C,G . PASS DR2=0.5,0.25 GT 0/1 2/2",
+        "1 2 rs2 A C,G . GENOTYPED ER2=0.1;R2=0.75 GT 0/1 2/2",
+        "1 3 rs3 A C . q10 R2=. GT 0/1 1/1",
+        "1 4 rs4 A . . . . GT 0/0 ./.",
+        "1 5 . A <*> . . . GT 0/0 0/0",
+        "1 6 rs6 A *,<NON_REF> . . . GT 0/1 0/0",
+        "1 7 sv A <DEL> . GENOTYPED;q10 END=900 GT 0/1 0/0",
+        "X 8 rs8 A C . . . DS 0.5 1",
+    ]
+    path = converted(write(tmp_path / "a.vcf", records), kind)
+    fileset = read(path)
+    variants = fileset.variants.frame(["SNP", "A1", "INFO"]).to_dict(as_series=False)
+    assert variants["SNP"] == [
+        "1:1:A:C",
+        "1:1:A:G",
+        *["rs2", "rs2", "rs3", "rs4", "1:5:A:.", "rs6", "rs6", "sv", "rs8"],
+    ]
+    assert variants["A1"] == [*"CGCGC..*", "<NON_REF>", "<DEL>", "C"]
+    assert variants["INFO"] == [0.5, 0.25, 0.75, 0.75, *[None] * 7]
+    assert {reason: np.flatnonzero(flags).tolist() for reason, flags in fileset.left_out.items()} == {
+        "a FILTER other than PASS": [4, 9],
+        "an ALT that stands for any other allele": [8],
+        "a dosage without GT on X, Y or MT": [10],
+    }
+    assert "a FILTER other than PASS" not in read(path, keep_filtered=True).left_out
+    assert fileset.files == [{"bcf" if kind == "b" else "vcf": str(path)}]
+
+
+def test_a_pvar_keeps_the_imputation_r2(tmp_path):
+    plain = write(
+        tmp_path / "a.vcf", ["1 1 a A C . . ER2=0.1;R2=0.75 GT 0/1 1/1", "1 2 b A C . . . GT 0/1 1/1"]
+    )
+    peers.run("plink2", "--vcf", plain, "--make-pgen", "--out", tmp_path / "p")
+    assert read(tmp_path / "p").variants.frame(["INFO"])["INFO"].to_list() == [0.75, None]
+
+
+def test_numbers_and_calls_in_any_spelling(tmp_path):
+    path = write(
+        tmp_path / "a.vcf", ["1 1 a A C . . . GT:DS |0|1 0/1:5e-1 0/1:.25 1:1.001 0/0:-0 0/1:1.E+0 ./.:2"]
+    )
+    path.write_bytes(path.read_bytes().rstrip())
+    assert dosages(read(path)).tolist() == [[1, 0.5, 0.25, 2, 0, 1, 2]]
+
+
+def test_only_wanted_variants_are_packed_until_another_is_read(tmp_path, monkeypatch):
+    path = write(tmp_path / "a.vcf", random_records(6, 80, 30, ["GT", "GT:DS"], most_alts=2))
+    whole = read(path)
+    expected, rows = dosages(whole), np.flatnonzero(whole.variants.frame()["BP"].to_numpy() % 7 == 0)[::-1]
+    fileset = read(path, wanted=lambda frame: frame["BP"].to_numpy() % 7 == 0)
+    (reader,) = fileset.parts
+    with monkeypatch.context() as patch:
+        patch.delattr(Scan, "open")
+        assert_array_equal(reader.read_dosages(rows), expected[rows])
+        assert len(reader.read(rows)[0]) == len(rows)
+    assert_array_equal(pickle.loads(pickle.dumps(reader)).read_dosages(rows), expected[rows])
+    assert_array_equal(dosages(fileset), expected)
+    assert_array_equal(calls(fileset), calls(whole))
