@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -161,6 +162,8 @@ class KinshipVariants:
     checksum: int
     #: Absolute, and with any credentials.
     files: list[str] = field(repr=False)
+    #: The source's own `reading`.
+    reading: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

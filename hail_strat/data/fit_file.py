@@ -60,6 +60,10 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
         "model_digest": saved.model_digest,
         "checksum": kinship.checksum,
         "files": [storage.redact(path) for path in kinship.files],
+        "reading": {
+            name: storage.redact(value) if isinstance(value, str) else value
+            for name, value in kinship.reading.items()
+        },
         "relative_files": [_relative(path, prefix) for path in kinship.files],
     }
     np.savez(file, header=utf8(json.dumps(header, default=np.generic.item)), **members)
@@ -101,7 +105,9 @@ def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit
         axis_prefix=header["axis_prefix"],
         screening=ScreeningRecord(header["skipped"], relatives, header["is_family_cohort"]),
         graph=None if graph is None else GraphRecord(components=archive["components"], **graph),
-        kinship_variants=KinshipVariants(archive["rows"], archive["is_pruned"], header["checksum"], files),
+        kinship_variants=KinshipVariants(
+            archive["rows"], archive["is_pruned"], header["checksum"], files, header.get("reading", {})
+        ),
         **{name: archive[name] for name in _ARRAYS},
     )
     text = {name: pl.Series([archive[name].tobytes().decode()]).str.split("\n")[0] for name in _VARIANT_TEXT}

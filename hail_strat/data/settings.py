@@ -62,8 +62,12 @@ class QualitySettings:
 
 @dataclass(frozen=True)
 class EntrySettings:
-    call_field: str | None = _input("a MatrixTable's entry field of calls (default: GT)", kind=str)
-    dosage_field: str | None = _input("a MatrixTable's entry field of dosages", kind=str)
+    call_field: str | None = _input(
+        "a MatrixTable's or VCF's field of calls (default: GT); given alone, no dosages are read", kind=str
+    )
+    dosage_field: str | None = _input(
+        "a MatrixTable's or VCF's field of dosages (default for a VCF: DS, else GP)", kind=str
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Where a cohort came from, as every layer above ``inputs`` sees it."""
 
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from hail_strat.data.settings import ResourceSettings
 from hail_strat.genotypes.engine import Engine
@@ -25,6 +25,10 @@ class Source(Protocol):
     @property
     def files(self) -> list[dict[str, str]]:
         """For each part, its files by format, such as ``"bed"``. Empty where the data is in no file."""
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The format of those files and the options that they were read with, as plain values."""
 
     @property
     def view(self) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -14,14 +14,14 @@ from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import ResourceSettings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.inputs.files import open_fileset
-from hail_strat.inputs.formats import GenotypeFiles
+from hail_strat.inputs.formats import FORMATS, GenotypeFiles
+from hail_strat.inputs.wanted import with_ids
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import Request
 from plink_adapter.matching import find, joined
 from plink_adapter.variant_table import VariantTable
 
@@ -52,7 +52,9 @@ def choose_kinship_variants(study: Study, screening: Screening) -> KinshipVarian
     # Each part's first file holds its genotypes.
     files = [storage.absolute(next(iter(part.values()))) for part in study.cohort.source.files]
     checksum = _checksum(study.genotypes.select(variants=rows))
-    return KinshipVariants(rows, np.isin(rows, screening.variants), checksum, files)
+    return KinshipVariants(
+        rows, np.isin(rows, screening.variants), checksum, files, study.cohort.source.reading
+    )
 
 
 def own_genotypes(study: Study, variants: KinshipVariants) -> KinshipGenotypes:
@@ -98,13 +100,13 @@ def _reopen(
     study: Study, saved: SavedFit, resources: ResourceSettings, stack: contextlib.ExitStack
 ) -> Genotypes:
     """The fit's own genotypes at the kinship's variants, with its samples in its order."""
-    cause = InputError("They were not in a PLINK fileset.")
+    cause = InputError("They were not in a file.")
     if saved.places:
         cause = InputError(f"{storage.redact(saved.places[0][0])} does not exist any more.")
     for files in saved.places:
         try:
             if storage.exists(files[0]):
-                return _open_files(study, saved, files)
+                return _open_files(study, saved, files, resources.n_threads)
         except InputError as error:
             cause = error
     if saved.places or saved.cohort is None:
@@ -114,13 +116,18 @@ def _reopen(
     return everything.select(samples=saved.cohort.sample_filters.kept, variants=saved.stored_rows)
 
 
-def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
+def _open_files(study: Study, saved: SavedFit, files: list[str], n_threads: int) -> Genotypes:
     assert saved.fit.kinship_variants is not None
-    fileset = open_fileset(GenotypeFiles.of(files), Request())
+    given = GenotypeFiles.of(files, **saved.fit.kinship_variants.reading)
+    if given.sample is not None and not storage.exists(given.sample):
+        # It may have moved with the genotypes, beside which it is looked for.
+        given = replace(given, sample=None)
+    fileset = open_fileset(given, n_threads, with_ids(saved.variants["SNP"]))
     name = storage.redact(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     samples = find(*(joined(table["FID"], table["IID"]) for table in (saved.samples, fileset.samples)))
     if (samples >= 0).all() and _has_same_rows(fileset.variants, saved):
-        everything = Genotypes.of(fileset.parts, study.stored.engine)
+        engine = study.threads if FORMATS[given.format].is_sequential else study.stored.engine
+        everything = Genotypes.of(fileset.parts, engine)
         genotypes = everything.select(samples=samples, variants=saved.stored_rows)
         if _checksum(genotypes) == saved.fit.kinship_variants.checksum:
             progress.say(f"Reading the variants of the kinship from {name}.")

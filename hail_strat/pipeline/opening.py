@@ -129,6 +129,8 @@ def _filter_variants(opened: Input, settings: FilterSettings) -> FilterCounts:
     filters = FilterCounts.of(len(variants))
     # A negative position is PLINK's mark for a variant to leave out.
     filters.keep(variants.flags(lambda chunk: chunk["BP"] >= 0, ["BP"]), "a negative position")
+    for reason, is_left_out in opened.left_out.items():
+        filters.keep(~is_left_out, reason)
     if (wanted := words(settings.chr)) is not None:
         is_wanted: np.ndarray = chromosomes.select(
             variants.chromosome_names, ",".join(wanted), settings.chr_set

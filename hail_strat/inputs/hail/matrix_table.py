@@ -47,6 +47,10 @@ class MatrixTableSource:
     def files(self) -> list[dict[str, str]]:
         return []
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {}
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"matrix_table": None}
 
