@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
+from typing import Any
 
 import bgen.reader
 import numpy as np
@@ -60,7 +61,7 @@ class BlockDecoder(ExitStack):
             return None
         steps = (any_copy + two_copies).astype(np.uint32, copy=False)
         steps *= STEPS
-        steps += certain // 2
+        steps += _half(certain)
         steps //= certain
         dosages = steps.view(np.int32).astype(np.float32)
         dosages *= 1 / STEPS
@@ -90,9 +91,14 @@ class BlockDecoder(ExitStack):
         # Back to the stored integers, so that the library's float32 does not decide the rounding.
         certain = 2.0 ** np.array([block[BLOCK.size + self._n_samples + 1] for block in blocks])[:, None] - 1
         stored = np.rint((2 - dosages) * certain)
-        return (np.rint(stored * (STEPS / certain)) / STEPS).astype(np.float32)
+        return (np.floor((stored * STEPS + _half(certain)) / certain) / STEPS).astype(np.float32)
 
     @cached_property
     def _path(self) -> str:
         # In a folder, since Windows lets no one else open a temporary file.
         return os.path.join(self.enter_context(tempfile.TemporaryDirectory()), "excerpt.bgen")
+
+
+def _half(certain: Any) -> Any:
+    """What plink2 adds before it divides by the integer that stands for certainty. One bit needs none."""
+    return (certain + 1) // 2 * (certain > 1)

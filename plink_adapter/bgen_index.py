@@ -71,7 +71,7 @@ class VariantWalk:
     def frames(self) -> Iterator[pl.DataFrame]:
         """As a `VariantTable` takes them."""
         starts: list[int] = []
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for start, row in self._variants():
             if len(starts) == CHUNK_VARIANTS:
                 self._note(starts, start)

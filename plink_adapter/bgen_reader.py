@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -17,10 +15,11 @@ from plink_adapter import bed, packing, storage
 from plink_adapter.bgen_blocks import BlockDecoder
 from plink_adapter.bgen_layout import BLOCK, Places
 from plink_adapter.errors import InputError
+from plink_adapter.inflating import in_order, zstd
 from plink_adapter.versions import FileVersion
 
-_zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
-_INFLATERS = {"zlib": isal_zlib.decompressobj, "zstd": _zstd.ZstdDecompressor}
+_INFLATERS = {"zlib": isal_zlib.decompressobj, "zstd": zstd.ZstdDecompressor}
+_FAILURES: Any = (isal_zlib.error, zstd.ZstdError)
 #: Genotypes that are decoded at a time, to stay in the cache; and steps that are fetched at a time.
 _STEP_GENOTYPES, _STEPS_PER_FETCH = 1 << 18, 32
 
@@ -85,11 +84,10 @@ class BgenReader:
             return np.concatenate(pieces)
 
         length = self._step * _STEPS_PER_FETCH
-        firsts, at_once = range(0, self.n_variants, length), 4 * n_threads
         with ThreadPoolExecutor(n_threads) as pool:
-            rounds = (pool.map(pack, firsts[n : n + at_once]) for n in range(0, len(firsts), at_once))
+            pieces = in_order(pack, range(0, self.n_variants, length), pool, 2 * n_threads)
             try:
-                calls = packing.map_temporary(piece for pieces in rounds for piece in pieces)
+                calls = packing.map_temporary(pieces)
             except _Fractions:
                 return self
         return replace(self, has_dosages=False, calls=calls.reshape(self.n_variants, -1))
@@ -137,7 +135,7 @@ class BgenReader:
             try:
                 # No more than a biallelic variant can take, at 32 bits.
                 block = inflater.decompress(content[4:], 16 + 9 * self.n_samples)
-            except (isal_zlib.error, _zstd.ZstdError) as error:
+            except _FAILURES as error:
                 raise self._damaged(row, str(error)) from None
             is_whole = inflater.eof and len(block) == int.from_bytes(content[:4], "little")
         n_samples, n_alleles, _, max_ploidy = BLOCK.unpack_from(block[: BLOCK.size].ljust(BLOCK.size))

@@ -97,7 +97,8 @@ class GenoReader:
         if self.layout == "TGENO":
             columns, place = np.unique(rows // 4, return_inverse=True)
             quartets = np.ascontiguousarray(self.by_sample[:, columns].T)
-            return quartets[place] >> (6 - 2 * (rows % 4)).astype(np.uint8)[:, None] & 3
+            shifts: NDArray[Any] = (6 - 2 * (rows % 4)).astype(np.uint8)
+            return quartets[place] >> shifts[:, None] & 3
         starts = self.start + rows * self.width
         ends = np.minimum(starts + self.width, self.version.state.size)
         content = bed.read_records(self.version.location, starts, ends)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,9 @@ def pack_dosages(dosages: NDArray[np.float32]) -> NDArray[np.uint8]:
     nearest = np.rint(others)
     is_certain = np.abs(others - nearest) < (_CALL_STEPS + 0.5) / STEPS
     with np.errstate(invalid="ignore"):
-        counts = (nearest.astype(np.uint8) & 3) | (~is_certain).view(np.uint8) * whole_dosages.MISSING
+        counts: NDArray[Any] = (nearest.astype(np.uint8) & 3) | (~is_certain).view(
+            np.uint8
+        ) * whole_dosages.MISSING
     whole_dosages.fill_missing(counts, others)
     return bed.pack(2 - counts.view(np.int8))
 
@@ -35,9 +38,9 @@ def pack_whole(dosages: NDArray[np.float32]) -> NDArray[np.uint8] | None:
     return bed.pack(counts) if (counts == present).all() else None
 
 
-def map_temporary(pieces: Iterable[bytes | NDArray[np.uint8]]) -> NDArray[np.uint8]:
-    """The pieces end to end, in a mapped file without a name, which goes when the array does."""
+def map_temporary(pieces: Iterable[Any]) -> NDArray[np.uint8]:
+    """Bytes or contiguous arrays end to end, in a mapped file without a name, which goes when the array does."""
     with storage.explained_temporary(), tempfile.TemporaryFile() as file:
-        file.writelines(map(memoryview, pieces))
+        file.writelines(pieces)
         file.flush()
         return np.asarray(np.memmap(file, np.uint8, "r"))

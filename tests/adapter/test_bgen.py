@@ -86,7 +86,7 @@ def test_a_haploid_genotype_counts_twice(tmp_path, phased):
 
 
 @pytest.mark.parametrize("order", ["ref-first", "ref-last"])
-@pytest.mark.parametrize(("certain", "bits"), [(False, 8), (False, 16), (False, 11), (True, 8), (True, 3)])
+@pytest.mark.parametrize(("certain", "bits"), [(False, 8), (False, 16), (False, 11), (True, 8), (True, 1)])
 def test_the_same_as_plink2s_copy(tmp_path, order, certain, bits):
     path = write_bgen(tmp_path / "x.bgen", probabilities(certain=certain), bit_depth=bits)
     sample = write_sample(tmp_path / "x.sample")
