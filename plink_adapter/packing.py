@@ -39,7 +39,7 @@ def pack_whole(dosages: NDArray[np.float32]) -> NDArray[np.uint8] | None:
 
 
 def map_temporary(pieces: Iterable[Any]) -> NDArray[np.uint8]:
-    """Bytes or contiguous arrays end to end, in a mapped file without a name, which goes when the array does."""
+    """Bytes or contiguous arrays end to end, in a mapped file without a name, which goes with the array."""
     with storage.explained_temporary(), tempfile.TemporaryFile() as file:
         file.writelines(pieces)
         file.flush()
