@@ -52,7 +52,7 @@ class DosageArray:
 
 @contextlib.contextmanager
 def open_array(array: np.ndarray, settings: Settings) -> Iterator[Input]:
-    """Samples and variants are named by their places, from 0. The counted allele is 1, and the other 2."""
+    """The counted allele is called 1, and the other 2."""
     if settings.entries != EntrySettings():
         raise InputError("call_field and dosage_field name entry fields of a MatrixTable. Leave them out.")
     if array.ndim != 2 or not array.size or array.dtype.kind not in "biuf":
@@ -66,7 +66,7 @@ def open_array(array: np.ndarray, settings: Settings) -> Iterator[Input]:
     source = FileSource([f"a {n_samples:,} x {n_variants:,} array"], [], (_reader(array),))
     samples = pl.select(
         FID=pl.lit("0"),
-        IID=pl.format("sample{}", pl.int_range(n_samples)),
+        IID=_names("sample", range(n_samples), n_samples),
         SEX=pl.lit(0, pl.Int8),
         PHENOTYPE=pl.lit(None, pl.String),
     )
@@ -114,9 +114,14 @@ def _unplaced_variants(count: int) -> Iterator[pl.DataFrame]:
     for first in range(0, count, MAX_CHUNK_VARIANTS):
         yield pl.select(
             CHR=pl.lit("0"),
-            SNP=pl.format("variant{}", pl.int_range(first, min(first + MAX_CHUNK_VARIANTS, count))),
+            SNP=_names("variant", range(count)[first : first + MAX_CHUNK_VARIANTS], count),
             BP=pl.lit(0, pl.Int64),
             A1=pl.lit("1"),
             A2=pl.lit("2"),
             BIALLELIC=pl.lit(True),
         )
+
+
+def _names(noun: str, places: range, count: int) -> pl.Expr:
+    """With the count, so that the fit of an array is never matched by place to a filtered copy of it."""
+    return pl.format(f"{noun}{{}}_of_{count}", pl.int_range(places.start, places.stop))

@@ -91,6 +91,15 @@ def test_arrays(study, kind):
     assert_array_equal(hail_strat.gram(array), hail_strat.gram(unmapped))
 
 
+def test_an_array_is_projected_only_with_the_fitted_columns(study):
+    array = study[1].T
+    fitted = hail_strat.pca(array[::2], k=1)
+    first_axis = hail_strat.project(array[1::2], fitted).samples["PC1"].to_numpy()
+    assert len({*np.sign(first_axis[:40])}) == len({*np.sign(first_axis[40:])}) == 1
+    with pytest.raises(InputError, match="model"):
+        hail_strat.project(array[1::2, 1:], fitted)
+
+
 def test_fractions_in_an_array_are_tested_as_they_are(study):
     random = np.random.default_rng(1)
     array = (np.nan_to_num(study[1].T, nan=1) + random.normal(0, 0.2, (N_SAMPLES, N_VARIANTS))).clip(0, 2)
