@@ -21,6 +21,8 @@ _GAP_BYTES = 1 << 18
 # Ranges are cut at multiples of this, and so many are in flight: it bounds the memory spent on gaps.
 _RANGE_BYTES = 1 << 23
 _RANGES_AT_ONCE = 8
+# The padding is checked in this much of a file. In fewer variants, a sample may be A1/A1 throughout.
+_CHECKED_BYTES, _MIN_CHECKED = 1 << 20, 200
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ def open_bed(location: str, *, n_samples: int, n_variants: int) -> BedReader:
     """Check a .bed against the counts of its .fam and .bim."""
     name, version = storage.redact(location), FileVersion.of(location)
     size = version.state.size
-    start = storage.read_ranges(location, [0], [3])[0] if size >= 3 else b""
+    head = storage.read_ranges(location, [0], [min(size, _CHECKED_BYTES)])[0] if size >= 3 else b""
+    start = head[: len(MAGIC)]
     if start == b"\x6c\x1b\x00":
         raise InputError(f"{name} is in the old sample-major order. Convert it with plink --make-bed.")
     if start != MAGIC:
@@ -104,7 +107,27 @@ def open_bed(location: str, *, n_samples: int, n_variants: int) -> BedReader:
             f"variants of the .bim need {expected:,}. {cause} three files do not belong together: "
             "copy or export the fileset again."
         )
+    _check_padding(np.frombuffer(head, np.uint8, offset=len(MAGIC)), n_samples, name)
     return BedReader(version.location, n_samples, n_variants, version)
+
+
+def _check_padding(head: NDArray[np.uint8], n_samples: int, name: str) -> None:
+    """Refuse a .fam that is up to three lines off, which the size of the .bed does not show.
+
+    Writers pad the last byte of a variant with any code, but with the same one throughout.
+    """
+    width, last = row_bytes(n_samples), (n_samples - 1) % 4
+    slots = head[width - 1 :: width, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3
+    if last < 3 and len(np.unique(slots[:, last + 1])) > 1:
+        cause = "it holds calls for more. A line of the .fam may be lost"
+    elif last and len(slots) >= _MIN_CHECKED and not slots[:, last].any() and (slots[:, 0] > 0).mean() > 0.6:
+        cause = "the last has only the zeros that pad a variant. The .fam may have a line too many"
+    else:
+        return
+    raise InputError(
+        f"{name} does not fit the {n_samples:,} samples of the .fam: {cause}, which shifts the samples "
+        "after it. Copy or export the fileset again; if it is right, convert it with plink2 --make-pgen."
+    )
 
 
 def row_bytes(n_samples: int) -> int:

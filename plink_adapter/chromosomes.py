@@ -97,7 +97,7 @@ def select(names: pl.Series, wanted: str, chr_set: int | None = None) -> NDArray
 def _code(name: str, n_autosomes: int | None) -> str:
     code = re.sub(r"^CHR(OM|OMOSOME)?_?(?=.)", "", name.upper())
     # pandas writes 23.0 once a column of numbers has had a gap.
-    code = re.sub(r"^([0-9]+)\.0$", r"\1", code)
+    code = re.sub(r"^([0-9]+)[.,]0+$", r"\1", code)
     if not _NUMBER.fullmatch(code):
         return _SYNONYMS.get(code, code)
     if n_autosomes is not None and 0 < int(code) - n_autosomes <= len(_NUMBERED):

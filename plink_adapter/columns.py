@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from plink_adapter.cells import Cells
 from plink_adapter.errors import InputError
+from plink_adapter.frames import as_text
 from plink_adapter.matching import joined, match_samples, no_match
 from plink_adapter.tables import Source, Table, read_table
 from plink_adapter.text import shown, simplified
 from plink_adapter.values import Column
 
-# The pedigree columns of a .psam are IDs, not data.
-_PEDIGREE = ("SID", "PAT", "MAT")
+# Columns of a .psam and of an Oxford .sample that are not data.
+_NOT_DATA = ("SID", "PAT", "MAT", "missing")
 
 
 def read_columns(
-    source: Source,
+    source: Source | Table,
     samples: pl.DataFrame,
     *,
     names: Sequence[str] | None,
@@ -33,125 +33,73 @@ def read_columns(
     Without a header the columns are ``default_name`` plus 1, 2... The ``categorical`` ones are marked as
     such, and are read whether or not ``names`` has them.
     """
-    return aligned_columns(read_table(source, samples), samples, names, default_name, categorical)
-
-
-def aligned_columns(
-    table: Table,
-    samples: pl.DataFrame,
-    names: Sequence[str] | None,
-    default_name: str,
-    categorical: Sequence[str] | None = None,
-) -> Iterator[Column]:
-    """`read_columns` for a table that is already read."""
+    table = source if isinstance(source, Table) else read_table(source, samples)
     fids, iids = table.ids()
     rows = match_samples(fids, iids, samples, table.where)
     matched = np.flatnonzero(rows >= 0)
     if not len(matched):
-        theirs = iids if fids is None else joined(fids, iids)
-        raise no_match(table.origin, "sample", theirs, joined(samples["FID"], samples["IID"]))
+        raise no_match(table.origin, "sample", joined(fids, iids), joined(samples["FID"], samples["IID"]))
     # Backwards, so that the first of repeated rows is the one that stays.
     source_rows = np.full(samples.height, -1)
     source_rows[rows[matched[::-1]]] = matched[::-1]
     repeats = matched[source_rows[rows[matched]] != matched]
-    order = pl.Series(source_rows).replace(-1, None)
-    lines = table.cells.lines[source_rows] if isinstance(table.cells, Cells) else None
-    has_semicolons = isinstance(table.cells, Cells) and table.cells.separator == ";"
+    firsts, order = source_rows[rows[repeats]], pl.Series(source_rows).replace(-1, None)
+    lines = None if table.cells is None else table.cells.lines[source_rows]
+    has_semicolons = table.cells is not None and table.cells.separator == ";"
 
-    columns = _data_columns(table, default_name)
-    categories = _named(categorical, columns, table)
-    for name, number in _chosen(table, columns, names, categories):
-        if len(repeats):
-            _check_repeats(table, number, repeats, source_rows[rows[repeats]])
+    for name, number, is_category in _chosen(table, names, default_name, categorical):
+        values = table.column(number)
+        if len(conflicts := values.gather(repeats).ne_missing(values.gather(firsts)).arg_true()):
+            row, first = int(repeats[conflicts[0]]), int(firsts[conflicts[0]])
+            raise InputError(
+                f"{table.where(row)}: duplicate sample {shown(iids[row])}, with {shown(values[row])} "
+                f"here and {shown(values[first])} on {table.place(first)}. Keep one row for each sample."
+            )
         yield Column(
-            name,
-            table.cells.column(number).gather(order),
-            table.origin,
-            lines,
-            prefers_decimal_comma=has_semicolons,
-            ids=samples["IID"],
-            is_category=(name, number) in categories,
+            name, values.gather(order), table.origin, lines, has_semicolons, samples["IID"], is_category
         )
-
-
-def _check_repeats(table: Table, number: int, repeats: NDArray[np.intp], firsts: NDArray[np.int64]) -> None:
-    values = table.cells.column(number)
-    if len(conflicts := values.gather(repeats).ne_missing(values.gather(firsts)).arg_true()):
-        row, first = int(repeats[conflicts[0]]), int(firsts[conflicts[0]])
-        raise InputError(
-            f"{table.where(row)}: duplicate sample {shown(table.ids()[1][row])}, with {shown(values[row])} "
-            f"here and {shown(values[first])} on {table.place(first)}. Keep one row for each sample."
-        )
-
-
-def _data_columns(table: Table, default_name: str) -> list[tuple[str, int]]:
-    """The name and number of each column that holds data."""
-    numbers = [number for number in range(table.width) if number not in (table.fid, table.iid)]
-    titles = table.titles or [""] * table.width
-    if table.titles:
-        # An untitled column before the IDs holds the row numbers of R or pandas.
-        numbers = [n for n in numbers if n > table.iid or simplified(titles[n]) not in ("", "unnamed0")]
-    numbers = [n for n in numbers if titles[n] or not _is_empty(table.cells.column(n))]
-    return [(titles[n] or f"{default_name}{place}", n) for place, n in enumerate(numbers, 1)]
-
-
-def _is_empty(values: pl.Series) -> bool:
-    return not ((values != "").any() if values.dtype == pl.String else values.count())
 
 
 def _chosen(
-    table: Table,
-    columns: list[tuple[str, int]],
-    names: Sequence[str] | None,
-    categories: list[tuple[str, int]],
-) -> list[tuple[str, int]]:
-    if names is None:
-        wanted = [(title, number) for title, number in columns if title not in _PEDIGREE]
-    else:
-        wanted = _named(names, columns, table)
-    chosen = list(dict.fromkeys(wanted + categories))
-    if not chosen:
+    table: Table, names: Sequence[str] | None, default_name: str, categorical: Sequence[str] | None
+) -> Iterator[tuple[str, int, bool]]:
+    """The name and number of each column to read, and whether it holds categories."""
+
+    def is_data(number: int, title: str) -> bool:
+        # An untitled column before the IDs holds the row numbers of R or pandas.
+        if number in (table.fid, table.iid) or (number < table.iid and simplified(title) in ("", "unnamed0")):
+            return False
+        return bool(title or (as_text(table.column(number)) != "").any())
+
+    numbers = [number for number, title in enumerate(table.titles) if is_data(number, title)]
+    titles = [table.titles[number] or f"{default_name}{place}" for place, number in enumerate(numbers, 1)]
+    origin, uses = table.origin + ("" if any(table.titles) else ", which has no header,"), Counter(titles)
+    usual = [place for place, title in enumerate(titles) if title not in _NOT_DATA]
+    categories = find_titles(categorical, titles, origin)
+    places = (usual if names is None else find_titles(names, titles, origin)) + categories
+    if not places:
         raise InputError(
             f"{table.origin} has sample IDs but no column of data. Put the values after the IDs, "
             "separated by tabs, spaces, commas or semicolons."
         )
-    uses = Counter(title for title, _ in columns)
-    for title, _ in chosen:
-        if uses[title] > 1:
-            raise InputError(f"{table.origin} has {uses[title]} columns named {shown(title)}. Rename one.")
-    return chosen
+    for place in dict.fromkeys(places):
+        if (count := uses[titles[place]]) > 1:
+            raise InputError(f"{table.origin} has {count} columns named {shown(titles[place])}. Rename one.")
+        yield titles[place], numbers[place], place in categories or numbers[place] in table.categorical
 
 
-def _named(
-    names: Sequence[str] | None, columns: list[tuple[str, int]], table: Table
-) -> list[tuple[str, int]]:
-    titles = [title for title, _ in columns]
-    return [columns[n] for n in find_titles(names, titles, table.origin, has_header=bool(table.titles))]
-
-
-def find_titles(
-    names: Sequence[str] | None, titles: list[str], origin: str, *, has_header: bool = True
-) -> list[int]:
+def find_titles(names: Sequence[str] | None, titles: list[str], origin: str) -> list[int]:
     """The place of each name among the titles. Case and punctuation count only where they must."""
-    places = []
-    for name in [names] if isinstance(names, str) else names or ():
+
+    def place(name: str) -> int:
         if name in titles:
-            places.append(titles.index(name))
-        elif (
-            len(loose := [n for n, title in enumerate(titles) if simplified(title) == simplified(name)]) == 1
-        ):
-            places += loose
-        else:
-            raise _no_column(name, titles, origin, has_header)
-    return places
+            return titles.index(name)
+        if len(loose := [n for n, title in enumerate(titles) if simplified(title) == simplified(name)]) == 1:
+            return loose[0]
+        spellings = {title.lower(): title for title in titles}
+        near = get_close_matches(name.lower(), spellings, n=1)
+        advice = f"Did you mean {shown(spellings[near[0]])}? " if near else ""
+        listed = ", ".join(map(shown, titles[:10])) + (", ..." if len(titles) > 10 else "")
+        raise InputError(f"{origin} has no column {shown(name)}. {advice}It has: {listed or 'IDs alone'}.")
 
-
-def _no_column(name: str, titles: list[str], origin: str, has_header: bool) -> InputError:
-    import difflib
-
-    spellings = {title.lower(): title for title in titles}
-    near = difflib.get_close_matches(name.lower(), spellings, n=1)
-    listed = ", ".join(shown(title) for title in titles[:10]) + (", ..." if len(titles) > 10 else "")
-    advice = f"Did you mean {shown(spellings[near[0]])}? " if near else ""
-    has = "It has" if has_header else "It has no header, so its columns are"
-    return InputError(f"{origin} has no column {shown(name)}. {advice}{has}: {listed or 'IDs alone'}.")
+    return [place(name) for name in ([names] if isinstance(names, str) else names or ())]

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter import limits
-from plink_adapter.columns import aligned_columns, find_titles, read_columns
+from plink_adapter.columns import find_titles, read_columns
 from plink_adapter.errors import InputError
 from plink_adapter.frames import plain
 from plink_adapter.tables import Source, Table, even_rows, is_location, lay_out, read_cells, read_table
@@ -152,7 +152,7 @@ def read_eigenvec(source: Source, samples: pl.DataFrame) -> NDArray[np.float64]:
     table, samples = (
         _scores_file(source, samples) if is_location(source) else (read_table(source, samples), samples)
     )
-    columns = list(aligned_columns(table, samples, None, "PC"))
+    columns = list(read_columns(table, samples, names=None, default_name="PC"))
     # Where axes are titled as such, other columns (a count of alleles, covariates) are not axes.
     titled = {int(title[1]): column for column in columns if (title := _AXIS_TITLE.fullmatch(column.name))}
     columns = [titled[number] for number in sorted(titled)] or columns
@@ -174,12 +174,12 @@ def _scores_file(source: Source, samples: pl.DataFrame) -> tuple[Table, pl.DataF
     """The table of a file, and the samples with their IDs as it writes them."""
     fused = samples.with_columns(IID=pl.col("FID") + ":" + pl.col("IID"))
     cells, origin = read_cells(source, pl.concat([samples["IID"], fused["IID"]]))
-    if len(cells) < 2 or cells.row(0)[0] != "#eigvals:":
+    if len(cells) < 2 or cells.rows(1)[0][0] != "#eigvals:":
         return lay_out(cells, origin, samples), samples
     # smartpca: eigenvalues on top, a population last, and by default one ID of the form FID:IID.
     n_axes = int(cells.filled[0]) - 1
-    cells = cells.take(np.arange(1, len(cells)))
+    cells = cells.take(slice(1, None))
     if cells.column(0).is_in(fused["IID"].implode()).any():
         samples = fused
     body = even_rows(cells, n_axes + 2, origin, samples["IID"])
-    return Table(origin, body, None, n_axes + 1, None, 0), samples
+    return Table(origin, body.column, [""] * (n_axes + 1), None, 0, body), samples

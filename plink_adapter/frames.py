@@ -2,38 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from plink_adapter.cells import PADDING, Cells, cells_of
+from plink_adapter.cells import PADDING
 from plink_adapter.errors import InputError
 from plink_adapter.text import shown
-
-
-@dataclass(frozen=True)
-class Frame:
-    """Columns of numbers, booleans, categories or text, each named by its title.
-
-    A frame that pandas has only numbered, as after ``read_csv(header=None)``, has no header.
-    """
-
-    columns: list[pl.Series]
-    has_header: bool
-
-    def column(self, number: int) -> pl.Series:
-        return self.columns[number]
-
-    def as_cells(self) -> Cells:
-        """The titles and then the rows as text, for lists, which hold IDs."""
-        # Mere numbers of columns could pass for IDs, so they become a comment.
-        titles = [column.name if self.has_header else "#" for column in self.columns]
-        texts = [pl.concat([pl.Series([t]), as_text(c)]) for t, c in zip(titles, self.columns, strict=True)]
-        n_rows, width = len(texts[0]), len(texts)
-        by_row = pl.concat(texts).gather(np.arange(width * n_rows).reshape(width, n_rows).T.ravel())
-        return cells_of(by_row, np.full(n_rows, width), np.arange(1, n_rows + 1), "\t")
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -41,8 +17,11 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.cast(pl.String).fill_null("")
 
 
-def read_frame(source: Any) -> Frame:
-    """The columns of a DataFrame. A pandas index comes first, unless it only numbers the rows."""
+def read_frame(source: Any) -> tuple[list[str], list[pl.Series]]:
+    """The titles and columns of a DataFrame. A pandas index comes first, unless it only numbers the rows.
+
+    Columns that pandas has only numbered, as after ``read_csv(header=None)``, have empty titles.
+    """
     if isinstance(source, pl.DataFrame):
         titled: list[tuple[Any, pl.Series]] = [(values.name, values) for values in source]
     elif hasattr(source, "to_csv"):
@@ -56,8 +35,16 @@ def read_frame(source: Any) -> Frame:
         raise InputError(f"Expected a file name or a DataFrame, not {type(source).__name__}.")
     if not titled:
         raise InputError("The DataFrame is empty: it has no column. Give sample IDs and their values.")
-    columns = [plain(values.alias("" if title is None else str(title).strip())) for title, values in titled]
-    return Frame(columns, any(isinstance(title, str) for title, _ in titled))
+    has_header = any(isinstance(title, str) for title, _ in titled)
+    titles = [str(t).strip().removeprefix("#") if has_header and t is not None else "" for t, _ in titled]
+    return titles, [plain(values.alias(title)) for title, (_, values) in zip(titles, titled, strict=True)]
+
+
+def frame_text(source: Any) -> str:
+    """A DataFrame as a file of tabs, for lists, which hold IDs. Its first line is ``#`` and the titles."""
+    titles, columns = read_frame(source)
+    frame = pl.DataFrame({str(number): as_text(column) for number, column in enumerate(columns)})
+    return "#" + "\t".join(titles) + "\n" + frame.write_csv(separator="\t", include_header=False)
 
 
 def plain(values: pl.Series) -> pl.Series:

@@ -1,64 +1,123 @@
-"""Which columns of a table hold the sample IDs."""
+"""Which columns of a table hold the sample IDs. The cohort's IDs decide."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plink_adapter.cells import Cells
-from plink_adapter.frames import Frame, as_text
-from plink_adapter.matching import joined
+from plink_adapter.matching import find, is_known, joined, two_readings
 from plink_adapter.text import simplified
 
-FID_TITLES = ("fid", "famid", "familyid")
+FID_TITLES = ("fid", "famid", "familyid", "id1")
 IID_TITLES = (
     *("iid", "id", "sampleid", "sample", "samplename", "s", "eid", "feid", "individualid", "individual"),
-    *("indid", "ind", "subjectid", "subject", "participantid", "personid"),
+    *("indid", "ind", "subjectid", "subject", "participantid", "personid", "id2"),
 )
+PARENT_TITLES = ("pat", "mat", "dad", "mom", "father", "mother", "paternalid", "maternalid")
+#: Further to the right, a column of IDs needs one of those titles.
+_MAX_SEARCHED = 100
+_Column = Callable[[int], pl.Series]
 
 
-def is_known(values: pl.Series, known: pl.Series) -> NDArray[np.bool_]:
-    if len(values) < len(known):
-        known = known.filter(known.is_in(values.implode()))
-    return values.is_in(known.implode()).fill_null(False).to_numpy()
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """One choice of ID columns. ``rows`` has the sample that each row of the table then names, or -1."""
 
+    fid: int | None
+    iid: int
+    rows: NDArray[np.int64]
+    n_named: int
+    is_pair: bool
+    counts_rows: bool
 
-def n_known(values: pl.Series, known: pl.Series) -> int:
-    ids = as_text(values)
-    return ids.filter(is_known(ids, known)).n_unique()
+    @property
+    def distinct_share(self) -> float:
+        return self.n_named / max(1, np.count_nonzero(self.rows >= 0))
 
 
 def find_id_columns(
-    body: Cells | Frame, titles: list[str], width: int, samples: pl.DataFrame, needs_data: bool
+    column: _Column, titles: list[str], samples: pl.DataFrame, origin: str, *, needs_data: bool
 ) -> tuple[int | None, int]:
-    """Which columns hold the FIDs, if any does, and the IIDs."""
-    keys = [simplified(title) for title in titles]
-    fid = next((column for column, key in enumerate(keys) if key in FID_TITLES), None)
-    iid = keys.index("iid") if "iid" in keys else None
-    if iid is None:
-        # Other titles need proof: "ID" may be a row number, and IND a population.
-        hits = {n: n_known(body.column(n), samples["IID"]) for n, key in enumerate(keys) if key in IID_TITLES}
-        iid = max((n for n in hits if hits[n]), key=hits.__getitem__, default=None)
-    if iid is None:
-        return (0, 1) if fid == 0 and width > 1 else _leading_ids(body, width, samples, needs_data)
-    if fid is None and iid == 1 and keys[0] in ("family", "fam"):
-        fid = 0
-    return fid, iid
+    """The column of FIDs, if there is one, and that of IIDs.
+
+    The title IID settles it. Otherwise each column that names many samples, each once, is a reading of
+    the table. Those with the best evidence must agree.
+    """
+    keys, width = [simplified(title) for title in titles] if any(titles) else [], len(titles)
+    if "iid" in keys:
+        return _titled_fid(keys, keys.index("iid")), keys.index("iid")
+    readings = [_reading(column, keys, n, samples) for n in _candidates(column, keys, width, samples["IID"])]
+    titled = [each for each in readings if keys and keys[each.iid] in IID_TITLES]
+    top = max(readings, key=lambda each: each.n_named)
+    if not top.n_named:
+        # PLINK's layout, so that the message for a file of strangers shows their IDs.
+        usual = titled[0] if titled else readings[int(width > 1 + needs_data)]
+        return usual.fid, usual.iid
+    # Row numbers name the samples 1, 2, 3... in any table, so they put few rivals out of the running.
+    enough = max(each.n_named / (10 if each.counts_rows else 2) for each in readings)
+    readings = [
+        each
+        for each in readings
+        if each.n_named >= (1 if each in titled else enough)
+        and each.distinct_share >= 0.9 * top.distinct_share
+    ]
+
+    def evidence(reading: _Reading) -> tuple[bool, ...]:
+        key = keys[reading.iid] if keys else None
+        leaves_data = width > (reading.iid + 1 if key is None else 1 + (reading.fid is not None))
+        is_row_name = key in ("", "unnamed0") and (reading.counts_rows or bool(titled))
+        return leaves_data or not needs_data, not is_row_name, key not in FID_TITLES, reading.is_pair
+
+    best = max(readings, key=lambda each: (evidence(each), each.n_named))
+    for other in readings:
+        differs = (other.rows != best.rows) & (other.rows >= 0) & (best.rows >= 0)
+        if differs.any() and evidence(other) == evidence(best):
+            sides = [(n, titles[n], column(n)) for n in sorted((best.iid, other.iid))]
+            raise two_readings(origin, "sample", sides, int(differs.argmax()), "Title the right one IID.")
+    return best.fid, best.iid
 
 
-def _leading_ids(
-    body: Cells | Frame, width: int, samples: pl.DataFrame, needs_data: bool
-) -> tuple[int | None, int]:
-    """Whether rows start with FID and IID, or with IID alone, judged by which names more samples."""
-    if width < 2:
-        return None, 0
-    first, second = as_text(body.column(0)), as_text(body.column(1))
-    n_first, n_second = n_known(first, samples["IID"]), n_known(second, samples["IID"])
-    n_pairs = n_known(joined(first, second), joined(samples["FID"], samples["IID"]))
-    is_pair = (
-        (n_pairs > 0 and 2 * n_pairs >= n_first)
-        or n_second > n_first
-        or (n_second == n_first and (width > 2 or not needs_data))
+def _candidates(column: _Column, keys: list[str], width: int, known: pl.Series) -> Iterator[int]:
+    """The first two columns, and a third after row names. Under a header, any that may hold IDs."""
+    yield from range(min(width, 2))
+    if not keys and width > 2 and column(0).str.contains(r"^\d+$").all():
+        yield 2
+    for number, key in enumerate(keys[2:], 2):
+        if key in IID_TITLES or (
+            number < _MAX_SEARCHED and key not in PARENT_TITLES and is_known(column(number), known).any()
+        ):
+            yield number
+
+
+def _titled_fid(keys: list[str], iid: int) -> int | None:
+    if keys[:iid] in (["family"], ["fam"]):
+        return 0
+    return next((n for n, key in enumerate(keys) if key in FID_TITLES and n != iid), None)
+
+
+def _reading(column: _Column, keys: list[str], iid: int, samples: pl.DataFrame) -> _Reading:
+    """With the FIDs in the column of that title, or else in the one before the IIDs if it fits."""
+    iids, fid = column(iid), _titled_fid(keys, iid)
+    rows, is_pair = find(iids, samples["IID"]), False
+    is_titled = fid is not None or (bool(keys) and keys[iid] in IID_TITLES)
+    if (before := fid if is_titled else iid - 1) is not None and before >= 0:
+        fids = column(before)
+        exact = find(joined(fids, iids), joined(samples["FID"], samples["IID"]))
+        n_fitting = np.count_nonzero((exact >= 0) | ((fids == iids).to_numpy() & (rows >= 0) & (not keys)))
+        is_pair = bool(2 * n_fitting > np.count_nonzero(rows >= 0))
+        rows = np.where(exact >= 0, exact, rows)
+        if is_pair or (iid == 1 and keys[:1] != [""] and not _counts_rows(fids)):
+            fid = before
+    return _Reading(
+        fid, iid, rows, np.count_nonzero(np.bincount(rows[rows >= 0])), is_pair, _counts_rows(iids)
     )
-    return (0, 1) if is_pair else (None, 0)
+
+
+def _counts_rows(values: pl.Series) -> bool:
+    """Whether a column is 1, 2, 3... or 0, 1, 2..."""
+    numbers = values.cast(pl.Int64, strict=False).fill_null(-2).to_numpy()
+    return len(numbers) > 1 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())

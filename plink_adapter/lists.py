@@ -9,23 +9,16 @@ from numpy.typing import NDArray
 from plink_adapter.cells import Cells, guess_separator, split_cells
 from plink_adapter.columns import read_columns
 from plink_adapter.errors import InputError
+from plink_adapter.id_columns import PARENT_TITLES
 from plink_adapter.matching import joined, look_alike, match_samples, no_match
-from plink_adapter.tables import (
-    Source,
-    even_rows,
-    find_header,
-    is_frame,
-    is_location,
-    lay_out,
-    read_cells,
-    simplified,
-    without_comments,
-)
+from plink_adapter.tables import Source, even_rows, is_frame, is_location, lay_out, read_cells, split_header
+from plink_adapter.text import simplified
 from plink_adapter.values import Column, as_categories, as_numbers
 
 _PAIR_TITLES = (("iid1", "iid2"), ("id1", "id2"), ("sample1", "sample2"), ("i", "j"), ("is", "js"))
 # The kinship coefficient is this share of each column's value.
 _KINSHIP_TITLES = {"kinship": 1.0, "kin": 1.0, "phi": 1.0, "pihat": 0.5}
+_PEDIGREE_TITLES = (*PARENT_TITLES, "sex", "gender", "pheno", "phenotype")
 
 
 def read_sample_list(source: Source, samples: pl.DataFrame, *, must_match: bool = True) -> NDArray[np.bool_]:
@@ -35,38 +28,33 @@ def read_sample_list(source: Source, samples: pl.DataFrame, *, must_match: bool 
     the cohort's kind.
     """
     known = samples["IID"]
-    if is_location(source) or is_frame(source):
-        cells, origin = read_cells(source, known)
-        if _is_one_line_of_iids(cells, samples):
-            cells = split_cells("\n".join(cells.row(0)), "\t", origin)
-    else:
-        origin = "the list of samples"
-        cells = _sequence_cells(source, known, origin)
+    cells, origin = _list_cells(source, known, "the list of samples")
+    if _is_one_line_of_iids(cells, samples):
+        cells = split_cells("\n".join(cells.rows(1)[0]), "\t", origin)
     table = lay_out(cells, origin, samples, needs_data=False)
     fids, iids = table.ids()
     rows = match_samples(fids, iids, samples, table.where)
     if not (rows >= 0).any():
         # With IDs of the cohort in another column, or its FIDs alone, the form was not understood.
-        is_elsewhere = any(table.cells.column(n).is_in(known.implode()).any() for n in range(2, table.width))
+        is_elsewhere = any(table.column(n).is_in(known.implode()).any() for n in range(2, len(table.titles)))
         is_elsewhere |= bool(iids.is_in(samples["FID"].implode()).any()) and fids is None
         if must_match or is_elsewhere or not look_alike(iids, known):
-            theirs = iids if fids is None else joined(fids, iids)
-            raise no_match(origin, "sample", theirs, joined(samples["FID"], known))
+            raise no_match(origin, "sample", joined(fids, iids), joined(samples["FID"], known))
     return np.isin(np.arange(samples.height), rows)
 
 
-def _sequence_cells(items: Source, known: pl.Series, origin: str) -> Cells:
-    rows = (
-        "\t".join(map(str, item)) if isinstance(item, (tuple, list, np.ndarray)) else str(item)
-        for item in items
-    )
-    text = "".join(row + "\n" for row in rows)
-    return split_cells(text, guess_separator(text, known), origin)
+def _list_cells(source: Source, known: pl.Series, origin: str) -> tuple[Cells, str]:
+    """As `read_cells`, which also takes a sequence with an item for each row."""
+    if is_location(source) or is_frame(source):
+        return read_cells(source, known)
+    rows = (item if isinstance(item, (tuple, list, np.ndarray)) else [item] for item in source)
+    text = "".join("\t".join(map(str, row)) + "\n" for row in rows)
+    return split_cells(text, guess_separator(text, known), origin), origin
 
 
 def _is_one_line_of_iids(cells: Cells, samples: pl.DataFrame) -> bool:
     """Whether the file is ``a,b,c``, rather than one sample's FID, IID and more."""
-    if len(cells) != 1 or len(row := cells.row(0)) < 2:
+    if len(cells) != 1 or len(row := cells.rows(1)[0]) < 2:
         return False
     is_pair = (joined(samples["FID"], samples["IID"]) == "\t".join(row[:2])).any()
     return not is_pair and samples["IID"].is_in(row).sum() > 1
@@ -86,20 +74,15 @@ def read_sample_pairs(
         Rows of ``samples``, the lower first, each pair once. Pairs with an absent sample are left out.
     """
     known = samples["IID"]
-    origin = "the list of pairs"
-    is_table = is_location(source) or is_frame(source)
-    cells, origin = (
-        read_cells(source, known) if is_table else (_sequence_cells(source, known, origin), origin)
-    )
-    header = find_header(cells, [first for first, _ in _PAIR_TITLES], known)
-    keys = [] if header is None else [simplified(title) for title in cells.row(header)]
-    body = without_comments(cells.take(np.arange(0 if header is None else header + 1, len(cells))), known)
+    cells, origin = _list_cells(source, known, "the list of pairs")
+    titles, body = split_header(cells, [first for first, _ in _PAIR_TITLES], known)
+    keys = [simplified(title) for title in titles]
     if not len(body):
         return np.empty((0, 2), np.int64)
-    body = even_rows(body, len(keys) or body.usual_width(), origin, known)
+    body = even_rows(body, len(keys), origin, known)
 
     sides = []
-    for fid, iid in _pair_columns(keys, body.usual_width(), origin):
+    for fid, iid in _pair_columns(keys, origin):
         fids = None if fid is None else body.column(fid)
         sides.append(
             match_samples(fids, body.column(iid), samples, lambda n: f"{origin}, line {body.lines[n]}")
@@ -115,7 +98,7 @@ def read_sample_pairs(
     return np.unique(np.sort(pairs[is_kept], axis=1), axis=0)
 
 
-def _pair_columns(keys: list[str], width: int, origin: str) -> list[tuple[int | None, int]]:
+def _pair_columns(keys: list[str], origin: str) -> list[tuple[int | None, int]]:
     """The FID and IID columns of each side."""
     for titles in _PAIR_TITLES:
         if set(titles) <= set(keys):
@@ -124,17 +107,26 @@ def _pair_columns(keys: list[str], width: int, origin: str) -> list[tuple[int | 
                 next((keys.index(t) for t in (f"fid{side}", "fid") if t in keys), None) for side in (1, 2)
             ]
             return [(fid, keys.index(title)) for fid, title in zip(fids, titles, strict=True)]
-    if keys or width not in (2, 4):
+    first = int(any(keys) and not keys[0])  # After the row names of R or pandas.
+    if len(keys) - first not in (2, 4):
         raise InputError(
             f"{origin} is not a list of pairs. Expected the columns IID1 IID2, or FID1 IID1 FID2 IID2; "
             "with any more, a header must name those."
         )
-    return [(None, 0), (None, 1)] if width == 2 else [(0, 1), (2, 3)]
+    return (
+        [(None, first), (None, first + 1)] if len(keys) < 4 else [(first, first + 1), (first + 2, first + 3)]
+    )
 
 
 def read_labels(source: Source, samples: pl.DataFrame, *, name: str | None = None) -> pl.Series:
     """Each sample's group as text, or null, from the named column of a table or its first data column."""
-    column = next(read_columns(source, samples, names=None if name is None else [name], default_name="LABEL"))
+    columns = read_columns(source, samples, names=None if name is None else [name], default_name="LABEL")
+    column = first = next(columns)
+    # In a pedigree, and in an .ind, the population follows the sex.
+    if simplified(first.name) in PARENT_TITLES:
+        column = next((each for each in columns if simplified(each.name) not in _PEDIGREE_TITLES), first)
+    elif first.name == "LABEL1" and first.values.cast(pl.String).is_in(["M", "F", "U"]).all():
+        column = next(columns, first)
     labels = as_categories(column)
     if not labels.count():
         raise InputError(f"{column.title} has no label for any sample. Choose another with --label-name.")

@@ -12,6 +12,8 @@ from plink_adapter.errors import InputError
 from plink_adapter.text import shown
 
 _NO_FAMILY = ["0", "", "NA", "."]
+#: Where a larger share of the FIDs differ, the same IIDs may be another study's.
+_MAX_OTHER_FIDS = 0.1
 
 
 def match_samples(
@@ -19,56 +21,57 @@ def match_samples(
 ) -> NDArray[np.int64]:
     """The cohort's row for each ID, or -1.
 
-    IDs match by FID and IID; by IID alone when there are no FIDs, or when those of either side say
-    nothing. An ID that is ambiguous, or that a spreadsheet seems to have rewritten, is an error,
-    which ``where`` places.
+    IDs match by FID and IID. They match by IID alone when there are no FIDs, when those of either side say
+    nothing, and for the few rows whose FID differs where IIDs are unique. An ID that is ambiguous, or that
+    a spreadsheet seems to have rewritten, is an error, which ``where`` places.
     """
     ours, theirs = samples["IID"], iids
     rows = np.full(len(iids), -1) if fids is None else find(joined(fids, iids), joined(samples["FID"], ours))
     if (rows >= 0).all():
         return rows
     by_iid = find(iids, ours)
-    is_open = (rows < 0) & (by_iid >= 0)
-    if fids is None or _say_nothing(fids, iids) or _say_nothing(samples["FID"], ours):
-        if (is_ambiguous := is_open & ours.is_duplicated().to_numpy()[by_iid]).any():
-            row = int(is_ambiguous.argmax())
-            raise InputError(
-                f"{where(row)}: the IID {shown(iids[row])} is ambiguous, since several families of the "
-                "genotypes have it. Give FID and IID."
-            )
-        if fids is not None:
-            # A row that names a sample exactly leaves no room for a namesake from another family.
-            is_open &= ~np.isin(by_iid, rows)
-        rows = np.where(is_open, by_iid, rows)
-    else:
-        if (
-            is_open.any()
-            and not ours.is_duplicated().any()
-            and iids.n_unique() == joined(fids, iids).n_unique()
-        ):
+    is_open, is_shared = (rows < 0) & (by_iid >= 0), ours.is_duplicated().to_numpy()
+    if fids is not None and not (_say_nothing(fids, iids) or _say_nothing(samples["FID"], ours)):
+        if is_shared.any() or iids.n_unique() < joined(fids, iids).n_unique():
+            # These IIDs tell samples apart only within a family.
+            ours, theirs, is_open = joined(samples["FID"], ours), joined(fids, iids), np.zeros_like(is_open)
+        elif is_open.sum() > _MAX_OTHER_FIDS * (by_iid >= 0).sum():
             row = int(is_open.argmax())
             raise InputError(
                 f"{where(row)}: {shown(iids[row])} has the FID {shown(fids[row])}, but "
                 f"{shown(samples['FID'][int(by_iid[row])])} in the genotypes. Correct the FID, or "
                 "leave that column out to match by IID."
             )
-        ours, theirs = joined(samples["FID"], ours), joined(fids, iids)
+    if (is_ambiguous := is_open & is_shared[by_iid]).any():
+        row = int(is_ambiguous.argmax())
+        raise InputError(
+            f"{where(row)}: the IID {shown(iids[row])} is ambiguous, since several families of the "
+            "genotypes have it. Give FID and IID."
+        )
+    # A row that names a sample exactly leaves no room for a namesake from another family.
+    rows = np.where(is_open & ~np.isin(by_iid, rows), by_iid, rows)
     _check_near_misses(theirs, ours, rows, where)
     return rows
 
 
-def joined(fids: pl.Series, iids: pl.Series) -> pl.Series:
+def joined(fids: pl.Series | None, iids: pl.Series) -> pl.Series:
     """One key for each pair of IDs."""
-    return fids + "\t" + iids
+    return iids if fids is None else fids + "\t" + iids
 
 
 def find(keys: pl.Series, among: pl.Series) -> NDArray[np.int64]:
     """The first place of each key among others, or -1."""
-    if len(keys) == len(among) and keys.equals(among) and among.n_unique() == len(among):
+    if keys.equals(among) and among.n_unique() == len(among):
         return np.arange(len(keys))
     places = among.to_frame("key").with_row_index("place").unique("key", keep="first")
     found = keys.to_frame("key").join(places, on="key", how="left", maintain_order="left")
     return found["place"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+
+
+def is_known(values: pl.Series, known: pl.Series) -> NDArray[np.bool_]:
+    if len(values) < len(known):
+        known = known.filter(known.is_in(values.implode()))
+    return values.is_in(known.implode()).fill_null(False).to_numpy()
 
 
 def _say_nothing(fids: pl.Series, iids: pl.Series) -> bool:
@@ -123,11 +126,22 @@ def no_match(origin: str, noun: str, theirs: pl.Series, ours: pl.Series) -> Inpu
     )
 
 
+def two_readings(
+    origin: str, noun: str, columns: list[tuple[int, str, pl.Series]], row: int, remedy: str
+) -> InputError:
+    """The error for two columns (number, title, values) that name different IDs of the cohort in a row."""
+    names = " and ".join(shown(title) if title else str(number + 1) for number, title, _ in columns)
+    ids = " and ".join(shown(values[row]) for _, _, values in columns)
+    return InputError(
+        f"{origin} can be read in two ways: the columns {names} both hold {noun} IDs of the genotypes, "
+        f"and they disagree (one row has {ids}). {remedy}"
+    )
+
+
 def look_alike(theirs: pl.Series, ours: pl.Series) -> bool:
     """Whether most IDs have the pattern of letters, digits and marks that some of ours have."""
-
-    def patterns(ids: pl.Series) -> pl.Series:
-        spread = ids.gather_every(len(ids) // 10_000 + 1)
-        return spread.str.replace_all(r"\pL+", "a").str.replace_all(r"\d+", "0")
-
-    return 2 * patterns(theirs).is_in(patterns(ours).implode()).sum() >= len(patterns(theirs))
+    here, there = (
+        ids.gather_every(len(ids) // 10_000 + 1).str.replace_all(r"\pL+", "a").str.replace_all(r"\d+", "0")
+        for ids in (theirs, ours)
+    )
+    return 2 * here.is_in(there.implode()).sum() >= len(here)

@@ -55,8 +55,7 @@ def read_regions(source: Source) -> pl.DataFrame:
 
 def _file_rows(source: Source) -> Iterator[tuple[str, str]]:
     cells, origin = read_cells(source, pl.Series(dtype=pl.String))
-    values = cells.values.to_list()
-    rows = [values[start : start + count] for start, count in zip(cells.starts, cells.counts, strict=True)]
+    rows = cells.rows()
     order, first = None, 0
     for number, row in enumerate(rows[:100]):
         keys = [simplified(value) for value in row]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import polars as pl
 
 from plink_adapter import storage
@@ -37,7 +36,7 @@ def read_samples(location: str) -> pl.DataFrame:
 
     # A longer row is harmless if it is a population's name that has a space, but not if it is an ID.
     is_number = column(phenotype, "0").cast(pl.Float64, strict=False).is_not_null().to_numpy()
-    expected = max(len(columns), cells.usual_width())
+    expected = max(len(columns), cells.width())
     if (is_uneven := (cells.counts < len(columns)) | ((cells.counts > expected) & is_number)).any():
         row = is_uneven.argmax()
         raise InputError(
@@ -62,7 +61,7 @@ def _split(text: str, name: str) -> Cells:
     if "\t" in text:
         cells = split_cells(text, "\t", name)
         if len(cells) and cells.counts.min() == cells.counts.max():
-            first = cells.row(0)
+            first = cells.rows(1)[0]
             is_header = first[0].startswith("#") and not any(" " in title for title in first)
             if all(first[:5]) and (len(first) >= 6 or is_header or " " not in text):
                 return cells
@@ -75,14 +74,33 @@ def _records(cells: Cells, name: str) -> tuple[Cells, list[str]]:
     is_header = first.is_in(["#FID", "#IID", "FID", "IID"]).to_numpy()
     is_comment = first.str.starts_with("#").to_numpy()
     if is_header.any():
-        row = is_header.argmax()
-        columns = [title.upper().removeprefix("#") for title in cells.row(row)]
+        row = int(is_header.argmax())
+        columns = [title.upper().removeprefix("#") for title in cells.rows(row + 1)[row]]
         if "IID" in columns and is_comment[:row].all():
-            return cells.take(np.arange(row + 1, len(cells))), columns[: cells.filled[row]]
+            _check_no_row_names(cells.take(slice(row + 1, None)), name)
+            return cells.take(slice(row + 1, None)), columns[: cells.filled[row]]
     # A family ID may start with "#", so a comment is known by its lack of a sex code.
-    has_sex = cells.column(4).is_in(["0", "1", "2"]).fill_null(False).to_numpy()
+    has_sex = cells.column(4).is_in(["0", "1", "2"]).to_numpy()
     cells = cells.take(~is_comment | has_sex)
+    if len(cells) and cells.rows(1)[0][:2] == ["V1", "V2"]:
+        cells = cells.take(slice(1, None))  # R's titles.
+    _check_no_row_names(cells, name)
     return cells, _FAM_COLUMNS[:5] if len(cells) and cells.counts.max() == 5 else _FAM_COLUMNS
+
+
+def _check_no_row_names(cells: Cells, name: str) -> None:
+    """Refuse a .fam that is also one when its first column is left out, as after R's write.table."""
+    if len(cells) < 2 or cells.width() <= len(_FAM_COLUMNS):
+        return
+    numbers, fathers, sexes = cells.column(0), cells.column(2), cells.column(5).str.to_lowercase()
+    is_numbered = numbers.str.contains(r"^\d+$").all() and numbers.is_unique().all()
+    could_be_iids = fathers.is_in(["0", "NA"]).sum() <= 1 and fathers.n_unique() > 1
+    if is_numbered and could_be_iids and sexes.is_in([*_SEX_CODES, "0", "-9", "na"]).all():
+        raise InputError(
+            f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(numbers[0])} is a row name, "
+            "or a FID as PLINK would take it. Keep only the six columns of a .fam; in R, write it with "
+            "row.names = FALSE, col.names = FALSE."
+        )
 
 
 def _check_ids(samples: pl.DataFrame, cells: Cells, name: str) -> None:

@@ -2,86 +2,84 @@
 
 from __future__ import annotations
 
-import importlib
 import io
-import json
 import re
-import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import chardet
 import polars as pl
+from xopen import xopen
 
 from plink_adapter import limits, storage
 from plink_adapter.errors import InputError
 
-_DECOMPRESSORS = {
-    b"\x1f\x8b": "gzip",
-    b"\xfd7zX": "lzma",
-    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
-}
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # Parsing a chunk takes about twenty times its length in memory.
 _CHUNK_LENGTH = 2_000_000
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_text(location: storage.Location) -> str:
+    """The whole of a text file, in lines that end in ``\\n``."""
+    name = storage.redact(location)
+    with _opened(location) as stream:
+        content = stream.read(limits.MAX_TABLE_LENGTH + 1)
+        if len(content) > limits.MAX_TABLE_LENGTH:
+            raise InputError(
+                f"{name} has more than {limits.MAX_TABLE_LENGTH:,} bytes, which is the limit for a table. "
+                "Keep only the columns that the run needs."
+            )
+        return _plain(_decoded(io.BytesIO(content), content, name).read(), name)
 
 
 def read_chunks(location: storage.Location) -> Iterator[str]:
     """Successive pieces of a text file, each of whole lines that end in ``\\n``."""
     name = storage.redact(location)
+    with _opened(location) as stream:
+        stream = io.BufferedReader(stream, _CHUNK_LENGTH)
+        text = _decoded(stream, stream.peek(), name)
+        while chunk := text.read(min(_CHUNK_LENGTH, limits.MAX_LINE_LENGTH)):
+            chunk += text.readline(limits.MAX_LINE_LENGTH + 1)
+            if len(chunk.removesuffix("\n").rpartition("\n")[2]) > limits.MAX_LINE_LENGTH:
+                raise InputError(
+                    f"{name} has a line of more than {limits.MAX_LINE_LENGTH:,} characters, which is the "
+                    "limit. Check that it is the right file, with one record on each line."
+                )
+            yield _plain(chunk, name)
+
+
+@contextmanager
+def _opened(location: storage.Location) -> Iterator[Any]:
     with storage.open_binary(location) as file:
-        stream: Any = io.BufferedReader(file)
-        start = stream.peek(4)
-        if start.startswith(_WORKBOOKS):
-            raise InputError(f"{name} is a workbook or zip archive, not text. Save it as CSV or unzip it.")
-        module = next((module for magic, module in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+        # A stream without a name, since browsers unpack a download and leave its name as it was.
+        unnamed: Any = io.BufferedRWPair(file, io.BytesIO())  # type: ignore[type-var]
         try:
-            if module:
-                stream = importlib.import_module(module).open(stream)
-            # The standard library's reader of byte-order marks: UTF-8, UTF-16 or UTF-32.
-            with io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4])) as text:
-                while chunk := text.read(min(_CHUNK_LENGTH, limits.MAX_LINE_LENGTH)):
-                    yield _completed(chunk, text, name)
-        except UnicodeError as error:
-            near = getattr(error, "object", b"")[max(0, getattr(error, "start", 0) - 20) :][:30]
-            raise InputError(f"{name} is not UTF-8 text, near {near!r}. Save it as UTF-8.") from None
+            yield xopen(unnamed, "rb", threads=0)
+        except (InputError, MemoryError):
+            raise
         except Exception as error:
             # Each decompressor has exception classes of its own.
-            if module is None or isinstance(error, (InputError, MemoryError)):
-                raise
             raise InputError(
-                f"Cannot decompress {name}: it is truncated or damaged. Copy it again."
+                f"Cannot read {storage.redact(location)}: it is truncated or damaged "
+                f"({type(error).__name__}). Copy it again, or save it as UTF-8."
             ) from None
 
 
-def _completed(chunk: str, text: io.TextIOWrapper, name: str) -> str:
-    """A chunk with the rest of its last line, the only one that can be too long."""
-    room = limits.MAX_LINE_LENGTH - (len(chunk) - 1 - chunk.rfind("\n"))
-    rest = text.readline(room + 1)
-    if "\0" in chunk:
+def _decoded(stream: Any, start: bytes, name: str) -> io.TextIOWrapper:
+    encoding = chardet.detect(start, max_bytes=len(start) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{name} is not a text file. Save a workbook as CSV, and unzip an archive.")
+    # What starts as ASCII may go on as UTF-8.
+    return io.TextIOWrapper(stream, encoding.replace("ascii", "utf-8"))
+
+
+def _plain(text: str, name: str) -> str:
+    if "\0" in text:
         raise InputError(f"{name} holds zero bytes, so it is not a text file. Check the path.")
-    if len(rest.rstrip("\n")) > room:
-        raise InputError(
-            f"{name} has a line of more than {limits.MAX_LINE_LENGTH:,} characters, which is the limit. "
-            "Check that it is the right file, with one record on each line."
-        )
-    chunk += rest
     # Files that were joined end to end have a byte-order mark in the middle.
-    chunk = chunk.replace("\ufeff", "")
-    return chunk if chunk.endswith("\n") else chunk + "\n"
-
-
-def read_text(location: storage.Location) -> str:
-    """The whole of a text file."""
-    chunks, length = [], 0
-    for chunk in read_chunks(location):
-        chunks.append(chunk)
-        length += len(chunk)
-        if length > limits.MAX_TABLE_LENGTH:
-            raise InputError(
-                f"{storage.redact(location)} has more than {limits.MAX_TABLE_LENGTH:,} characters, which is "
-                "the limit for a table. Keep only the columns that the run needs."
-            )
-    return "".join(chunks)
+    text = text.replace("\ufeff", "")
+    return text if text.endswith("\n") else text + "\n"
 
 
 def split_lines(text: str) -> pl.Series:

@@ -15,8 +15,10 @@ from plink_adapter.text import shown
 
 MISSING = (
     *("", ".", "-", "--", "?", "\u2013", "\u2014", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n"),
-    *("missing", "#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "-9", "-9.0"),
+    *("missing", "-9", "-9.0"),
 )
+# Excel's errors in any language, such as #REF!, #NAME? and #BEZUG!; a cell too narrow; LibreOffice's errors.
+_SPREADSHEET_ERROR = r"^(#\S+[!?]|#n/?[adv]|##+|err:\d{3})$"
 # Among numbers these cannot be a category.
 _MISSING_NUMBER = (*MISSING, "none", "unknown", "nd", "n.d.", "nil", "not available")
 
@@ -68,7 +70,7 @@ class Column:
     def words(self) -> pl.Series:
         """The values as lower-case text, null where a number would be missing."""
         text = self.values.cast(pl.String).str.strip_chars().str.to_lowercase()
-        return text.set(text.is_in(_MISSING_NUMBER), None)
+        return text.set(text.is_in(_MISSING_NUMBER) | text.str.contains(_SPREADSHEET_ERROR), None)
 
 
 def as_numbers(column: Column) -> NDArray[np.float64] | None:
@@ -156,7 +158,7 @@ def as_categories(column: Column) -> pl.Series:
     text = column.values.cast(pl.String).str.strip_chars().str.normalize("NFC").str.replace_all("\xa0", " ")
     lower = text.str.to_lowercase()
     # NONE is PLINK 2's missing category.
-    text = text.set(lower.is_in(MISSING) | (text == "NONE"), None)
+    text = text.set(lower.is_in(MISSING) | lower.str.contains(_SPREADSHEET_ERROR) | (text == "NONE"), None)
     levels = text.drop_nulls().unique(maintain_order=True)
     spellings: dict[str, str] = {}
     for level in levels.filter(levels.str.to_lowercase().is_duplicated()):
@@ -174,12 +176,13 @@ def as_categories(column: Column) -> pl.Series:
 def check_no_units(column: Column, categories: pl.Series) -> None:
     """Refuse measurements such as ``45 kg``, which would otherwise pass as many categories."""
     levels = categories.head(10_000).drop_nulls().unique(maintain_order=True)
-    measures = levels.filter(levels.str.contains(_WITH_UNIT))
+    # 1A is a plate or a well.
+    measures = levels.filter(levels.str.contains(_WITH_UNIT) & ~levels.str.contains(r"^\d+[-_]?[A-Z]$"))
     units = {re.sub(r"[-+\d.,'\s]", "", value) for value in measures}
     if len(measures) > max(5, len(levels) / 2) and len(units - {""}) <= 1:
         example = next((value for value in measures if not re.fullmatch(r"[-+\d.]+", value)), None)
         if example is not None:
             raise column.fault(
                 (categories == example).arg_true()[0],
-                "is a number with a unit or separator. Write plain numbers.",
+                "is a number with a unit or separator. Write plain numbers, or list it in --cat-covar.",
             )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -10,9 +12,9 @@ from numpy.typing import NDArray
 
 from plink_adapter import limits, storage
 from plink_adapter.cells import Cells, guess_separator, split_cells
-from plink_adapter.matching import look_alike, no_match
-from plink_adapter.tables import Source, find_header, is_frame, is_location, read_cells, simplified
-from plink_adapter.text import read_chunks, split_lines
+from plink_adapter.matching import is_known, look_alike, no_match, two_readings
+from plink_adapter.tables import Source, is_frame, is_location, read_cells, split_header
+from plink_adapter.text import read_chunks, simplified, split_lines
 from plink_adapter.variant_table import VariantTable
 
 _TITLES = ("snp", "rsid", "snpid", "variantid", "markername", "variant", "marker", "id")
@@ -25,7 +27,7 @@ def read_variant_list(
 ) -> NDArray[np.bool_]:
     """Which variants a file, a frame or a sequence names by ID.
 
-    As in PLINK every word of a file is an ID, unless a header marks their column. An ID names every
+    As in PLINK every word of a file is an ID, unless a header marks a table. An ID names every
     variant that has it, except ``.``, which names none. Naming none is an error; without ``must_match``
     it is accepted if the list is empty, or holds IDs of the cohort's kind.
     """
@@ -43,11 +45,10 @@ def read_variant_list(
 def read_variant_ids(source: Source, variants: VariantTable, origin: str) -> pl.Series:
     """The IDs of a list, whether or not the cohort has them."""
     if is_frame(source):
-        no_ids = pl.Series(dtype=pl.String)
-        cells = read_cells(source, no_ids)[0]
-        ids = cells.column(_id_column(cells, no_ids)[1] or 0).slice(1)
+        cells = read_cells(source, pl.Series(dtype=pl.String))[0]
+        ids = _ids_in_table(cells.rows(1)[0], [cells.take(slice(1, None))], variants, origin)
     elif is_location(source):
-        ids = pl.concat([pl.Series(dtype=pl.String), *_ids_in_file(source, variants, origin)])
+        ids = _ids_in_file(source, variants, origin)
     else:
         ids = pl.Series([str(item) for item in source], dtype=pl.String)
     return ids.filter(ids != "")
@@ -69,25 +70,51 @@ def named_by(ids: pl.Series, variants: VariantTable) -> NDArray[np.bool_]:
 
 
 def _known_among(words: pl.Series, variants: VariantTable) -> pl.Series:
-    return variants.take(np.flatnonzero(named_by(words, variants)), ["SNP"])["SNP"]
+    return variants.take(np.flatnonzero(named_by(words.filter(words != "."), variants)), ["SNP"])["SNP"]
 
 
-def _ids_in_file(source: Source, variants: VariantTable, origin: str) -> Iterator[pl.Series]:
-    column, separator = None, ""
-    for chunk in read_chunks(source):
-        if not separator:
-            head = "\n".join(chunk.split("\n", _HEAD_LINES)[:-1])[: limits.MAX_COLUMNS - 1].replace('"', "")
-            words = {
-                word.strip() for line in head.split("\n") for mark in "\t;,| " for word in line.split(mark)
-            }
-            known = _known_among(pl.Series(list(words), dtype=pl.String), variants)
-            separator = guess_separator(chunk, known)
-            line, column = _id_column(split_cells(head, separator, origin), known)
-            chunk = chunk.split("\n", line)[-1]
-        if column is None:
-            yield from _every_word(split_lines(chunk), variants)
-        else:
-            yield split_cells(chunk, separator, origin).column(column).drop_nulls()
+def _ids_in_file(source: Source, variants: VariantTable, origin: str) -> pl.Series:
+    chunks = read_chunks(source)
+    first = next(chunks, "\n")
+    head = "\n".join(first.split("\n", _HEAD_LINES)[:-1])[: limits.MAX_COLUMNS - 1]
+    known = _known_among(pl.Series(re.findall(r'[^\s"]+', head) + re.split(r'[\s,;|"]+', head)), variants)
+    separator = guess_separator(first, known)
+    titles, body = split_header(split_cells(head, separator, ""), _TITLES, known)
+    id_titles = [title for title in titles if simplified(title) in _TITLES]
+    if id_titles and sum(map(bool, titles)) > 1 and len(body) and abs(len(titles) - body.width()) <= 1:
+        texts = itertools.chain([first.split("\n", body.lines[0] - 1)[-1]], chunks)
+        return _ids_in_table(
+            titles, (split_cells(text, separator, origin) for text in texts), variants, origin
+        )
+    lines = map(split_lines, itertools.chain([first], chunks))
+    ids = pl.concat([words for each in lines for words in _every_word(each, variants)])
+    return ids.filter(~ids.is_in(id_titles))
+
+
+def _ids_in_table(
+    titles: list[str], pieces: Iterable[Cells], variants: VariantTable, origin: str
+) -> pl.Series:
+    """Each row's ID, from whichever column has one of the cohort's. Two that differ are an error."""
+    first = next(pieces := iter(pieces))
+    numbers = [n for n, title in enumerate(titles) if simplified(title) in _TITLES]
+    glance = [first.column(n).gather_every(len(first) // 1000 + 1) for n in range(len(titles))]
+    known = _known_among(pl.concat(glance), variants)
+    if not any(is_known(glance[n], known).any() for n in numbers):
+        # A number may as well be a position.
+        names = known.filter(known.cast(pl.Float64, strict=False).is_null())
+        numbers = numbers + [n for n, ids in enumerate(glance) if is_known(ids, names).any()] or [0]
+    table = pl.concat(
+        pl.DataFrame({str(n): each.column(n) for n in numbers}) for each in itertools.chain([first], pieces)
+    )
+    if table.width == 1:
+        return table.to_series()
+    known = _known_among(pl.concat(table.get_columns()), variants)
+    found = table.select(pl.when(pl.all().is_in(known.implode())).then(pl.all()))
+    for one, other in itertools.combinations(found, 2):
+        if len(rows := (one != other).arg_true()):
+            sides = [(int(ids.name), titles[int(ids.name)], ids) for ids in (one, other)]
+            raise two_readings(origin, "variant", sides, rows[0], "Leave one of them out.")
+    return found.select(pl.coalesce(pl.all())).to_series().fill_null(table.to_series())
 
 
 def _every_word(lines: pl.Series, variants: VariantTable) -> Iterator[pl.Series]:
@@ -100,14 +127,3 @@ def _every_word(lines: pl.Series, variants: VariantTable) -> Iterator[pl.Series]
     yield whole
     if len(words):
         yield words.filter(~words.is_in(whole.implode())).str.extract_all(r"[^,;|']+").explode().drop_nulls()
-
-
-def _id_column(cells: Cells, known: pl.Series) -> tuple[int, int | None]:
-    """The line of the header, and the column that it marks as IDs; 0 and None without one."""
-    header = find_header(cells, _TITLES, known)
-    if header is None:
-        return 0, None
-    keys = [simplified(title) for title in cells.row(header)]
-    is_table = len(keys) > 1 and len(keys) == cells.usual_width()
-    column = next(keys.index(title) for title in _TITLES if title in keys)
-    return int(cells.lines[header]), column if is_table else None

@@ -2,6 +2,7 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 from plink_adapter import limits
@@ -93,13 +94,31 @@ def test_other_layouts_of_samples(write, text, expected):
         ({"fam": "a b 0 0 1 2\n\na b 0 0 1 2\n"}, "duplicate sample 'a b' on lines 1 and 3"),
         ({"fam": FAM + "c 0 0 1 2\n"}, "line 3: found 5 columns"),
         ({"fam": FAM + "c d e 0 0 1 2\n"}, "line 3: found 7 columns"),
-        ({"fam": "é x 0 0 1 2\n".encode("latin-1")}, "not UTF-8"),
+        ({"fam": '"V1" "V2" "V3" "V4" "V5" "V6"\n"1" f a 0 0 1 2.5\n"2" f b 0 0 2 3\n'}, "'1' is a row name"),
+        ({"fam": "FID IID PAT MAT SEX Y\n7 f a 0 0 1 2.5\n3 f b 0 0 2 3\n"}, "'7' is a row name"),
         ({"bim": gzip.compress(BIM.encode())[:-9]}, "truncated or damaged"),
     ],
 )
 def test_damage_is_named(make, files, message):
     with pytest.raises(InputError, match=message):
         open_filesets([make(**files)])
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_a_fam_that_is_a_line_off_shows_in_the_padding(make, padding):
+    calls = np.random.default_rng(0).choice([0, 2, 2, 3], (300, 3))
+    bed = BED[:3] + (calls @ [1, 4, 16] + 64 * padding).astype(np.uint8).tobytes()
+
+    def opened(n_samples):
+        fam = "".join(f"f s{n} 0 0 1 2\n" for n in range(n_samples))
+        return open_filesets([make(bed=bed, bim="1 v 0 1 A C\n" * 300, fam=fam)])
+
+    assert opened(3).samples.height == 3
+    with pytest.raises(InputError, match=r"A line of the \.fam may be lost"):
+        opened(2)
+    if not padding:
+        with pytest.raises(InputError, match="a line too many"):
+            opened(4)
 
 
 def test_line_numbers_and_the_line_limit_hold_across_chunks(write, monkeypatch):

@@ -1,5 +1,6 @@
 """One table in the forms that people save it in: each gives the clean result or names the cause."""
 
+import bz2
 import gzip
 import lzma
 
@@ -10,8 +11,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from plink_adapter import limits, storage
+from plink_adapter.covariates import read_covariates
 from plink_adapter.errors import InputError
 from plink_adapter.phenotypes import read_phenotypes
+from plink_adapter.text import read_chunks, read_text
 
 CLEAN = "FID\tIID\ty\nF1\tann\t1.5\nF1\t007\t-2.25\nF2\tNA\t3\nF3\tdee\tNA\n"
 BODY = CLEAN.split("\n", 1)[1]
@@ -30,6 +33,11 @@ FORMS = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "big-endian utf-16": CLEAN.encode("utf-16-be"),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "bgzip's several members": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
+    "a spreadsheet's error": CLEAN.replace("dee\tNA", "dee\t#REF!"),
     "gzip": gzip.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "quoted": '"' + CLEAN.replace("\t", '","').replace("\n", '"\n"')[:-1],
@@ -66,6 +74,27 @@ def test_every_form_gives_the_clean_result(write, samples, content):
     assert phenotype.name in ("y", "PHENO1")
 
 
+@pytest.mark.parametrize(
+    "text", ["é\n", "a Malmö\n", "MZ1 Besançon \u20ac\n", "s1 x\n" * 500_000 + "ß\n"], ids=len
+)
+def test_encodings(write, text):
+    for encoding in ("utf-8", "cp1252", "utf-16"):
+        assert read_text(write(text.encode(encoding))) == text
+    assert "".join(read_chunks(write(text))) == text
+
+
+def test_the_content_shows_the_compression(write):
+    assert read_text(write(CLEAN, "unpacked.gz")) == read_text(write(lzma.compress(CLEAN.encode()))) == CLEAN
+
+
+def test_spreadsheet_errors_are_no_category_and_plates_no_unit(write):
+    cohort = pl.DataFrame({"FID": "0", "IID": [f"s{n}" for n in range(35)]})
+    plates = ["#REF!", "#NAME?", "#BEZUG!", *(f"{n % 8 + 1}A" for n in range(32))]
+    covariates = read_covariates(write(cohort.with_columns(plate=pl.Series(plates)).write_csv()), cohort)
+    assert covariates.names == [f"plate_{n}A" for n in range(2, 9)]
+    assert np.isnan(covariates.values[:, 0]).tolist() == [True] * 3 + [False] * 32
+
+
 def test_frames_and_urls(samples, bucket):
     frame = pd.DataFrame({"y": [3, 1.5, -2.25, None], "s": ["NA", "ann", "007", "dee"]})
     storage.write_bytes(f"{bucket}/p.gz", gzip.compress(CLEAN.encode()))
@@ -87,15 +116,15 @@ def test_a_note_may_span_lines(write, samples):
         ("FID IID\nF1 ann\n", "no column of data"),
         ("F1 ann\nF1 007\n", "no column of data"),
         ("IID y\nx1 1\nx2 2\n", "shares no sample ID.*'x1', 'x2'.*'F1 ann'"),
-        (CLEAN.replace("007", "7"), "line 3: the ID 'F1 7' is not in the genotypes, but 'F1 007' is"),
-        (CLEAN.replace("ann", "Ann"), "line 2: the ID 'F1 Ann'"),
+        (CLEAN.replace("007", "7"), "line 3: the ID '7' is not in the genotypes, but '007' is"),
+        (CLEAN.replace("ann", "Ann"), "line 2: the ID 'Ann'"),
         (CLEAN + "F4\t1e+05\t2\n", "line 6: the ID '1e.05' is a number that R"),
         (CLEAN.replace("F2", "2-Feb"), "line 4: 'NA' has the FID '2-Feb', but 'F2'"),
         (CLEAN + "F1\tann\t9\n", "line 6: duplicate sample 'ann', with '9' here and '1.5' on line 2"),
         (CLEAN.replace("\t-2.25", ""), "line 3: found 2 columns"),
         (CLEAN.replace("\t", ",").replace("1.5", "1,5"), "line 2: found 4 columns"),
         (CLEAN.replace("F2\tNA\t3", "F2,NA,3"), "line 4: found 1 column"),
-        (CLEAN.replace("1.5", '"1.5'), "line 2: a quote is not closed"),
+        (CLEAN.replace("1.5", '"1.5').replace("\t3", '\t3"'), "line 2: a quote is not closed"),
         (CLEAN.replace("1.5", "1.5x"), "column 'y', line 2: '1.5x' is not a number"),
         (CLEAN.replace("1.5", "inf"), "line 2: 'inf' is not a finite"),
         ("IID y y\nann 1 2\n", "2 columns named 'y'"),
@@ -142,7 +171,7 @@ def test_families_that_share_iids(write):
 
 @pytest.mark.parametrize(
     ("limit", "value"),
-    [("MAX_TABLE_LENGTH", 30), ("MAX_TABLE_CELLS", 10), ("MAX_COLUMNS", 2), ("MAX_LINE_LENGTH", 10)],
+    [("MAX_TABLE_LENGTH", 30), ("MAX_TABLE_CELLS", 10), ("MAX_COLUMNS", 2)],
 )
 def test_limits(write, samples, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
