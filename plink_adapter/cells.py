@@ -67,7 +67,7 @@ class Cells:
 
 
 def split_cells(text: str, separator: str, name: str) -> Cells:
-    """Rows that hold nothing are left out."""
+    """Rows that hold nothing are left out. Without a file's ``name``, as in a trial, nothing is refused."""
     text, mark = (single_tabs(text), "\t") if separator == WHITESPACE else (text, separator)
     if has_quotes := '"' in text:
         # A quote opens only at the start of a cell, so 5'11" opens none.
@@ -107,11 +107,11 @@ def guess_separator(text: str, known: pl.Series) -> str:
 
     def merit(separator: str) -> tuple[int, int, bool]:
         cells = split_cells(head, separator, "")
-        values = cells._cleaned(cells.lists.explode())
+        values = cells.lists.explode().str.strip_chars(PADDING + '"')
         is_id = is_known(values, known)
-        n_naming = len(set(np.repeat(cells.lines, cells.counts)[is_id])) if is_id.any() else 0
+        n_naming = len(set(np.repeat(cells.lines, cells.counts)[is_id])) if len(cells) else 0
         # Numbers that a space separates are two columns, as PLINK reads them.
         is_cut = separator != "\t" or not values.str.contains(r"^[-+]?\d[\d.eE-]* +([-+]?[\d.]|NA)").any()
         return n_naming, np.bincount(cells.counts)[2:].max(initial=0), is_cut
 
-    return max(_SEPARATORS, key=merit)
+    return max((each for each in _SEPARATORS if each in head + "\t "), key=merit)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -95,9 +96,10 @@ def select(names: pl.Series, wanted: str, chr_set: int | None = None) -> NDArray
 
 
 def _code(name: str, n_autosomes: int | None) -> str:
-    code = re.sub(r"^CHR(OM|OMOSOME)?_?(?=.)", "", name.upper())
-    # pandas writes 23.0 once a column of numbers has had a gap.
-    code = re.sub(r"^([0-9]+)[.,]0+$", r"\1", code)
+    code = re.sub(r"^CHR(OM|OMOSOME)?_?(?=.)", "", unicodedata.normalize("NFKC", name).upper())
+    # pandas writes 23.0 once a column of numbers has had a gap, and a spreadsheet may write 2.3E+01.
+    if re.fullmatch(r"[0-9]{1,3}(\.0+|(\.[0-9]+)?E\+0[01])", code):
+        code = f"{float(code):g}"
     if not _NUMBER.fullmatch(code):
         return _SYNONYMS.get(code, code)
     if n_autosomes is not None and 0 < int(code) - n_autosomes <= len(_NUMBERED):

@@ -11,6 +11,7 @@ import polars as pl
 
 from plink_adapter.errors import InputError
 from plink_adapter.frames import as_text
+from plink_adapter.id_columns import counts_rows
 from plink_adapter.matching import joined, match_samples, no_match
 from plink_adapter.tables import Source, Table, read_table
 from plink_adapter.text import shown, simplified
@@ -66,12 +67,14 @@ def _chosen(
     """The name and number of each column to read, and whether it holds categories."""
 
     def is_data(number: int, title: str) -> bool:
-        # An untitled column before the IDs holds the row numbers of R or pandas.
-        if number in (table.fid, table.iid) or (number < table.iid and simplified(title) in ("", "unnamed0")):
-            return False
-        return bool(title or (as_text(table.column(number)) != "").any())
+        if number > table.iid:
+            return bool(title or (as_text(table.column(number)) != "").any())
+        # Before the IDs there may be row names, as R and pandas write them, or row numbers.
+        return simplified(title) not in ("", "unnamed0") and not counts_rows(as_text(table.column(number)))
 
-    numbers = [number for number, title in enumerate(table.titles) if is_data(number, title)]
+    numbers = [
+        n for n, title in enumerate(table.titles) if n not in (table.fid, table.iid) and is_data(n, title)
+    ]
     titles = [table.titles[number] or f"{default_name}{place}" for place, number in enumerate(numbers, 1)]
     origin, uses = table.origin + ("" if any(table.titles) else ", which has no header,"), Counter(titles)
     usual = [place for place, title in enumerate(titles) if title not in _NOT_DATA]

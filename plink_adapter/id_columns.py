@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,7 +70,12 @@ def find_id_columns(
         key = keys[reading.iid] if keys else None
         leaves_data = width > (reading.iid + 1 if key is None else 1 + (reading.fid is not None))
         is_row_name = key in ("", "unnamed0") and (reading.counts_rows or bool(titled))
-        return leaves_data or not needs_data, not is_row_name, key not in FID_TITLES, reading.is_pair
+        return (
+            leaves_data or not needs_data,
+            not is_row_name,
+            key not in FID_TITLES + PARENT_TITLES,
+            reading.is_pair,
+        )
 
     best = max(readings, key=lambda each: (evidence(each), each.n_named))
     for other in readings:
@@ -81,21 +86,22 @@ def find_id_columns(
     return best.fid, best.iid
 
 
-def _candidates(column: _Column, keys: list[str], width: int, known: pl.Series) -> Iterator[int]:
-    """The first two columns, and a third after row names. Under a header, any that may hold IDs."""
-    yield from range(min(width, 2))
-    if not keys and width > 2 and column(0).str.contains(r"^\d+$").all():
-        yield 2
-    for number, key in enumerate(keys[2:], 2):
-        if key in IID_TITLES or (
-            number < _MAX_SEARCHED and key not in PARENT_TITLES and is_known(column(number), known).any()
-        ):
-            yield number
+def _candidates(column: _Column, keys: list[str], width: int, known: pl.Series) -> list[int]:
+    """Without a header, the leading columns. With one, also any that has an ID's title or shows an ID."""
+    if not keys:
+        has_row_names = column(0).str.contains(r"^\d+$").all()
+        return list(range(min(width, 3 if has_row_names else 2)))
+    step = min(len(column(0)), len(known)) // 1000 + 1
+    glance = [column(n).gather_every(step) for n in range(min(width, _MAX_SEARCHED))]
+    shows_id = np.flatnonzero(
+        is_known(pl.concat(glance), known).reshape(len(glance), len(glance[0])).any(axis=1)
+    )
+    return [n for n, key in enumerate(keys) if n < 2 or key in IID_TITLES or n in shows_id]
 
 
 def _titled_fid(keys: list[str], iid: int) -> int | None:
-    if keys[:iid] in (["family"], ["fam"]):
-        return 0
+    if keys[iid - 1 : iid] in (["family"], ["fam"]):
+        return iid - 1
     return next((n for n, key in enumerate(keys) if key in FID_TITLES and n != iid), None)
 
 
@@ -110,14 +116,14 @@ def _reading(column: _Column, keys: list[str], iid: int, samples: pl.DataFrame) 
         n_fitting = np.count_nonzero((exact >= 0) | ((fids == iids).to_numpy() & (rows >= 0) & (not keys)))
         is_pair = bool(2 * n_fitting > np.count_nonzero(rows >= 0))
         rows = np.where(exact >= 0, exact, rows)
-        if is_pair or (iid == 1 and keys[:1] != [""] and not _counts_rows(fids)):
+        if is_pair or (iid == 1 and keys[:1] != [""] and not counts_rows(fids)):
             fid = before
     return _Reading(
-        fid, iid, rows, np.count_nonzero(np.bincount(rows[rows >= 0])), is_pair, _counts_rows(iids)
+        fid, iid, rows, np.count_nonzero(np.bincount(rows[rows >= 0])), is_pair, counts_rows(iids)
     )
 
 
-def _counts_rows(values: pl.Series) -> bool:
+def counts_rows(values: pl.Series) -> bool:
     """Whether a column is 1, 2, 3... or 0, 1, 2..."""
-    numbers = values.cast(pl.Int64, strict=False).fill_null(-2).to_numpy()
-    return len(numbers) > 1 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    steps = values.cast(pl.Float64, strict=False).to_numpy() - np.arange(len(values))
+    return len(values) > 1 and bool((steps == 0).all() or (steps == 1).all())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,35 +49,14 @@ class Phenotype:
 
 
 def read_phenotypes(
-    source: Source,
-    samples: pl.DataFrame,
-    *,
-    names: Sequence[str] | None = None,
-    zero_one: bool = False,
-    skip: Callable[[str, InputError], None] | None = None,
+    source: Source, samples: pl.DataFrame, *, names: Sequence[str] | None = None, zero_one: bool = False
 ) -> list[Phenotype]:
-    """Read the named columns of a table, or all of them, as `as_phenotype` does.
-
-    With ``skip``, the name and error of each unusable column go to it, as long as another is usable.
-    """
-    phenotypes, unusable = [], []
-    for column in read_columns(source, samples, names=names, default_name="PHENO"):
-        try:
-            phenotypes.append(_from_table(column, zero_one))
-        except InputError as error:
-            if skip is None:
-                raise
-            # A traceback would keep the column's arrays alive.
-            unusable.append((column.name, error.with_traceback(None)))
-    if not phenotypes:
-        raise unusable[0][1]
-    if skip is not None:
-        for name, reason in unusable:
-            skip(name, reason)
-    return phenotypes
+    """Read the named columns of a table, or all of them, as `as_phenotype` does."""
+    columns = read_columns(source, samples, names=names, default_name="PHENO")
+    return [table_phenotype(column, zero_one) for column in columns]
 
 
-def _from_table(column: Column, zero_one: bool) -> Phenotype:
+def table_phenotype(column: Column, zero_one: bool) -> Phenotype:
     phenotype = _decoded(column, zero_one, "Choose columns with --pheno-name, or recode this one.")
     if np.isnan(phenotype.values).all():
         raise InputError(

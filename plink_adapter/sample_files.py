@@ -24,9 +24,10 @@ def read_samples(location: str) -> pl.DataFrame:
         first phenotype as written, or null.
     """
     name = storage.redact(location)
-    cells, columns = _records(_split(read_text(location), name), name)
+    cells, columns = _records(_split(read_text(location), name))
     if not len(cells):
         raise InputError(f"{name} lists no sample. Copy or export the fileset again.")
+    _check_no_row_names(cells, columns, name)
     phenotype = next((column for column in columns if column not in _NOT_PHENOTYPES), None)
 
     def column(title: str | None, default: str | None) -> pl.Series:
@@ -37,7 +38,7 @@ def read_samples(location: str) -> pl.DataFrame:
     # A longer row is harmless if it is a population's name that has a space, but not if it is an ID.
     is_number = column(phenotype, "0").cast(pl.Float64, strict=False).is_not_null().to_numpy()
     expected = max(len(columns), cells.width())
-    if (is_uneven := (cells.counts < len(columns)) | ((cells.counts > expected) & is_number)).any():
+    if (is_uneven := (cells.counts < len(columns)) | ((cells.filled > expected) & is_number)).any():
         row = is_uneven.argmax()
         raise InputError(
             f"{name}, line {cells.lines[row]}: found {cells.counts[row]} columns where {expected} are "
@@ -68,7 +69,7 @@ def _split(text: str, name: str) -> Cells:
     return split_cells(text, WHITESPACE, name)
 
 
-def _records(cells: Cells, name: str) -> tuple[Cells, list[str]]:
+def _records(cells: Cells) -> tuple[Cells, list[str]]:
     """The rows that are samples, and the names of their columns."""
     first = cells.column(0).str.to_uppercase()
     is_header = first.is_in(["#FID", "#IID", "FID", "IID"]).to_numpy()
@@ -77,29 +78,29 @@ def _records(cells: Cells, name: str) -> tuple[Cells, list[str]]:
         row = int(is_header.argmax())
         columns = [title.upper().removeprefix("#") for title in cells.rows(row + 1)[row]]
         if "IID" in columns and is_comment[:row].all():
-            _check_no_row_names(cells.take(slice(row + 1, None)), name)
             return cells.take(slice(row + 1, None)), columns[: cells.filled[row]]
     # A family ID may start with "#", so a comment is known by its lack of a sex code.
     has_sex = cells.column(4).is_in(["0", "1", "2"]).to_numpy()
     cells = cells.take(~is_comment | has_sex)
     if len(cells) and cells.rows(1)[0][:2] == ["V1", "V2"]:
         cells = cells.take(slice(1, None))  # R's titles.
-    _check_no_row_names(cells, name)
     return cells, _FAM_COLUMNS[:5] if len(cells) and cells.counts.max() == 5 else _FAM_COLUMNS
 
 
-def _check_no_row_names(cells: Cells, name: str) -> None:
-    """Refuse a .fam that is also one when its first column is left out, as after R's write.table."""
-    if len(cells) < 2 or cells.width() <= len(_FAM_COLUMNS):
+def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
+    """Refuse a file that makes as much sense without its first column, as after R's write.table."""
+    first = cells.column(0)
+    if cells.width() <= len(columns) or not (first.str.contains(r"^\d+$") & first.is_unique()).all():
         return
-    numbers, fathers, sexes = cells.column(0), cells.column(2), cells.column(5).str.to_lowercase()
-    is_numbered = numbers.str.contains(r"^\d+$").all() and numbers.is_unique().all()
-    could_be_iids = fathers.is_in(["0", "NA"]).sum() <= 1 and fathers.n_unique() > 1
-    if is_numbered and could_be_iids and sexes.is_in([*_SEX_CODES, "0", "-9", "na"]).all():
+    # A .fam may have further phenotypes. Shifted, it has IIDs for fathers and sexes for the first of them.
+    fathers, sexes = cells.column(2), cells.column(5).str.to_lowercase()
+    is_shifted = (fathers == "0").sum() <= 1 < len(cells) and sexes.is_in(
+        [*_SEX_CODES, "0", "-9", "na"]
+    ).all()
+    if is_shifted or columns is not _FAM_COLUMNS:
         raise InputError(
-            f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(numbers[0])} is a row name, "
-            "or a FID as PLINK would take it. Keep only the six columns of a .fam; in R, write it with "
-            "row.names = FALSE, col.names = FALSE."
+            f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(first[0])} is a row name, or "
+            f"the {columns[0]}. Keep only {len(columns)} columns; in R, write it with row.names = FALSE."
         )
 
 

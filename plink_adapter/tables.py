@@ -83,9 +83,6 @@ def read_cells(source: Source, known: pl.Series) -> tuple[Cells, str]:
     if not is_location(source):
         return split_cells(frame_text(source), "\t", _FRAME), _FRAME
     text, origin = read_text(source), storage.redact(source)
-    # Excel's own note of the separator.
-    if note := re.match(r'"?sep=."?(?=\n)', text):
-        text = text[note.end() :]
     return split_cells(text, guess_separator(text, known), origin), origin
 
 
@@ -113,16 +110,11 @@ def split_header(cells: Cells, id_titles: Collection[str], known: pl.Series) -> 
     titles[0] = titles[0].removeprefix("#").strip()
     if not titles[0] and len(titles) > max(1, body.counts.max(initial=0)):
         titles = titles[1:]  # "# FID IID"
-    if len(titles) == 1 and len(titles[0].split()) == body.width() > 1:
-        titles = titles[0].split()  # Typed with spaces above data that has tabs.
     if len(titles) == body.width() - 1:
-        # R gives its row names no title. But if the IDs are under theirs, another title is lacking.
-        ids = next((n for n, title in enumerate(titles) if simplified(title) in id_titles), None)
-        if (
-            ids is None
-            or is_known(body.column(ids + 1), known).sum() >= is_known(body.column(ids), known).sum()
-        ):
-            titles = ["", *titles]
+        # R gives its row names no title. But if the IDs are under their titles, another one is lacking.
+        ids = [n for n, title in enumerate(titles) if simplified(title) in id_titles]
+        under, beside = (sum(is_known(known, body.column(n + shift)).sum() for n in ids) for shift in (0, 1))
+        titles = ["", *titles] if beside >= under else titles
     return titles, body
 
 
@@ -133,19 +125,26 @@ def _find_header(cells: Cells, id_titles: Collection[str], known: pl.Series) -> 
     for number in range(len(head)):
         row = head.take(slice(number, None)).rows(1)[0][: head.filled[number]]
         is_titled, fits = [simplified(cell) in id_titles for cell in row], abs(len(row) - width) <= 1
+        is_titled[0] |= row[:2] == ["", "0"]  # pandas, for columns without names.
         # Titles may be numbers, such as the field codes of a biobank, and so may IDs.
         if first[number] or (second[number] and not is_titled[0]):
             break
         # Among narrow rows that name no sample, the first is a stranger and not a header.
         could_be = fits and len(row) <= width and (width > 2 or first.any() or second.any())
-        if any(is_titled) or (could_be and _are_titles(row, head.column(width - 1), known)):
-            merits[number] = (fits, any(is_titled), len(row) == width, -number)
+        is_remark = row[0].split()[:1] == ["#"] and not any(is_titled[:2])
+        if (any(is_titled) and (fits or not is_remark)) or (
+            could_be and _are_titles(row, head.column(width - 1), known)
+        ):
+            merits[number] = (fits, not is_remark, any(is_titled), len(row) == width, -number)
     return max(merits, key=merits.__getitem__, default=-1)
 
 
 def _are_titles(row: list[str], last_column: pl.Series, known: pl.Series) -> bool:
-    is_value = row[-1].lower() in MISSING or (last_column == row[-1]).sum() > 1
-    return all(_WORD.search(cell) for cell in row if cell) and not is_value and not known.is_in(row).any()
+    """Whether a row has only words, of which none is an ID and the last is no value."""
+    if not all(_WORD.search(cell) for cell in row if cell) or (last_column == row[-1]).sum() > 1:
+        return False
+    words = [cell.lower() for cell in row]
+    return words[-1] not in MISSING and not known.str.to_lowercase().is_in(words).any()
 
 
 def even_rows(body: Cells, width: int, origin: str, known: pl.Series) -> Cells:

@@ -81,8 +81,9 @@ def _ids_in_file(source: Source, variants: VariantTable, origin: str) -> pl.Seri
     separator = guess_separator(first, known)
     titles, body = split_header(split_cells(head, separator, ""), _TITLES, known)
     id_titles = [title for title in titles if simplified(title) in _TITLES]
-    if id_titles and sum(map(bool, titles)) > 1 and len(body) and abs(len(titles) - body.width()) <= 1:
-        texts = itertools.chain([first.split("\n", body.lines[0] - 1)[-1]], chunks)
+    if id_titles and sum(map(bool, titles)) > 1 and (not len(body) or abs(len(titles) - body.width()) <= 1):
+        n_above = body.lines[0] - 1 if len(body) else _HEAD_LINES
+        texts = itertools.chain([first.split("\n", n_above)[-1]], chunks)
         return _ids_in_table(
             titles, (split_cells(text, separator, origin) for text in texts), variants, origin
         )

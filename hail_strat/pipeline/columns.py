@@ -1,6 +1,6 @@
 """Phenotypes, covariates and labels, from the input itself or from tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from statistics import NormalDist
 from typing import TypeVar
@@ -14,19 +14,20 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.inputs.array_columns import as_table
 from hail_strat.inputs.interface import Input
 from hail_strat.support.option_rules import words
+from plink_adapter.columns import read_columns
 from plink_adapter.covariates import Covariates, as_covariates, read_covariates, safe_names
 from plink_adapter.errors import InputError
 from plink_adapter.lists import read_labels
-from plink_adapter.phenotypes import Phenotype, as_phenotype, fam_phenotype, read_phenotypes
+from plink_adapter.phenotypes import Phenotype, as_phenotype, fam_phenotype, table_phenotype
 from plink_adapter.values import Column, as_categories
 from plink_adapter.variant_lists import named_by
 
-_Given = TypeVar("_Given", pl.Series, Phenotype)
+_Given = TypeVar("_Given", pl.Series, Column, Phenotype)
 #: The usable phenotypes, and the reason for each of the others.
 Usable = tuple[list[Phenotype], dict[str, str]]
 
 
-def usable_phenotypes(given: list[_Given], check: Callable[[_Given], Phenotype]) -> Usable:
+def usable_phenotypes(given: Iterable[_Given], check: Callable[[_Given], Phenotype]) -> Usable:
     """One that ``check`` refuses is skipped, unless it refuses all."""
     usable, skipped = [], {}
     for each in given:
@@ -80,11 +81,9 @@ def _stored_phenotypes(opened: Input, settings: ColumnSettings, for_test: bool) 
             ),
         )
     if settings.pheno is not None:
-        table, errors = as_table(settings.pheno, samples, "phenotype", "PHENO"), dict[str, InputError]()
-        usable = read_phenotypes(
-            table, samples, names=words(settings.pheno_name), zero_one=zero_one, skip=errors.__setitem__
-        )
-        return usable, {name: str(error) for name, error in errors.items()}
+        table = as_table(settings.pheno, samples, "phenotype", "PHENO")
+        columns = read_columns(table, samples, names=words(settings.pheno_name), default_name="PHENO")
+        return usable_phenotypes(columns, lambda column: table_phenotype(column, zero_one))
     _refuse_without_table("--pheno", pheno_name=settings.pheno_name)
     try:
         phenotype = fam_phenotype(samples, zero_one=zero_one)

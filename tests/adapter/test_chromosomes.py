@@ -16,7 +16,7 @@ def series(names):
         ("23 26 34 x", None, "AUTOSOME AUTOSOME AUTOSOME X", "above 26"),
         ("23 30 31 33", 29, "AUTOSOME X Y MT", "--chr-set 29"),
         ("ChrX chry PAR1 par2 XY chrM Z W", None, "X Y PAR PAR PAR MT ZW ZW", "humans"),
-        ("LT635612.1 Chr1 Sca100 23.0", None, "AUTOSOME AUTOSOME AUTOSOME X", "humans"),
+        ("LT635612.1 Chr1 Sca100 23.0 2.4E+01", None, "AUTOSOME AUTOSOME AUTOSOME X Y", "humans"),
     ],
 )
 def test_kinds(names, chr_set, kinds, reading):

@@ -8,10 +8,12 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import peers
+from hail_strat.pipeline.columns import usable_phenotypes
+from plink_adapter.columns import read_columns
 from plink_adapter.covariates import as_covariates, read_covariates, read_eigenvec
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import open_filesets
-from plink_adapter.phenotypes import as_phenotype, fam_phenotype, read_phenotypes
+from plink_adapter.phenotypes import as_phenotype, fam_phenotype, read_phenotypes, table_phenotype
 
 
 @pytest.mark.parametrize(
@@ -125,18 +127,17 @@ def test_rare_cases_small_studies_and_counts_have_no_strays(counts, n_cases):
 
 def test_unusable_phenotypes_among_others_are_skipped(write, samples):
     text = "IID empty y town\nann NA 1.5 Oslo\n007 -9 2.5 Bern\n"
-    skipped = {}
-    (kept,) = read_phenotypes(write(text), samples, skip=skipped.__setitem__)
-    assert kept.name == "y" and list(skipped) == ["empty", "town"] and "'Oslo'" in str(skipped["town"])
-    skipped.clear()
-    for content, options, message in (
-        (text, {}, "'empty' is missing"),
-        (text, {"skip": skipped.__setitem__, "names": ["town", "empty"]}, "'Oslo' is not a phenotype"),
-        (text + "ann NA 1.5 Rome\n", {"skip": skipped.__setitem__}, "duplicate sample"),
-    ):
-        with pytest.raises(InputError, match=message):
-            read_phenotypes(write(content), samples, **options)
-    assert not skipped
+
+    def usable(content, names=None):
+        columns = read_columns(write(content), samples, names=names, default_name="PHENO")
+        return usable_phenotypes(columns, lambda column: table_phenotype(column, False))
+
+    (kept,), skipped = usable(text)
+    assert kept.name == "y" and list(skipped) == ["empty", "town"] and "'Oslo'" in skipped["town"]
+    with pytest.raises(InputError, match="'Oslo' is not a phenotype"):
+        usable(text, ["town", "empty"])
+    with pytest.raises(InputError, match="duplicate sample"):
+        usable(text + "ann NA 1.5 Rome\n")
 
 
 def test_the_fam_column():

@@ -46,6 +46,7 @@ FORMS = {
     "empty cell": CLEAN.replace("dee\tNA", "dee\t"),
     "sep line": "sep=;\n" + CLEAN.replace("\t", ";"),
     "title, comment and footer": "My study\n# one sample a row\n" + CLEAN + "Total\t\t2.25\nn = 4\n",
+    "a remark as wide as the table": "# each sample\n" + CLEAN.replace("\t", " "),
     "#FID": "#" + CLEAN,
     "# FID": "# " + CLEAN.replace("\t", " "),
     "lower case": "fid\tiid\ty\n" + BODY,
