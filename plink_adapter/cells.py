@@ -46,13 +46,13 @@ class Cells:
 
     def column(self, number: int) -> pl.Series:
         """One cell of each row; empty where the row is too short."""
-        return self._cleaned(self.lists.list.get(number, null_on_oob=True).fill_null(""))
+        cells = self.lists.list.get(number, null_on_oob=True)
+        return self._cleaned(cells.fill_null("") if cells.has_nulls() else cells)
 
     def take(self, rows: NDArray[np.bool_] | slice) -> Cells:
         lists = self.lists[rows] if isinstance(rows, slice) else self.lists.filter(rows)
-        return Cells(
-            lists, self.counts[rows], self.filled[rows], self.lines[rows], self.separator, self.is_bare
-        )
+        counts, filled, lines = self.counts[rows], self.filled[rows], self.lines[rows]
+        return Cells(lists, counts, filled, lines, self.separator, self.is_bare)
 
     def width(self) -> int:
         """The commonest length of a row (the longer in a tie), without columns that are empty throughout."""
@@ -95,9 +95,8 @@ def split_cells(text: str, separator: str, name: str) -> Cells:
     trimmed = rows.str.strip_chars_end(PADDING + mark + '"')
     filled = counts if trimmed.equals(rows) else count(mark, trimmed) + 1
     is_bare = not has_quotes and not any(each in text for each in PADDING if each != mark)
-    return Cells(rows.str.split(mark), counts, filled, lines, separator, is_bare).take(
-        (trimmed != "").to_numpy()
-    )
+    cells = Cells(rows.str.split(mark), counts, filled, lines, separator, is_bare)
+    return cells.take((trimmed != "").to_numpy())
 
 
 def guess_separator(text: str, known: pl.Series) -> str:

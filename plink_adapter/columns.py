@@ -11,7 +11,7 @@ import polars as pl
 
 from plink_adapter.errors import InputError
 from plink_adapter.frames import as_text
-from plink_adapter.id_columns import counts_rows
+from plink_adapter.id_columns import ROW_NAME_TITLES, counts_rows
 from plink_adapter.matching import joined, match_samples, no_match
 from plink_adapter.tables import Source, Table, read_table
 from plink_adapter.text import shown, simplified
@@ -35,11 +35,11 @@ def read_columns(
     such, and are read whether or not ``names`` has them.
     """
     table = source if isinstance(source, Table) else read_table(source, samples)
-    fids, iids = table.ids()
+    (fids, iids), ours = table.ids(), samples["IID"]
     rows = match_samples(fids, iids, samples, table.where)
     matched = np.flatnonzero(rows >= 0)
     if not len(matched):
-        raise no_match(table.origin, "sample", joined(fids, iids), joined(samples["FID"], samples["IID"]))
+        raise no_match(table.origin, "sample", joined(fids, iids), joined(samples["FID"], ours))
     # Backwards, so that the first of repeated rows is the one that stays.
     source_rows = np.full(samples.height, -1)
     source_rows[rows[matched[::-1]]] = matched[::-1]
@@ -50,15 +50,13 @@ def read_columns(
 
     for name, number, is_category in _chosen(table, names, default_name, categorical):
         values = table.column(number)
-        if len(conflicts := values.gather(repeats).ne_missing(values.gather(firsts)).arg_true()):
+        if len(repeats) and len(conflicts := values[repeats].ne_missing(values[firsts]).arg_true()):
             row, first = int(repeats[conflicts[0]]), int(firsts[conflicts[0]])
             raise InputError(
                 f"{table.where(row)}: duplicate sample {shown(iids[row])}, with {shown(values[row])} "
                 f"here and {shown(values[first])} on {table.place(first)}. Keep one row for each sample."
             )
-        yield Column(
-            name, values.gather(order), table.origin, lines, has_semicolons, samples["IID"], is_category
-        )
+        yield Column(name, values.gather(order), table.origin, lines, has_semicolons, ours, is_category)
 
 
 def _chosen(
@@ -70,7 +68,7 @@ def _chosen(
         if number > table.iid:
             return bool(title or (as_text(table.column(number)) != "").any())
         # Before the IDs there may be row names, as R and pandas write them, or row numbers.
-        return simplified(title) not in ("", "unnamed0") and not counts_rows(as_text(table.column(number)))
+        return simplified(title) not in ROW_NAME_TITLES and not counts_rows(as_text(table.column(number)))
 
     numbers = [
         n for n, title in enumerate(table.titles) if n not in (table.fid, table.iid) and is_data(n, title)

@@ -85,39 +85,32 @@ def _check_near_misses(
     strays = np.flatnonzero(rows < 0)
     if not len(strays):
         return
-    if len(shortened := theirs.gather(strays).str.contains(r"(^|\t)\d(\.\d+)?[eE]\+\d+$").arg_true()):
-        row = int(strays[shortened[0]])
+    theirs, unclaimed = theirs.gather(strays), ours.gather(np.setdiff1d(np.arange(len(ours)), rows))
+    if len(shortened := theirs.str.contains(r"(^|\t)\d(\.\d+)?[eE]\+\d+$").arg_true()):
         raise InputError(
-            f"{where(row)}: the ID {shown(theirs[row].split()[-1])} is a "
+            f"{where(int(strays[shortened[0]]))}: the ID {shown(theirs[shortened[0]].split()[-1])} is a "
             "number that R or a spreadsheet has shortened. Save the file again with the IDs as text."
         )
-    unclaimed = ours.gather(np.setdiff1d(np.arange(len(ours)), rows))
-    near = find(loosened(theirs.gather(strays)), loosened(unclaimed))
+    # Without what spreadsheets and typing change: case, Unicode form, quotes and zeros.
+    changes = r"""[='"\u2018-\u201d,]|\b0+\B|\.0+\b"""
+    loose = (ids.str.normalize("NFKC").str.to_lowercase() for ids in (theirs, unclaimed))
+    near = find(*(ids.str.replace_all(changes, "") for ids in loose))
     if (near >= 0).any():
         place = int((near >= 0).argmax())
-        row = int(strays[place])
-        written, meant = (shown(key.replace("\t", " ")) for key in (theirs[row], unclaimed[int(near[place])]))
         raise InputError(
-            f"{where(row)}: the ID {written} is not in the genotypes, but {meant} is. Write IDs exactly as "
-            "the genotypes do; in a spreadsheet, format their column as text."
+            f"{where(int(strays[place]))}: the ID {_shown_key(theirs[place])} is not in the genotypes, but "
+            f"{_shown_key(unclaimed[int(near[place])])} is. Write IDs exactly as the genotypes do; in a "
+            "spreadsheet, format their column as text."
         )
 
 
-def loosened(ids: pl.Series) -> pl.Series:
-    """IDs without what spreadsheets and typing change: case, Unicode form, zeros, quotes."""
-    return (
-        ids.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_all(r"""[='"\u2018-\u201d,]|\b0+\B|\.0+\b""", "")
-    )
+def _shown_key(key: str) -> str:
+    return shown(key.replace("\t", " "))
 
 
 def no_match(origin: str, noun: str, theirs: pl.Series, ours: pl.Series) -> InputError:
     """The error for a file that shares no ID with the genotypes, with examples from both sides."""
-    here, there = (
-        ", ".join(shown(key.replace("\t", " ")) for key in keys.drop_nulls().head(3))
-        for keys in (theirs, ours)
-    )
+    here, there = (", ".join(map(_shown_key, keys.drop_nulls().head(3))) for keys in (theirs, ours))
     if not here:
         return InputError(f"{origin} is empty: it lists no {noun}. Check that it is the right file.")
     return InputError(

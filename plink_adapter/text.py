@@ -53,7 +53,7 @@ def read_chunks(location: storage.Location) -> Iterator[str]:
 def _opened(location: storage.Location) -> Iterator[Any]:
     with storage.open_binary(location) as file:
         # A stream without a name, since browsers unpack a download and leave its name as it was.
-        unnamed: Any = io.BufferedRWPair(file, io.BytesIO())  # type: ignore[type-var]
+        unnamed: Any = io.BufferedRWPair(file, io.BytesIO())
         try:
             yield xopen(unnamed, "rb", threads=0)
         except (InputError, MemoryError):
