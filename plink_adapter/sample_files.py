@@ -90,14 +90,16 @@ def _records(cells: Cells) -> tuple[Cells, list[str]]:
 def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
     """Refuse a file that makes as much sense without its first column, as after R's write.table."""
     first = cells.column(0)
-    if cells.width() <= len(columns) or not (first.str.contains(r"^\d+$") & first.is_unique()).all():
+    if cells.width() <= len(columns) or not first.is_unique().all():
         return
-    # A .fam may have further phenotypes. Shifted, it has IIDs for fathers and sexes for the first of them.
-    fathers, sexes = cells.column(2), cells.column(5).str.to_lowercase()
-    is_shifted = (fathers == "0").sum() <= 1 < len(cells) and sexes.is_in(
-        [*_SEX_CODES, "0", "-9", "na"]
-    ).all()
-    if is_shifted or columns is not _FAM_COLUMNS:
+    if columns is _FAM_COLUMNS:
+        # It may have further phenotypes. Shifted, it has IIDs for fathers, and its sexes one column late.
+        fathers, sexes, late = (cells.column(n).str.to_lowercase() for n in (2, 4, 5))
+        is_late = late.is_in([*_SEX_CODES, "0", "-9", "na"]).all() and not sexes.is_in([*_SEX_CODES]).all()
+        is_shifted = is_late and (fathers == "0").sum() <= 1 < len(cells)
+    else:
+        is_shifted = first.str.contains(r"^\d+$").all()
+    if is_shifted:
         raise InputError(
             f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(first[0])} is a row name, or "
             f"the {columns[0]}. Keep only {len(columns)} columns; in R, write it with row.names = FALSE."

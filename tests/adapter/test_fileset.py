@@ -66,6 +66,7 @@ def test_other_layouts_of_variants(write, text):
         ("#IID\tSEX\tBMI\tAGE\na\tF\t2.5\t3\n", [("0", "a", 2, "2.5")]),
         ("## note\n#FID IID SID PAT MAT\nf a 0 0 0\n", [("f", "a", 0, None)]),
         ("FID IID PAT MAT SEX PHENO\nf a 0 0 1 2\n", [("f", "a", 1, "2")]),
+        ("1 a x y 1 2 0.5\n2 b z w 2 1 0.7\n", [("1", "a", 1, "2"), ("2", "b", 2, "1")]),
         ("f a 0 0 NA\n", [("f", "a", 0, None)]),
         ("#1 a 0 0 1 2\n", [("#1", "a", 1, "2")]),
         ("f\ta b\t0\t0\t1\tHan Chinese\n", [("f", "a b", 1, "Han Chinese")]),
@@ -96,6 +97,7 @@ def test_other_layouts_of_samples(write, text, expected):
         ({"fam": FAM + "c d e 0 0 1 2\n"}, "line 3: found 7 columns"),
         ({"fam": '"V1" "V2" "V3" "V4" "V5" "V6"\n"1" f a 0 0 1 2.5\n"2" f b 0 0 2 3\n'}, "'1' is a row name"),
         ({"fam": "FID IID PAT MAT SEX Y\n7 f a 0 0 1 2.5\n3 f b 0 0 2 3\n"}, "'7' is a row name"),
+        ({"fam": "a f a 0 0 1 2.5\nb f b 0 0 2 3\n"}, "'a' is a row name"),
         ({"bim": gzip.compress(BIM.encode())[:-9]}, "truncated or damaged"),
     ],
 )
