@@ -11,6 +11,7 @@ from plink_adapter.text import read_text, shown
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _NOT_PHENOTYPES = {"FID", "IID", "SID", "PAT", "MAT", "SEX"}
+_NO_PARENT = ["0", "-9", "NA", ".", ""]
 _SEX_CODES = {"1": 1, "1.0": 1, "m": 1, "male": 1, "2": 2, "2.0": 2, "f": 2, "female": 2}
 
 
@@ -20,8 +21,8 @@ def read_samples(location: str) -> pl.DataFrame:
     Returns
     -------
     DataFrame
-        FID (``0`` where the file has none), IID, SEX (1 male, 2 female, 0 unknown) and PHENOTYPE, the
-        first phenotype as written, or null.
+        FID (``0`` where the file has none), IID, SEX (1 male, 2 female, 0 unknown), PHENOTYPE (the
+        first phenotype as written, or null) and FOUNDER (whether neither parent is named).
     """
     name = storage.redact(location)
     cells, columns = _records(_split(read_text(location), name))
@@ -51,6 +52,7 @@ def read_samples(location: str) -> pl.DataFrame:
             "IID": column("IID", None),
             "SEX": sex,
             "PHENOTYPE": column(phenotype, None),
+            "FOUNDER": column("PAT", "0").is_in(_NO_PARENT) & column("MAT", "0").is_in(_NO_PARENT),
         }
     )
     _check_ids(samples, cells, name)

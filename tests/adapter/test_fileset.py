@@ -45,7 +45,7 @@ RESAVED = {
 @pytest.mark.parametrize("resave", RESAVED.values(), ids=RESAVED)
 def test_resaved_files_give_the_clean_result(make, resave):
     fileset = open_filesets([make(bim=resave(BIM), fam=resave(FAM))])
-    assert frame_of(fileset.variants).rows() == VARIANTS and fileset.samples.rows() == SAMPLES
+    assert frame_of(fileset.variants).rows() == VARIANTS and fileset.samples.drop("FOUNDER").rows() == SAMPLES
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_other_layouts_of_variants(write, text):
     ],
 )
 def test_other_layouts_of_samples(write, text, expected):
-    assert read_samples(write(text)).rows() == expected
+    assert read_samples(write(text)).drop("FOUNDER").rows() == expected
 
 
 @pytest.mark.parametrize(

@@ -55,11 +55,11 @@ def imputed(tmp_path_factory):
     return str(prefix)
 
 
-def assert_keeps_as_plink2(flag, prefix, out, filters, *theirs):
+def assert_keeps_as_plink2(flag, prefix, out, filters, *theirs, **ours):
     for name, value in filters.items():
         theirs += ("--" + name.replace("_", "-"), *([] if value is True else [value]))
     plink2(out, flag, prefix, *theirs, "--write-snplist", "--write-samples")
-    result = hail_strat.eigenstrat(prefix, **filters, **PLAIN)
+    result = hail_strat.eigenstrat(prefix, **filters, **ours, **PLAIN)
     assert result.assoc["SNP"].tolist() == out.with_suffix(".snplist").read_text().split()
     assert result.samples["IID"].tolist() == read_table(out.with_suffix(".id")).iloc[:, -1].tolist()
     removed = result.summary["samples"]["removed"] | result.summary["variants"]["removed"]
@@ -76,6 +76,17 @@ def test_filters_of_hard_calls(raw, tmp_path, filters):
 )
 def test_filters_of_dosages(imputed, tmp_path, filters):
     assert_keeps_as_plink2("--pfile", imputed, tmp_path / "theirs", filters)
+
+
+@pytest.mark.parametrize("nonfounders", [False, True])
+def test_alleles_are_counted_in_founders(tmp_path, nonfounders):
+    random = np.random.default_rng(1)
+    sex, father = random.choice([1, 2], N), np.where(np.arange(N) < 250, "0", "absent")
+    properties = {"chromosome": CHROMOSOMES, "bp_position": 1 + np.arange(M), "sex": sex, "father": father}
+    prefix = write_fileset(tmp_path / "g", raw_calls(random, sex), pheno=random.normal(size=N), **properties)
+    filters = {"geno": 0.05, "hwe": 0.01, "maf": 0.02, "mac": 15}
+    flags = ["--nonfounders"] * nonfounders
+    assert_keeps_as_plink2("--bfile", prefix, tmp_path / "theirs", filters, *flags, nonfounders=nonfounders)
 
 
 def test_without_a_stated_r2_it_is_machs(imputed, tmp_path):
