@@ -20,7 +20,7 @@ Item, Result = TypeVar("Item"), TypeVar("Result")
 
 zstd: Any = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 2 << 20
 _OPENERS = {b"\x1f\x8b": igzip.open, b"\x28\xb5\x2f\xfd": zstd.open}
 #: A BGZF block is a gzip member whose extra field BC holds its length, less one.
 _BLOCK_HEAD = struct.Struct("<4s8x2s2xH")

@@ -79,13 +79,13 @@ def test_filters_need_one_reading(trait, filters, caplog):
 
 def test_a_result_holds_no_temporary_file_and_reads_the_vcf_again(trait, tmp_path):
     (path := tmp_path / "s.vcf.gz").write_bytes(Path("s.vcf.gz").read_bytes())
-    expected = hail_strat.pca("bed", **QUICK).residualize()
+    expected = next(hail_strat.pca("bed", **QUICK).residualize())
     process = psutil.Process()
     n_open = process.num_fds()
     result = hail_strat.pca(path, **QUICK)
     assert process.num_fds() <= n_open
     for each in (result, pickle.loads(pickle.dumps(result))):
-        assert_array_equal(each.residualize().genotypes, expected.genotypes)
+        assert_array_equal(next(each.residualize()).genotypes, expected.genotypes)
     os.utime(path, (0, 0))
     with pytest.raises(InputError, match="has changed"):
         result.residualize()

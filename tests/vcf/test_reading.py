@@ -23,7 +23,9 @@ def small_pieces(monkeypatch):
 
 
 @pytest.mark.parametrize("n_samples", [1, 67])
-@pytest.mark.parametrize("formats", [["GT"], ["GT:AD", "GT", "GT:AD:DS:GP", "DS", "GT:GP:AD", "AD:GP"]])
+@pytest.mark.parametrize(
+    "formats", [["GT"], ["GT:AD", "GT", "GT:AD:DS:GP", "GT:DS", "DS", "GT:GP:AD", "AD:GP"]]
+)
 def test_genotypes_are_those_of_htslib(tmp_path, formats, n_samples):
     records = random_records(1, 120, n_samples, formats, most_alts=3, half_calls=True)
     many_alleles = random_records(2, 6, n_samples, ["GT"], most_alts=90)
@@ -142,3 +144,13 @@ def test_only_wanted_variants_are_packed_until_another_is_read(tmp_path, monkeyp
     assert_array_equal(pickle.loads(pickle.dumps(reader)).read_dosages(rows), expected[rows])
     assert_array_equal(dosages(fileset), expected)
     assert_array_equal(calls(fileset), calls(whole))
+
+
+def test_the_dosages_of_rare_variants_are_stored_compressed(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    rng = np.random.default_rng(7)
+    expected = (2 * rng.random((40, 500)) * (rng.random((40, 500)) < 0.02)).round(7)
+    path = write(tmp_path / "a.vcf", [f"1 1 . A C . . . DS {' '.join(map(str, row))}" for row in expected])
+    fileset = read(path)
+    assert_allclose(dosages(fileset), expected, atol=ROUNDING)
+    assert fileset.parts[0].store._dosage_file.size < expected.size / 2

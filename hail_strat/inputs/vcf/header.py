@@ -13,6 +13,7 @@ _BCF_MAGIC, _BCF_TEXT_START = b"BCF\x02", 9
 _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 _TITLES = re.compile(rb"^(?!##|\r?\n).*\n", re.MULTILINE)
 _DECLARATION = re.compile(r"^##(contig|FILTER|INFO|FORMAT)=<(.*)>\s*$", re.MULTILINE)
+_PHRED_GP = re.compile(r"^##FORMAT=<ID=GP,.*(?i:phred)", re.MULTILINE)
 _ATTRIBUTE = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,]*)')
 
 
@@ -26,6 +27,8 @@ class Header:
     contigs: dict[str, int]
     fields: dict[str, int]
     n_lines: int
+    #: As in VCF before 4.3, and in DRAGEN's files.
+    has_phred_gp: bool
 
     @property
     def samples(self) -> pl.DataFrame:
@@ -82,4 +85,4 @@ def _parsed(content: bytes, name: str, is_bcf: bool) -> Header:
         attributes, numbers = dict(_ATTRIBUTE.findall(body)), contigs if kind == "contig" else fields
         stated = attributes.get("IDX", "")
         numbers.setdefault(attributes.get("ID", ""), int(stated) if stated.isdecimal() else len(numbers))
-    return Header(name, is_bcf, ids, contigs, fields, n_lines)
+    return Header(name, is_bcf, ids, contigs, fields, n_lines, _PHRED_GP.search(text) is not None)

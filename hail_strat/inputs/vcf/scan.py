@@ -72,10 +72,11 @@ class Scan:
             pool.shutdown(cancel_futures=True)
 
     def _keys(self, header: Header) -> np.ndarray:
+        fields = self.fields._replace(probabilities=None) if header.has_phred_gp else self.fields
         if header.is_bcf:
-            keys = [*(header.fields.get(name or "", -2) for name in self.fields), *quality_numbers(header)]
+            keys = [*(header.fields.get(name or "", -2) for name in fields), *quality_numbers(header)]
         else:
-            keys = [-1 if name is None else text_key(name) for name in self.fields]
+            keys = [-1 if name is None else text_key(name) for name in fields]
         return np.array(keys, np.int64)
 
     def _parse(self, header: Header, keys: np.ndarray, batch: Batch) -> Parsed:

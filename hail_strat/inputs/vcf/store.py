@@ -16,8 +16,8 @@ from plink_adapter.spool import Spool
 
 #: Genotypes that NumPy takes at a time, to stay in the cache. Dosages are compressed in such pieces.
 _PIECE_GENOTYPES = 1 << 17
-#: Imputed dosages are mostly zeros, which the quickest level already removes.
-_ZSTD_LEVEL = -5
+#: The dosages of rare variants are mostly zeros, which the quickest level removes. Others gain too little.
+_ZSTD_LEVEL, _MAX_NONZERO_SHARE = -5, 0.25
 
 
 class Packed(NamedTuple):
@@ -41,8 +41,17 @@ def pack_steps(steps: np.ndarray) -> Packed:
     for start in range(0, n_variants, length):
         piece = steps[start : start + length]
         packed.calls[start : start + length] = packing.pack_dosages(_as_dosages(piece))
-        packed.dosages.append((len(piece), zstd.compress(piece.data, _ZSTD_LEVEL)))
+        packed.dosages.append((len(piece), _content(piece)))
     return packed
+
+
+def _content(steps: np.ndarray) -> bytes:
+    """Compressed, if it is shorter than the array."""
+    if np.count_nonzero(steps) < _MAX_NONZERO_SHARE * steps.size:
+        compressed: bytes = zstd.compress(steps.data, _ZSTD_LEVEL)
+        if len(compressed) < steps.nbytes:
+            return compressed
+    return steps.tobytes()
 
 
 def _as_dosages(steps: np.ndarray) -> np.ndarray:
@@ -98,7 +107,9 @@ class Store:
             if start == end:
                 dosages[among] = Calls(self.calls, rows[among], n_samples).dosages()
             else:
-                steps = np.frombuffer(zstd.decompress(self._dosage_file.read(start, end - start)), np.uint16)
+                content = self._dosage_file.read(start, end - start)
+                is_compressed = len(content) < 2 * n_samples * (first_rows[piece + 1] - first_rows[piece])
+                steps = np.frombuffer(zstd.decompress(content) if is_compressed else content, np.uint16)
                 dosages[among] = _as_dosages(steps.reshape(-1, n_samples)[rows[among] - first_rows[piece]])
         return dosages
 
