@@ -9,6 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from functools import partial
 from typing import IO, Any, TypeVar
 
 from isal import igzip, isal_zlib
@@ -16,7 +17,8 @@ from isal import igzip, isal_zlib
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 zstd: Any = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
@@ -25,7 +27,7 @@ _OPENERS = {b"\x1f\x8b": igzip.open, b"\x28\xb5\x2f\xfd": zstd.open}
 #: A BGZF block is a gzip member whose extra field BC holds its length, less one.
 _BLOCK_HEAD = struct.Struct("<4s8x2s2xH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"BC")
-_FAILURES = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError)
+_FAILURES: Any = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError)
 
 
 def in_order(
@@ -45,10 +47,10 @@ def read_pieces(location: str, pool: Executor, n_ahead: int) -> Generator[bytes,
     """Plain, gzip, BGZF or Zstandard, whatever the name says."""
     name = storage.redact(location)
     with storage.open_binary(location) as raw:
-        file: Any = io.BufferedReader(raw)  # type: ignore[type-var]
+        file: Any = io.BufferedReader(raw)
         start = file.peek(_BLOCK_HEAD.size).ljust(_BLOCK_HEAD.size)
         if _BLOCK_HEAD.unpack_from(start)[:2] == _BLOCK_MARKS:
-            yield from in_order(lambda run: _inflate(*run, name), _runs_of_blocks(file, name), pool, n_ahead)
+            yield from in_order(partial(_inflate, name), _runs_of_blocks(file, name), pool, n_ahead)
             return
         stream = next((opener(file) for magic, opener in _OPENERS.items() if start.startswith(magic)), file)
         try:
@@ -84,7 +86,8 @@ def _runs_of_blocks(file: IO[bytes], name: str) -> Iterator[tuple[int, memoryvie
         )
 
 
-def _inflate(offset: int, blocks: memoryview, name: str) -> bytes:
+def _inflate(name: str, run: tuple[int, memoryview]) -> bytes:
+    offset, blocks = run
     try:
         return bytes(igzip.decompress(blocks))
     except _FAILURES:

@@ -88,7 +88,7 @@ def test_a_result_holds_no_temporary_file_and_reads_the_vcf_again(trait, tmp_pat
         assert_array_equal(next(each.residualize()).genotypes, expected.genotypes)
     os.utime(path, (0, 0))
     with pytest.raises(InputError, match="has changed"):
-        result.residualize()
+        next(result.residualize())
 
 
 @pytest.mark.parametrize("tested", [{"vcf": "first.bcf"}, {"vcf": "s.vcf.gz", "chr": "1-3"}])

@@ -154,3 +154,10 @@ def test_the_dosages_of_rare_variants_are_stored_compressed(tmp_path, monkeypatc
     fileset = read(path)
     assert_allclose(dosages(fileset), expected, atol=ROUNDING)
     assert fileset.parts[0].store._dosage_file.size < expected.size / 2
+
+
+def test_a_gp_of_phred_scores_is_not_read(tmp_path):
+    path = write(tmp_path / "a.vcf", ["1 1 a A C . . . GT:GP 0/1:40,0,50 1/1:1,1,0"])
+    path.write_text(path.read_text().replace("Probabilities", "Phred-scaled posterior probabilities"))
+    for each in (path, converted(path, "b")):
+        assert dosages(read(each)).tolist() == [[1, 2]]

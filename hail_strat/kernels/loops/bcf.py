@@ -175,13 +175,14 @@ def _vector(content: Array, at: int, end: int, n_vectors: int) -> tuple[int, int
     """
     if not 0 <= at < end:
         return 0, 0, end, end + 1
-    kind, length, at = np.int64(content[at] & 15), np.int64(content[at] >> 4), at + 1
+    descriptor: Any = np.int64(content[at])
+    kind, length, at = descriptor & 15, descriptor >> 4, at + 1
     if length == 15:
         length, at = _key(content, at, end)
     after = at + n_vectors * length * _WIDTHS[kind]
     if length < 0 or after > end:
         return 0, 0, end, end + 1
-    return int(kind), int(length) if _WIDTHS[kind] else 0, at, after
+    return kind, length if _WIDTHS[kind] else 0, at, after
 
 
 @loop

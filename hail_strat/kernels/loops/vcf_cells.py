@@ -48,7 +48,7 @@ def ends_field(byte: int) -> bool:
 
 
 @loop
-def is_phase_mark(byte: int) -> bool:
+def is_phase_mark(byte: Any) -> bool:
     return (byte == SLASH) | (byte == BAR)
 
 
