@@ -14,15 +14,6 @@ from hail_strat.support.option_rules import flag_of, words
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 
-#: The flag that reads each format of genotypes.
-_FLAGS = {
-    "bed": "--bfile",
-    "pgen": "--pfile",
-    "vcf": "--vcf",
-    "bcf": "--vcf",
-    "bgen": "--bgen",
-    "geno": "--efile",
-}
 #: The options that say what is studied, and so must be the same in the test.
 _REPEATED = {
     *(option.name for group in (FilterSettings, QualitySettings, ColumnSettings) for option in fields(group)),
@@ -59,12 +50,20 @@ def _test_with_axes(analysis: Analysis, prefix: str) -> list[str]:
 
 
 def _data_flags(source: Source) -> list[str] | None:
-    flags = {_FLAGS[kind] for files in source.files for kind in files if kind in _FLAGS}
-    if len(flags) != 1:
+    """None for data in memory, and for a mixture of .bed and .pgen, which no flag names."""
+    if not source.files:
         return None
-    samples = {files.get("sample") for files in source.files}
-    shared = samples.pop() if len(samples) == 1 else None
-    return [*flags, *source.names, *(["--sample", shared] if shared else [])]
+    reading = dict(source.reading)
+    if (flag := reading.pop("format")) == "plink":
+        flags = {"bfile" if "bed" in files else "pfile" for files in source.files}
+        if len(flags) > 1:
+            return None
+        flag = flags.pop()
+    command = [flag_of(flag), *source.names]
+    for name, value in reading.items():
+        if value:
+            command += [flag_of(name)] if value is True else [flag_of(name), value]
+    return command
 
 
 def _repeated_flags(settings: Settings) -> list[str] | None:
