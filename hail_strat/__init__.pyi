@@ -9,9 +9,17 @@ from hail_strat.support.version import __version__ as __version__
 from plink_adapter.errors import InputError as InputError
 
 def aims(
-    data: Any,
+    data: Any = None,
     size: int | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -104,10 +112,18 @@ def demo(
     """
 
 def eigenstrat(
-    data: Any,
+    data: Any = None,
     phenotype: File | None = None,
     covariates: File | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -178,6 +194,7 @@ def eigenstrat(
     no_report: bool = False,
     loadings: bool = False,
     ssf: bool = False,
+    genome_build: str | None = None,
     pfilter: float | None = None,
     gzip: bool = False,
     grm: bool = False,
@@ -195,8 +212,16 @@ def eigenstrat(
     """
 
 def gram(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -244,8 +269,16 @@ def gram(
     """
 
 def laplacian(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -312,8 +345,16 @@ def laplacian(
     """
 
 def pca(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -384,9 +425,17 @@ def pca(
     """
 
 def project(
-    data: Any,
+    data: Any = None,
     model: File | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     seed: int = 0,
     keep: File | None = None,
     remove: File | None = None,

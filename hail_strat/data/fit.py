@@ -175,7 +175,9 @@ class KinshipVariants:
     checksum: int
     #: Absolute, and with any credentials.
     files: list[str] = field(repr=False)
-    origin: Origin | None = field(default=None, kw_only=True)
+    #: The source's own `reading`.
+    reading: dict[str, Any] = field(default_factory=dict, repr=False)
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)

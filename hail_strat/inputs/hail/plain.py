@@ -90,10 +90,12 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
 
 
 def _selections(mt: Any, settings: Settings, names: tuple[str, ...], axis: str) -> dict[str, Any]:
-    """Those of these options that are Hail's objects, or the names of fields."""
+    """Those of these options that are Hail's objects, or the names of boolean fields."""
     given = {option.name: value for option, value in values_of(settings) if option.name in names}
     for name, value in given.items():
-        if isinstance(value, str) and (field := field_at(mt, value, axis)) is not None:
+        if isinstance(value, str) and isinstance(
+            field := field_at(mt, value, axis), hl.expr.BooleanExpression
+        ):
             given[name] = field
     return {name: as_table(value, name, axis) for name, value in given.items() if is_hail_object(value)}
 
