@@ -67,7 +67,8 @@ def project(data: Any = None, model: File | None = None, **options: Any) -> Resu
     ----------
     data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
     model : File
-        The path of a P.model, or the result that it would be written from.
+        The path of a P.model, or the result that it would be written from; or a Hail Table with ``loadings``
+        and ``pca_af``, or its path.
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 import re
 
-from hail_strat.inputs.hail.matrix_table import MatrixTableSource
+from hail_strat.inputs.hail.source import MatrixTableSource
 
 
 def genome_build(source: MatrixTableSource) -> str | None:
