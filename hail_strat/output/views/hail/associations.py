@@ -119,7 +119,13 @@ def _files(
         for lines in (kept[start : start + step] for start in range(0, len(kept), step)):
             span, is_line = slice(first, first + len(lines)), np.zeros(lines[-1] + 1, bool)
             is_line[lines], first = True, span.stop
-            flags, pieces = map(np.packbits, (is_line, is_haploid[span])), tests.statistics.pieces(span)
             yield avro.TestFile(
-                f"{folder}/{span.start}.avro", span, extent, *flags, pieces, n_phenotypes, fields
+                f"{folder}/{span.start}.avro",
+                span,
+                extent,
+                np.packbits(is_line),
+                np.packbits(is_haploid[span]),
+                tests.statistics.pieces(span),
+                n_phenotypes,
+                fields,
             )
