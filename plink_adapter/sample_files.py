@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import polars as pl
 
 from plink_adapter import storage
@@ -12,6 +11,7 @@ from plink_adapter.text import read_text, shown
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _NOT_PHENOTYPES = {"FID", "IID", "SID", "PAT", "MAT", "SEX"}
+_NO_PARENT = ["0", "-9", "NA", ".", ""]
 _SEX_CODES = {"1": 1, "1.0": 1, "m": 1, "male": 1, "2": 2, "2.0": 2, "f": 2, "female": 2}
 
 
@@ -21,13 +21,14 @@ def read_samples(location: str) -> pl.DataFrame:
     Returns
     -------
     DataFrame
-        FID (``0`` where the file has none), IID, SEX (1 male, 2 female, 0 unknown) and PHENOTYPE, the
-        first phenotype as written, or null.
+        FID (``0`` where the file has none), IID, SEX (1 male, 2 female, 0 unknown), PHENOTYPE (the
+        first phenotype as written, or null) and FOUNDER (whether neither parent is named).
     """
     name = storage.redact(location)
-    cells, columns = _records(_split(read_text(location), name), name)
+    cells, columns = _records(_split(read_text(location), name))
     if not len(cells):
         raise InputError(f"{name} lists no sample. Copy or export the fileset again.")
+    _check_no_row_names(cells, columns, name)
     phenotype = next((column for column in columns if column not in _NOT_PHENOTYPES), None)
 
     def column(title: str | None, default: str | None) -> pl.Series:
@@ -37,8 +38,8 @@ def read_samples(location: str) -> pl.DataFrame:
 
     # A longer row is harmless if it is a population's name that has a space, but not if it is an ID.
     is_number = column(phenotype, "0").cast(pl.Float64, strict=False).is_not_null().to_numpy()
-    expected = max(len(columns), cells.usual_width())
-    if (is_uneven := (cells.counts < len(columns)) | ((cells.counts > expected) & is_number)).any():
+    expected = max(len(columns), cells.width())
+    if (is_uneven := (cells.counts < len(columns)) | ((cells.filled > expected) & is_number)).any():
         row = is_uneven.argmax()
         raise InputError(
             f"{name}, line {cells.lines[row]}: found {cells.counts[row]} columns where {expected} are "
@@ -51,6 +52,7 @@ def read_samples(location: str) -> pl.DataFrame:
             "IID": column("IID", None),
             "SEX": sex,
             "PHENOTYPE": column(phenotype, None),
+            "FOUNDER": column("PAT", "0").is_in(_NO_PARENT) & column("MAT", "0").is_in(_NO_PARENT),
         }
     )
     _check_ids(samples, cells, name)
@@ -62,27 +64,48 @@ def _split(text: str, name: str) -> Cells:
     if "\t" in text:
         cells = split_cells(text, "\t", name)
         if len(cells) and cells.counts.min() == cells.counts.max():
-            first = cells.row(0)
+            first = cells.rows(1)[0]
             is_header = first[0].startswith("#") and not any(" " in title for title in first)
             if all(first[:5]) and (len(first) >= 6 or is_header or " " not in text):
                 return cells
     return split_cells(text, WHITESPACE, name)
 
 
-def _records(cells: Cells, name: str) -> tuple[Cells, list[str]]:
+def _records(cells: Cells) -> tuple[Cells, list[str]]:
     """The rows that are samples, and the names of their columns."""
     first = cells.column(0).str.to_uppercase()
     is_header = first.is_in(["#FID", "#IID", "FID", "IID"]).to_numpy()
     is_comment = first.str.starts_with("#").to_numpy()
     if is_header.any():
-        row = is_header.argmax()
-        columns = [title.upper().removeprefix("#") for title in cells.row(row)]
+        row = int(is_header.argmax())
+        columns = [title.upper().removeprefix("#") for title in cells.rows(row + 1)[row]]
         if "IID" in columns and is_comment[:row].all():
-            return cells.take(np.arange(row + 1, len(cells))), columns[: cells.filled[row]]
+            return cells.take(slice(row + 1, None)), columns[: cells.filled[row]]
     # A family ID may start with "#", so a comment is known by its lack of a sex code.
-    has_sex = cells.column(4).is_in(["0", "1", "2"]).fill_null(False).to_numpy()
+    has_sex = cells.column(4).is_in(["0", "1", "2"]).to_numpy()
     cells = cells.take(~is_comment | has_sex)
+    if len(cells) and cells.rows(1)[0][:2] == ["V1", "V2"]:
+        cells = cells.take(slice(1, None))  # R's titles.
     return cells, _FAM_COLUMNS[:5] if len(cells) and cells.counts.max() == 5 else _FAM_COLUMNS
+
+
+def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
+    """Refuse a file that makes as much sense without its first column, as after R's write.table."""
+    first = cells.column(0)
+    if cells.width() <= len(columns) or not first.is_unique().all():
+        return
+    if columns is _FAM_COLUMNS:
+        # It may have further phenotypes. Shifted, it has IIDs for fathers, and its sexes one column late.
+        fathers, sexes, late = (cells.column(n).str.to_lowercase() for n in (2, 4, 5))
+        is_late = late.is_in([*_SEX_CODES, "0", "-9", "na"]).all() and not sexes.is_in([*_SEX_CODES]).all()
+        is_shifted = is_late and (fathers == "0").sum() <= 1 < len(cells)
+    else:
+        is_shifted = first.str.contains(r"^\d+$").all()
+    if is_shifted:
+        raise InputError(
+            f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(first[0])} is a row name, or "
+            f"the {columns[0]}. Keep only {len(columns)} columns; in R, write it with row.names = FALSE."
+        )
 
 
 def _check_ids(samples: pl.DataFrame, cells: Cells, name: str) -> None:

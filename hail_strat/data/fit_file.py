@@ -61,6 +61,10 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
         "origin": None if kinship.origin is None else vars(kinship.origin),
         "checksum": kinship.checksum,
         "files": [storage.redact(path) for path in kinship.files],
+        "reading": {
+            name: storage.redact(value) if isinstance(value, str) else value
+            for name, value in kinship.reading.items()
+        },
         "relative_files": [_relative(path, prefix) for path in kinship.files],
     }
     np.savez(file, header=utf8(json.dumps(header, default=np.generic.item)), **members)
@@ -104,7 +108,12 @@ def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit
         screening=ScreeningRecord(header["skipped"], relatives, header["is_family_cohort"]),
         graph=None if graph is None else GraphRecord(components=archive["components"], **graph),
         kinship_variants=KinshipVariants(
-            archive["rows"], archive["is_pruned"], header["checksum"], files, origin=origin
+            archive["rows"],
+            archive["is_pruned"],
+            header["checksum"],
+            files,
+            header.get("reading", {}),
+            origin,
         ),
         **{name: archive[name] for name in _ARRAYS},
     )
