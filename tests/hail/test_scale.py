@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import hail_strat
-from hail_sessions import assert_assoc_is_that_of_the_files, assert_same_result, imported
+from hail_sessions import assert_assoc_is_that_of_the_files, assert_same_result, imported, statistics_of
 from hail_strat.inputs.hail import export, layout_check, source
 from hail_strat.inputs.hail.layouts import BinaryLayout, TextLayout
 from plink_adapter.bed import MAGIC, pack
@@ -100,6 +100,15 @@ def test_filters_export_only_the_rows_that_they_keep(sequenced, exports, options
     assert_same_result(result, expected)
     assert result.summary["variants"] == expected.summary["variants"]
     assert_assoc_is_that_of_the_files(result)
+
+
+def test_a_pipeline_with_random_rows_and_calls_is_the_same_for_one_chromosome(hl, sequenced):
+    mt = sequenced[1].sample_rows(0.5).filter_entries(hl.rand_bool(0.99))
+    whole, part = (
+        hail_strat.eigenstrat(mt, chr=wanted, k=0, mixed=False, preset="paper") for wanted in (None, "2")
+    )
+    on_second = whole.cohort.variants.frame()["CHR"].to_numpy() == "2"
+    np.testing.assert_array_equal(statistics_of(part)[..., 0], statistics_of(whole)[:, on_second, 0])
 
 
 def test_project_exports_the_model_from_rows_in_any_order(hl, sequenced, exports):

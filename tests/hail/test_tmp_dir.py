@@ -1,10 +1,15 @@
 """A cluster whose own filesystem is not the local one, so that Hail's tmp_dir is at a URL."""
 
+import os
+import sys
+from pathlib import Path
+
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 import hail_sessions
 import hail_strat
+from cluster_parts import run
 from hail_strat.inputs.hail.session import temporary_folder
 
 #: Hadoop's mount table stands in for HDFS.
@@ -22,11 +27,21 @@ class Mounted(LocalFileSystem):
 
 
 def test_a_bare_tmp_dir_is_on_the_filesystem_of_the_cluster(study, tmp_path):
+    """In a process of its own, since a JVM keeps the settings that it started with."""
+    done = run(sys.executable, __file__, study.prefix, tmp_path, PYTHONPATH=os.pathsep.join(sys.path))
+    assert done.returncode == 0, done.stderr
+
+
+def check(prefix, folder):
     fsspec.register_implementation("viewfs", Mounted)
-    with hail_sessions.session(tmp_path, **CONF) as hl:
-        with temporary_folder() as folder:
-            assert folder.startswith(STORE)
-        result = hail_strat.eigenstrat(hail_sessions.imported(hl, study.prefix), chr="1", k=2)
+    with hail_sessions.session(Path(folder), **CONF) as hl:
+        with temporary_folder() as temporary:
+            assert temporary.startswith(STORE)
+        result = hail_strat.eigenstrat(hail_sessions.imported(hl, prefix), chr="1", k=2)
         assert not hail_sessions.temporary_files(hl)
-        hail_sessions.assert_same_result(result, hail_strat.eigenstrat(study.prefix, chr="1", k=2))
+        hail_sessions.assert_same_result(result, hail_strat.eigenstrat(prefix, chr="1", k=2))
         hail_sessions.assert_assoc_is_that_of_the_files(result)
+
+
+if __name__ == "__main__":
+    check(*sys.argv[1:])

@@ -19,8 +19,9 @@ def with_rows(mt: Any, keys: RowKeys, wanted: np.ndarray) -> tuple[Any, np.ndarr
     is_kept = np.empty(len(keys), bool)
     for span, chunk in keys.chunks():
         is_kept[span] = np.searchsorted(edges, _places(chunk, contigs), "right") % 2
-    if isinstance(mt.locus.dtype, hl.tlocus) and list(mt.row_key)[:1] == ["locus"]:
-        # Hail then skips the other partitions unread.
+    # Hail then skips the other partitions unread. Random numbers follow the partitions, and would change.
+    is_random = getattr(getattr(mt, "_mir", None), "uses_randomness", True)
+    if isinstance(mt.locus.dtype, hl.tlocus) and list(mt.row_key)[:1] == ["locus"] and not is_random:
         mt = hl.filter_intervals(mt, _one_a_contig(edges, list(contigs), mt.locus.dtype.reference_genome))
     place = hl.literal(contigs, hl.tdict(hl.tstr, hl.tint64))[mt.locus.contig] + mt.locus.position
     n_before = hl.binary_search(hl.literal(edges.tolist(), hl.tarray(hl.tint64)), place + 1)
