@@ -82,5 +82,5 @@ def test_an_option_without_effect_is_refused_before_the_data_is_opened(command, 
 
 
 def test_turning_off_a_step_that_does_not_run_is_allowed():
-    with pytest.raises(InputError, match="Cannot (find absent|read x)"):
+    with pytest.raises(InputError, match="Cannot read x"):
         hail_strat.eigenstrat("absent", model="x", outlier_rounds=0, long_range_ld=False, solver="auto")
