@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.model import Model
+from hail_strat.methods.groups import Groups
 from hail_strat.methods.kinship import RelatedPairs
 from hail_strat.methods.tracy_widom import log_tail
 
@@ -146,10 +147,11 @@ class GraphRecord:
 
 @dataclass(frozen=True)
 class PlacementRecord:
-    """How the variants of a saved model were matched."""
+    """How the variants of a saved model were matched, and the ``groups`` of its reference."""
 
     counts: dict[str, int]
     is_corrected_for_shrinkage: bool
+    groups: Groups | None = None
 
 
 @dataclass(frozen=True)

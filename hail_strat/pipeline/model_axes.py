@@ -88,7 +88,7 @@ class Projection:
             loadings=loadings,
             groups=placed.groups,
             ancestry=placed.ancestry,
-            placement=PlacementRecord(matches.counts, bool(is_corrected)),
+            placement=PlacementRecord(matches.counts, bool(is_corrected), model.groups),
         )
 
     def _recognise(self, saved: SavedFit, by_id: np.ndarray) -> np.ndarray:
