@@ -6,6 +6,9 @@ import numpy as np
 
 from hail_strat.data.statistics import Statistics
 
+#: Lambda counts as 1 within this, however small its error.
+TOLERANCE = 0.05
+
 
 @dataclass(frozen=True)
 class MixedModel:
@@ -42,6 +45,19 @@ class Inflation:
     factor: float
     n_variants: int
     n_hits: int
+    #: Lambda's standard error, which allows for LD.
+    error: float = 0.0
+
+    def exceeds_one(self, n_errors: float = 3) -> bool:
+        return self.factor - 1 > max(TOLERANCE, n_errors * self.error)
+
+
+@dataclass(frozen=True)
+class Intercept:
+    """The lambda that ancestry and relatedness alone would give, as an LD-score intercept is."""
+
+    value: float
+    error: float
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,9 @@ class TestedPhenotype:
     mixed_model: MixedModel | None = None
     has_weights: bool = False
     has_heavy_tails: bool = False
+    #: Only where lambda exceeds 1 by two errors; and if it still could not be measured, why not.
+    intercept: Intercept | None = None
+    why_no_intercept: str | None = None
 
     @property
     def test(self) -> str:

@@ -17,6 +17,10 @@ from hail_strat.support import progress
 
 #: The median of chi-square on one degree of freedom.
 NULL_MEDIAN = 0.454936423119572
+#: The share of statistics above a median changes by this with its logarithm: the density there, times it.
+MEDIAN_SLOPE = 0.2143
+#: Lambda's error is measured between this many stretches of the genome.
+N_STRETCHES = 64
 #: A statistic has that median when this many minor alleles are expected in the cases and in the controls.
 MIN_EXPECTED_ALLELES = 10
 #: However few the cases, variants with this minor allele frequency count.
@@ -79,9 +83,10 @@ def summarize_scan(
 
     def inflation(field: Field) -> Inflation:
         values = statistics.tested_values(number, field, is_common)
-        median = float(np.median(values, overwrite_input=True)) if len(values) else np.nan
+        median = float(np.median(values)) if len(values) else np.nan
         n_hits = sum(np.count_nonzero(chunk[:, field] > critical) for _, chunk in statistics.chunks(number))
-        return Inflation(median / NULL_MEDIAN, len(values), int(n_hits))
+        factor = median / NULL_MEDIAN
+        return Inflation(factor, len(values), int(n_hits), factor * _relative_error(values > median))
 
     return ScanSummary(
         n_tested=int(notes[Note.NONE]),
@@ -91,6 +96,14 @@ def summarize_scan(
         raw=inflation(Field.RAW_CHI_SQUARE),
         adjusted=inflation(Field.CHI_SQUARE),
     )
+
+
+def _relative_error(is_above: np.ndarray) -> float:
+    """Of a median, from which statistics exceed it. LD makes stretches differ more than chance would."""
+    if len(is_above) < 2:
+        return np.nan
+    shares = [stretch.mean() for stretch in np.array_split(is_above, min(N_STRETCHES, len(is_above)))]
+    return float(np.sqrt(max(np.var(shares, ddof=1) / len(shares), 0.25 / len(is_above))) / MEDIAN_SLOPE)
 
 
 def warn(cohort: Cohort, fit: Fit, tested: TestedPhenotype, model: NullModel | None) -> None:

@@ -1,0 +1,100 @@
+"""Whether confounding is gone from a test: the one verdict of the summary, P.summary.json and the page."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from hail_strat.data.analysis import Analysis
+from hail_strat.data.associations import TOLERANCE, Inflation, Intercept, TestedPhenotype
+from hail_strat.data.fit import Status
+
+#: With fewer tests three errors of lambda pass 0.3, so that a lambda within them says little.
+MIN_TESTS = 500
+#: Confounding counts under ``TOLERANCE`` too, where it is this share of the inflation.
+MATERIAL_SHARE = 1 / 3
+
+
+class State(Enum):
+    """From the worst to the best. P.summary.json has the value."""
+
+    CONFOUNDED = "confounded"
+    UNKNOWN = "unknown"
+    POLYGENIC = "polygenic"
+    CLEAN = "clean"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """``headline`` answers "Is it gone?". The others are whole sentences, and ``advice`` may be None."""
+
+    state: State
+    headline: str
+    evidence: str
+    advice: str | None = None
+
+
+def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
+    if not tested.scan.has_lambdas:
+        return Verdict(State.UNKNOWN, "Cannot tell", "No autosomal variant could be tested.")
+    after, intercept = tested.scan.adjusted, tested.intercept
+    measured = f"Lambda is {_with_error(after.factor, after.error)}"
+    if intercept is not None:
+        alone = _with_error(intercept.value, intercept.error)
+        both = f"{measured}; ancestry and relatedness alone would give {alone}."
+        if _is_confounded(after, intercept):
+            return Verdict(State.CONFOUNDED, "No: confounding remains", both, _remedy(tested, analysis))
+        if after.exceeds_one() and intercept.value + 2 * intercept.error < after.factor:
+            return Verdict(
+                State.POLYGENIC,
+                "Yes: what is left looks polygenic",
+                f"{both} The rest is local to each chromosome, as true effects are.",
+                "Use P, not P_GC: genomic control over-corrects a polygenic phenotype.",
+            )
+        if after.exceeds_one():
+            return Verdict(State.UNKNOWN, "Cannot tell", f"{both} That fits confounding and true effects.")
+    if after.n_variants < MIN_TESTS:
+        return Verdict(State.UNKNOWN, "Too few variants to tell", f"{measured}, of {after.n_variants:,}.")
+    if after.exceeds_one():
+        why = f"Confounding cannot be told from true effects, since {tested.why_no_intercept}."
+        advice = _USE_MIXED if _ignores_relatives(tested, analysis) else None
+        return Verdict(State.UNKNOWN, "Cannot tell", f"{measured}. {why}", advice)
+    headline = "Yes" if tested.scan.raw.exceeds_one() else "No inflation"
+    return Verdict(State.CLEAN, headline, f"{measured}{_near_one(after)}.")
+
+
+_USE_MIXED = "Use --mixed, which allows for the relatives."
+
+
+def _with_error(value: float, error: float) -> str:
+    return f"{value:.3f} (SE {error:.3f})"
+
+
+def _is_confounded(after: Inflation, intercept: Intercept) -> bool:
+    material = min(TOLERANCE, MATERIAL_SHARE * (after.factor - 1))
+    return intercept.value - 1 > max(material, 3 * intercept.error)
+
+
+def _near_one(after: Inflation) -> str:
+    if after.factor < 1 - 2 * max(TOLERANCE, 3 * after.error):
+        return ": under 1, as with rare variants or few samples"
+    return f", within {TOLERANCE:g} of 1" if abs(after.factor - 1) <= TOLERANCE else ", within chance of 1"
+
+
+def _ignores_relatives(tested: TestedPhenotype, analysis: Analysis) -> bool:
+    fit = analysis.fit
+    are_kept = analysis.settings.association.keep_related and bool(fit.roles.having(Status.RELATED).any())
+    return tested.mixed_model is None and (fit.is_family_cohort or are_kept)
+
+
+def _remedy(tested: TestedPhenotype, analysis: Analysis) -> str:
+    """More axes are no remedy once the last one is noise, nor is the mixed model where it was used."""
+    if _ignores_relatives(tested, analysis):
+        return _USE_MIXED
+    fit, remedies = analysis.fit, []
+    if not fit.k:
+        remedies.append("adjust for axes (--k 10)")
+    elif fit.pca is None or fit.pca.n_significant == fit.k:
+        remedies.append(f"adjust for more axes than {fit.k} (--k)")
+    if tested.mixed_model is None:
+        remedies.append("use --mixed")
+    advice = ", or ".join(remedies) or "add any known batch, site or region as a covariate (--covar)"
+    return f"{advice[0].upper()}{advice[1:]}."
