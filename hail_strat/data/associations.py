@@ -1,9 +1,10 @@
 """What the tests of a run found, and how each phenotype was tested."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from hail_strat.data.leads import Leads
 from hail_strat.data.statistics import Statistics
 
 #: Lambda counts as 1 within this, however small its error.
@@ -94,6 +95,7 @@ class TestedPhenotype:
     #: Only where lambda exceeds 1 by two errors; and if it still could not be measured, why not.
     intercept: Intercept | None = None
     why_no_intercept: str | None = None
+    leads: Leads = field(default_factory=Leads)
 
     @property
     def test(self) -> str:

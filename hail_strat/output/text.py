@@ -13,6 +13,7 @@ from hail_strat.data.fit import NOT_IN_THE_FIT, Fit
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.output.summary import has_assumed_human
+from hail_strat.output.verdict import Verdict, verdict
 
 MAX_LISTED = 10
 MAX_COMMANDS = 2
@@ -102,6 +103,7 @@ def _result_lines(analysis: Analysis) -> Lines:
     tests = [] if analysis.associations is None else analysis.associations.phenotypes
     for tested in tests[:MAX_LISTED]:
         yield from _test_lines(tested)
+        yield from _verdict_lines(verdict(tested, analysis))
     if len(tests) > MAX_LISTED:
         yield "", f"and {len(tests) - MAX_LISTED:,} more phenotypes"
 
@@ -135,6 +137,11 @@ def _test_lines(tested: TestedPhenotype) -> Lines:
     )
     hits = f"Bonferroni hits {scan.raw.n_hits:,} before, {scan.adjusted.n_hits:,} after"
     yield "", f"lambda {before} before, {after} after; {hits}"
+
+
+def _verdict_lines(found: Verdict) -> Lines:
+    yield "Verdict", f"Is confounding gone? {found.headline}."
+    yield from (("", text) for text in (found.evidence, found.advice) if text)
 
 
 def _file_lines(summary: dict[str, Any]) -> Lines:

@@ -1,6 +1,7 @@
 """The association test of a cohort: which model each phenotype gets, and the scans."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from hail_strat.methods.association.mixed.calibration import relatives_in_famili
 from hail_strat.methods.association.null_model import NullModel, fit_null_model
 from hail_strat.methods.association.scan import scan
 from hail_strat.methods.association.statistics import Note, untested
-from hail_strat.pipeline import findings, mixed_model
+from hail_strat.pipeline import findings, intercepts, mixed_model
 from hail_strat.pipeline.design import is_logistic
+from hail_strat.pipeline.intercepts import TestedScores
 from hail_strat.pipeline.kinship_variants import KinshipGenotypes
 from hail_strat.pipeline.mixed_model import Segments
 from hail_strat.pipeline.strata import Stratum, strata
@@ -38,7 +40,7 @@ def associate(study: Study, fit: Fit, kinship: KinshipSource, settings: Associat
     reason = mixed_model.BY_FLAG if settings.mixed else None
     if settings.mixed is None:
         reason = mixed_model.why_relatives_need_it(study.cohort, fit)
-    if reason is None and isinstance(kinship, InputError):
+    if reason is None and settings.mixed is None and isinstance(kinship, InputError):
         progress.warn(f"The test is plain, with no check of whether it should be mixed. {kinship}", lead=True)
     need_mixed = (
         numbers
@@ -74,6 +76,7 @@ class _Test:
             own = models if stratum is autosomes else self._null_models(numbers, stratum)
             self._scan(own, rows_of(variants), self._study.tested_genotypes.select(variants=variants))
         self._summarize(numbers, models, left_out, {})
+        self._add_plain_intercepts(models, autosomes)
         return inflated
 
     def mixed(self, numbers: Sequence[int], reason: str) -> None:
@@ -90,24 +93,33 @@ class _Test:
             return
         segments = Segments.of(self._study, self._kinship)
         with segments.kinship(self._phenotyped(autosomes), fit) as kinship:
-            variances = self._scan_mixed(models, autosomes, segments, kinship)
+            variances, scores = self._scan_mixed(models, autosomes, segments, kinship)
             for stratum in others:
                 self._scan_mixed(self._null_models(numbers, stratum), stratum, segments, kinship)
-        leaves_out, n_variants = segments.count > 1, len(segments.of_variant)
-        records = {
-            number: MixedModel(
-                reason, v.heritability, v.standard_error, v.family_share, v.is_exact, leaves_out, n_variants
-            )
-            for number, v in zip(models, variances, strict=True)
-        }
-        self._summarize(numbers, models, left_out, records)
+            leaves_out, n_variants = segments.count > 1, len(segments.of_variant)
+            records = {
+                number: MixedModel(
+                    reason,
+                    v.heritability,
+                    v.standard_error,
+                    v.family_share,
+                    v.is_exact,
+                    leaves_out,
+                    n_variants,
+                )
+                for number, v in zip(models, variances, strict=True)
+            }
+            self._summarize(numbers, models, left_out, records)
+            if raised := self._raised(models):
+                pruned = replace(kinship, matrix=kinship.matrix.without(~self._kinship.is_pruned))
+                self.tested |= intercepts.with_intercepts(pruned, raised, scores, self._study.seed)
 
     def _scan_mixed(
         self, models: Models, stratum: Stratum, segments: Segments, kinship: Kinship
-    ) -> list[Variances]:
+    ) -> tuple[list[Variances], dict[int, TestedScores]]:
         """Each stratum has variances of its own: what sex explains on X is noise on the autosomes."""
         if not models:
-            return []
+            return [], {}
         study, numbers, plain = self._study, list(models), list(models.values())
         groups, rows = [], []
         for variants, segment in segments.split(self._cohort, stratum.variants(self._cohort)):
@@ -117,13 +129,17 @@ class _Test:
                 rows.append(rows_of(variants))
         variances = mixed.fit_variances(kinship, plain, study.seed)
         relatives = relatives_in_families(kinship)
+        scores = {number: TestedScores(model) for number, model in models.items()}
         for piece in mixed.with_random_effects(kinship, groups, variances, study.seed):
             adjusted = {
                 numbers[place]: model.with_relatives(relatives)
                 for place, model in zip(piece.phenotypes, piece.models, strict=True)
             }
             self._scan(adjusted, rows[piece.group], groups[piece.group].genotypes)
-        return variances
+            if (segment := groups[piece.group].left_out) is not None:
+                for number, model in adjusted.items():
+                    scores[number].add(segment, model)
+        return variances, scores
 
     def _phenotyped(self, stratum: Stratum) -> np.ndarray:
         flags = np.zeros(self._cohort.n_samples, bool)
@@ -138,6 +154,20 @@ class _Test:
         with segments.kinship(self._phenotyped(stratum), self._fit) as kinship:
             verdicts = mixed.is_inflated_by_structure(kinship, list(models.values()), self._study.seed)
         return [number for number, is_inflated in zip(models, verdicts, strict=True) if is_inflated]
+
+    def _raised(self, models: Models) -> dict[int, TestedPhenotype]:
+        return {n: self.tested[n] for n in models if intercepts.needs_intercept(self.tested[n])}
+
+    def _add_plain_intercepts(self, models: Models, stratum: Stratum) -> None:
+        if not (raised := self._raised(models)):
+            return
+        if not isinstance(self._kinship, KinshipGenotypes):
+            self.tested |= intercepts.without_intercepts(raised, intercepts.NO_KINSHIP)
+            return
+        scores = {number: TestedScores(models[number]).add(None, models[number]) for number in raised}
+        segments = Segments.of(self._study, self._kinship.pruned())
+        with segments.kinship(self._phenotyped(stratum), self._fit) as kinship:
+            self.tested |= intercepts.with_intercepts(kinship, raised, scores, self._study.seed)
 
     def _null_models(self, numbers: Sequence[int], stratum: Stratum) -> Models:
         """The variants of a phenotype that cannot have one get their reason."""
@@ -160,7 +190,7 @@ class _Test:
             if isinstance(outcome, Note):
                 self._skip([number], stratum.variants(self._cohort), outcome)
             else:
-                models[number] = outcome
+                models[number] = replace(outcome, haploid=stratum.haploid)
         return models
 
     def _skip(self, numbers: Sequence[int], variants: np.ndarray, note: Note) -> None:
