@@ -1,110 +1,91 @@
 """The three answers at the head of the page."""
 
 import math
-from collections.abc import Iterable
+
+import numpy as np
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.associations import TestedPhenotype
-from hail_strat.data.fit import Fit, Status
+from hail_strat.data.associations import TOLERANCE, TestedPhenotype
+from hail_strat.data.fit import NO_GROUP, Fit, Roles, Status
 from hail_strat.data.panel import MarkerPanel
-from hail_strat.output.report.blocks import Answer
-from hail_strat.output.report.style import counted
+from hail_strat.output.report.blocks import Answer, Link
+from hail_strat.output.report.style import counted, shortened
+from hail_strat.output.verdict import MIN_TESTS, State, verdict
 
-Tests = list[TestedPhenotype]
-
-#: Lambda counts as 1 within this, or within three standard errors where that is more.
-TOLERANCE = 0.05
-#: The standard error of lambda over M independent null tests is this over the root of M.
-LAMBDA_SPREAD = 2.33
-#: With fewer tests the tolerance passes 0.3, so that a lambda within it says little.
-MIN_TESTS = 500
+_TONES = {State.CONFOUNDED: "warning", State.UNKNOWN: "plain", State.POLYGENIC: "good", State.CLEAN: "good"}
+_OTHER_PANELS = {
+    "pca": "markers with the largest PCA loadings",
+    "random": "random markers",
+    "in": "the markers most informative of the labels",
+}
 
 
 def answers(analysis: Analysis) -> list[Answer]:
+    """Of a run that tested nothing."""
     fit = analysis.fit
-    if analysis.associations is not None:
-        tests = analysis.associations.phenotypes
-        leading = [stratification(tests, fit), correction(tests, fit)]
-    elif analysis.panel is not None:
+    if analysis.panel is not None:
         leading = [_panel_fidelity(analysis.panel), _panel_accuracy(analysis.panel)]
     elif fit.placement is not None:
         leading = [_placement(fit), _matching(fit.placement.counts)]
     else:
-        detail = "No association test was run. The .covar file holds the axes as covariates for one."
-        leading = [_structure(fit), Answer("Is it corrected for?", "Not yet", detail)]
-    return [*leading, _left_out(analysis)]
+        structure = _structure(fit)._replace(evidence=[Link("eigenvalues", "Eigenvalues")])
+        evidence = [Link("shared-0", "What the axes go with")]
+        leading = [
+            structure,
+            Answer("Is it corrected for?", "Not yet", "No association test was run.", evidence=evidence),
+        ]
+    return [*leading, _left_out(analysis, None)._replace(evidence=[Link("left-out", "Lists")])]
 
 
-def stratification(tests: Tests, fit: Fit) -> Answer:
-    question, measured = "Was there stratification?", _measured(tests)
-    if not measured:
+def answers_of_test(analysis: Analysis, phenotype: int, number: int) -> list[Answer]:
+    """``number`` is the phenotype's place in the page's menu."""
+    assert analysis.associations is not None
+    tested = analysis.associations.phenotypes[phenotype]
+    evidence = (
+        [Link(f"shared-{number}", "Axes and phenotype"), Link(f"removed-{number}", "Hits removed")],
+        [
+            Link(f"qq-{number}", "QQ plot"),
+            Link(f"manhattan-{number}", "Manhattan plot"),
+            Link("phenotypes", "All phenotypes"),
+        ],
+        [Link("left-out", "Lists")],
+    )
+    given = (
+        _stratification(tested, analysis.fit),
+        _correction(tested, analysis),
+        _left_out(analysis, phenotype),
+    )
+    return [answer._replace(evidence=links) for answer, links in zip(given, evidence, strict=True)]
+
+
+def _stratification(tested: TestedPhenotype, fit: Fit) -> Answer:
+    question, before, after = "Was there stratification?", tested.scan.raw, tested.scan.adjusted
+    if not tested.scan.has_lambdas:
         return Answer(question, "Cannot tell", "No autosomal variant could be tested.", "warning")
     detail = (
-        f"{_lambdas(test.scan.raw.factor for test in measured)} before the correction. {_significance(fit)}"
+        f"Before the correction, lambda was {before.factor:.3f}, with "
+        f"{counted(before.n_hits, 'Bonferroni hit')}. {_significance(fit)}"
     )
-    inflated = _inflated_before(measured)
-    if lowered := [t for t in inflated if t.scan.raw.factor - t.scan.adjusted.factor > _tolerance(t) / 2]:
-        return Answer(question, "Yes" + _among(lowered, tests), detail, "warning")
-    if inflated:
-        return Answer(question, "Inflation, but not along these axes", detail, "warning")
-    if _too_few(measured):
+    if before.exceeds_one():
+        if before.factor - after.factor > max(TOLERANCE, 3 * after.error) / 2:
+            return Answer(question, "Yes", detail, "warning")
+        return Answer(question, "None along these axes", f"{detail} The correction hardly changes lambda.")
+    if after.n_variants < MIN_TESTS:
         return Answer(question, "Too few variants to tell", detail)
-    return Answer(question, "None that inflates λ", detail, "good")
+    return Answer(question, "None that inflates lambda", detail, "good")
 
 
-def correction(tests: Tests, fit: Fit) -> Answer:
-    question, measured = "Is it gone?", _measured(tests)
-    if not measured:
-        return Answer(question, "Cannot tell", "There is no λ to compare.", "warning")
-    before, after = sum(t.scan.raw.n_hits for t in tests), sum(t.scan.adjusted.n_hits for t in tests)
-    lambdas = _lambdas(test.scan.adjusted.factor for test in measured)
-    detail = f"{lambdas} after. Bonferroni hits: {before:,} before, {after:,} after."
-    if fit.is_family_cohort and any(test.mixed_model is None for test in measured):
-        return Answer(question, "No: relatedness remains", f"{detail} Use the mixed model.", "warning")
-    if inflated := [test for test in measured if test.scan.adjusted.factor > 1 + _tolerance(test)]:
-        if all(test.mixed_model is not None for test in inflated):
-            advice = (
-                "The mixed model allows for relatives and structure, so many true effects are the likely "
-                "cause."
-            )
-            return Answer(
-                question, "Corrected, with λ above 1" + _among(inflated, tests), f"{detail} {advice}"
-            )
-        advice = "Try more axes or --mixed; many true effects also raise λ."
-        return Answer(
-            question, "Inflation remains" + _among(inflated, tests), f"{detail} {advice}", "warning"
-        )
-    if _too_few(measured):
-        return Answer(question, "Too few variants to tell", detail)
-    if any(test.scan.adjusted.factor < 1 - 2 * _tolerance(test) for test in measured):
-        detail += " Under 1, λ points to rare variants or few samples."
-    return Answer(question, "Yes" if _inflated_before(measured) else "No inflation", detail, "good")
-
-
-def _tolerance(test: TestedPhenotype) -> float:
-    return max(TOLERANCE, 3 * LAMBDA_SPREAD / math.sqrt(test.scan.adjusted.n_variants))
-
-
-def _measured(tests: Tests) -> Tests:
-    return [test for test in tests if test.scan.has_lambdas]
-
-
-def _inflated_before(tests: Tests) -> Tests:
-    return [test for test in tests if test.scan.raw.factor > 1 + _tolerance(test)]
-
-
-def _lambdas(factors: Iterable[float]) -> str:
-    ordered = sorted(factors)
-    low, high = f"{ordered[0]:.2f}", f"{ordered[-1]:.2f}"
-    return f"λ = {low}" if low == high else f"λ from {low} to {high}"
-
-
-def _among(some: Tests, tests: Tests) -> str:
-    return "" if len(tests) == 1 else f", in {len(some):,} of {len(tests):,} phenotypes"
-
-
-def _too_few(tests: Tests) -> bool:
-    return all(test.scan.adjusted.n_variants < MIN_TESTS for test in tests)
+def _correction(tested: TestedPhenotype, analysis: Analysis) -> Answer:
+    assert analysis.associations is not None
+    judged, others = (
+        verdict(tested, analysis),
+        [t for t in analysis.associations.phenotypes if t is not tested],
+    )
+    detail = f"{judged.evidence} {counted(tested.scan.adjusted.n_hits, 'Bonferroni hit')}."
+    # The menu must not hide that another phenotype failed.
+    if n_confounded := sum(verdict(other, analysis).state is State.CONFOUNDED for other in others):
+        detail += f" Confounding remains in {counted(n_confounded, 'other phenotype')}."
+    return Answer("Is it gone?", judged.headline, detail, _TONES[judged.state])
 
 
 def _significance(fit: Fit) -> str:
@@ -129,14 +110,21 @@ def _structure(fit: Fit) -> Answer:
 def _placement(fit: Fit) -> Answer:
     question, n_placed = "Where do the samples fall?", int(fit.roles.having(Status.PROJECTED).sum())
     if not (groups := fit.group_sizes()):
-        return Answer(
-            question, f"{n_placed:,} placed", "The model has no groups: fit it with --labels for those."
-        )
-    n_far = groups.pop("none", 0)
-    largest = [f"{count:,} {name}" for name, count in sorted(groups.items(), key=lambda item: -item[1])]
-    detail = "; ".join(filter(None, [_first(largest, 3), f"{n_far:,} far from every group" if n_far else ""]))
-    verdict = f"In {counted(len(groups), 'group')}" if groups else "In no group"
-    return Answer(question, verdict, detail, "warning" if 10 * n_far > n_placed else "plain")
+        detail = "The model has no groups: fit it with --labels for those."
+        return Answer(question, f"{n_placed:,} placed", detail, evidence=[Link("overview", "Plot")])
+    n_far = groups.pop(NO_GROUP, 0)
+    by_size = sorted(groups.items(), key=lambda item: -item[1])
+    largest = _first([f"{count:,} {shortened(name)}" for name, count in by_size], 3)
+    detail = "; ".join(filter(None, [largest, f"{n_far:,} far from every group" if n_far else ""])) + "."
+    headline = f"In {counted(len(groups), 'group')}" if groups else "In no group"
+    if len(groups) == 1 and not n_far:
+        headline = f"With {shortened(by_size[0][0])}"
+    evidence = [
+        Link("groups", "Groups"),
+        Link("proportions", "Proportions"),
+        Link("unassigned", "The unassigned"),
+    ]
+    return Answer(question, headline, detail, "warning" if 10 * n_far > n_placed else "plain", evidence)
 
 
 def _first(items: list[str], count: int) -> str:
@@ -149,8 +137,8 @@ def _matching(counts: dict[str, int]) -> Answer:
         f"{counts['used']:,} of the model's {counts['in_model']:,}; {counts['swapped_alleles']:,} had "
         f"swapped alleles and {counts['strand_flips']:,} the other strand."
     )
-    verdict = f"{math.floor(100 * share)}% were found"
-    return Answer("Did the variants match?", verdict, detail, "good" if share >= 0.5 else "warning")
+    headline, tone = f"{math.floor(100 * share)}% were found", "good" if share >= 0.5 else "warning"
+    return Answer("Did the variants match?", headline, detail, tone, [Link("variants", "Counts")])
 
 
 def _panel_fidelity(panel: MarkerPanel) -> Answer:
@@ -159,47 +147,57 @@ def _panel_fidelity(panel: MarkerPanel) -> Answer:
         f"Distances between samples, from {len(panel.variants):,} of {panel.n_candidates:,} variants. "
         f"By axis, r = {_first(by_axis, 4)}"
     )
-    return Answer("Does the panel keep the structure?", f"Mantel r = {mantel}", detail)
+    return Answer(
+        "Does the panel keep the structure?",
+        f"Mantel r = {mantel}",
+        detail,
+        evidence=[Link("fidelity", "Side by side")],
+    )
 
 
 def _panel_accuracy(panel: MarkerPanel) -> Answer:
     question = "Does it tell the groups apart?"
     if not (shares := panel.accuracy_by_method()):
         return Answer(question, "Not measured", "That needs --labels, with two groups of four or more.")
-    own, others = (
-        shares.pop(panel.method),
-        ", ".join(f"{share:.1%} by {method}" for method, share in shares.items()),
+    own = shares.pop(panel.method)
+    others = ", ".join(f"{_OTHER_PANELS[method]} {share:.1%}" for method, share in shares.items())
+    evidence = [Link("accuracy", "By size"), Link("errors", "By group")]
+    return Answer(
+        question,
+        f"{own:.1%} right",
+        f"On held-out samples. As many of other kinds get: {others}.",
+        evidence=evidence,
     )
-    return Answer(question, f"{own:.1%} right", f"On held-out samples. Other panels: {others}.")
 
 
-def _left_out(analysis: Analysis) -> Answer:
-    question, cohort, statuses = "Who was left out?", analysis.cohort, analysis.fit.roles.counts()
-    counts = {
-        **{f"{count:,} for {reason}": count for reason, count in cohort.sample_filters.removed.items()},
-        counted(statuses["outlier"], "outlier"): statuses["outlier"],
-        f"{statuses['low_call_rate']:,} for a low call rate": statuses["low_call_rate"],
-    }
-    tests = [] if analysis.associations is None else analysis.associations.phenotypes
-    fullest, notes = max(tests, key=lambda test: test.n_samples, default=None), []
-    if fullest is not None and fullest.mixed_model is not None:
-        n_duplicates = fullest.samples_not_tested.get("being_a_duplicate", 0)
-        counts[counted(n_duplicates, "duplicate")] = n_duplicates
-        notes.append("The mixed model tests relatives.")
-    elif not analysis.settings.association.keep_related:
-        n_duplicates = analysis.fit.roles.n_duplicates
-        for noun, count in (("relative", statuses["related"] - n_duplicates), ("duplicate", n_duplicates)):
-            counts[counted(count, noun)] = count
-    elif statuses["related"]:
+def _left_out(analysis: Analysis, phenotype: int | None) -> Answer:
+    """A sample counts under its first reason, in the order of the summary."""
+    question, cohort, roles, notes = "Who was left out?", analysis.cohort, analysis.fit.roles, []
+    counts = {f"{count:,} for {reason}": count for reason, count in cohort.sample_filters.removed.items()}
+    is_mixed, n_read = False, cohort.stored_samples.height
+    if phenotype is not None:
+        assert analysis.associations is not None
+        is_mixed = analysis.associations.phenotypes[phenotype].mixed_model is not None
+        has_phenotype = ~np.isnan(cohort.phenotypes[phenotype].values)
+        is_complete = has_phenotype & cohort.has_covariates
+        for noun, flags in (("the phenotype", ~has_phenotype), ("a covariate", has_phenotype & ~is_complete)):
+            counts[f"{flags.sum():,} without {noun}"] = int(flags.sum())
+        roles = Roles(roles.status[is_complete], roles.reasons[is_complete])
+    statuses, n_duplicates = roles.counts(), roles.n_duplicates
+    counts[counted(statuses["outlier"], "outlier")] = statuses["outlier"]
+    counts[f"{statuses['low_call_rate']:,} for a low call rate"] = statuses["low_call_rate"]
+    if not analysis.settings.association.keep_related:
+        n_relatives = 0 if is_mixed else statuses["related"] - n_duplicates
+        counts |= {
+            counted(n_relatives, "relative"): n_relatives,
+            counted(n_duplicates, "duplicate"): n_duplicates,
+        }
+    elif statuses["related"] and not is_mixed:
         notes.append(f"Projected but kept: {counted(statuses['related'], 'relative')}.")
+    if is_mixed:
+        notes.append("The mixed model tests relatives.")
     if statuses["projected"] and statuses["fitted"]:
         notes.append(f"Projected by --fit-samples or --fit-label: {statuses['projected']:,}.")
-    n_read = cohort.stored_samples.height
-    if fullest is not None:
-        n_lacking = n_read - sum(counts.values()) - fullest.n_samples
-        counts[f"{n_lacking:,} for a missing phenotype or covariate"] = n_lacking
-        if n_more := fullest.n_samples - min(test.n_samples for test in tests):
-            notes.append(f"Some phenotypes lack up to {n_more:,} more.")
     if not (n_left_out := sum(counts.values())):
         return Answer(
             question,

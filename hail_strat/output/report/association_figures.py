@@ -15,11 +15,12 @@ from hail_strat.output.report.scans import Scan
 from hail_strat.output.report.style import (
     BLUE,
     FAINT,
+    FIRST_HEIGHT,
     GREY,
-    INK,
     SKY,
     VERMILION,
     Figure,
+    dashed_line,
     figure,
     points,
     titled,
@@ -74,7 +75,7 @@ def qq(scan: Scan) -> Figure:
         headings.append(_heading(stage, f"λ = {inflation.factor:.3f}" if inflation.n_variants else "no λ"))
         axes[f"yaxis{stage.suffix}"] = titled("Observed", domain=stage.domain, rangemode="tozero", anchor="x")
     xaxis = titled(f"Expected {MINUS_LOG_P}", rangemode="tozero")
-    return figure(traces, 440, xaxis=xaxis, annotations=headings, **axes)
+    return figure(traces, FIRST_HEIGHT, xaxis=xaxis, annotations=headings, **axes)
 
 
 def _heading(stage: _Stage, text: str) -> dict[str, Any]:
@@ -141,7 +142,6 @@ def manhattan(scan: Scan, line: GenomeLine) -> Figure:
         )
         top = 1.08 * max(threshold, float(y.max(initial=0)))
         axes[f"yaxis{stage.suffix}"] = titled(MINUS_LOG_P, domain=stage.domain, range=[0, top], anchor="x")
-        across = {"xref": "paper", "x0": 0, "x1": 1, "yref": axis, "y0": threshold, "y1": threshold}
-        shapes.append({"type": "line", **across, "line": {"color": INK, "width": 1, "dash": "dash"}})
+        shapes.append(dashed_line(threshold, axis))
         headings.append(_heading(stage, f"{n_hits:,} above the line"))
     return figure(traces, 440, xaxis=line.axis(), shapes=shapes, annotations=headings, **axes)

@@ -8,7 +8,7 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.methods.genome import GenomeMap
 from hail_strat.output.report import style
 from hail_strat.output.report.genome_line import GenomeLine, Places
-from hail_strat.output.report.sample_figures import Grouping
+from hail_strat.output.report.grouping import Grouping
 from hail_strat.output.report.style import BLUE, Figure, figure, literals, named_ticks, p_text, points, titled
 
 N_BINS = 10
@@ -97,34 +97,28 @@ def region_bars(analysis: Analysis, line: GenomeLine) -> list[dict[str, Any]]:
     ]
 
 
-def shared_variance(analysis: Analysis, shares: dict[str, list[float]], n_axes: int) -> Figure:
-    phenotypes = analysis.cohort.phenotypes
-    titles = {
-        "phenotype": phenotypes[0].name if phenotypes else "",
-        "labels": "Labels",
-        "call_rate": "Call rate",
-    }
-    keys = [key for key in titles if key in shares]
+def shared_variance(rows: list[tuple[str, list[float]]], axis_names: list[str]) -> Figure:
+    """Each of the ``rows`` has a title, and an r2 with each axis."""
     heatmap = {
         "type": "heatmap",
-        "z": [shares[key][:n_axes] for key in keys],
+        "z": [shares[: len(axis_names)] for _, shares in rows],
         "zmin": 0,
         "zmax": 1,
-        "colorscale": [[0, "#f6f8fa"], [0.15, "#cfe7f7"], [1, style.SKY]],
+        "colorscale": [list(stop) for stop in zip((0, 0.15, 1), style.TINTS, strict=True)],
         "showscale": False,
         "xgap": 2,
         "ygap": 2,
         "texttemplate": "%{z:.2f}",
-        "textfont": {"size": 12, "color": style.INK},
+        "textfont": {"color": style.INK},
         "hovertemplate": "r² = %{z:.4f}<extra></extra>",
     }
     bare = {"showline": False, "ticks": "", "fixedrange": True}
     return figure(
         [heatmap],
-        44 + 34 * len(keys),
+        44 + 34 * len(rows),
         margin={"t": 24, "b": 12},
-        xaxis=named_ticks(analysis.fit.axis_names[:n_axes]) | bare | {"side": "top"},
-        yaxis=named_ticks(literals([titles[key] for key in keys])) | bare | {"autorange": "reversed"},
+        xaxis=named_ticks(axis_names) | bare | {"side": "top"},
+        yaxis=named_ticks(literals(title for title, _ in rows)) | bare | {"autorange": "reversed"},
     )
 
 
@@ -168,7 +162,7 @@ class SortedAxis:
             "x": groups,
             **dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), quantiles, strict=True)),
             "line": {"color": BLUE, "width": 1.2},
-            "fillcolor": "#c4e1f5",
+            "fillcolor": style.TINTS[1],
             "hoverinfo": "y",
             "yhoverformat": ".3g",
         }

@@ -1,19 +1,30 @@
 """Every figure that an analysis has, for the page and the notebook alike."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.fit import Status
+from hail_strat.methods.groups import Groups
 from hail_strat.output.report import axis_figures
+from hail_strat.output.report.ancestry_section import assigned_samples
 from hail_strat.output.report.genome_line import GenomeLine, Places
-from hail_strat.output.report.sample_figures import Grouping, SampleCloud
+from hail_strat.output.report.grouping import Grouping
+from hail_strat.output.report.sample_figures import SampleCloud
 from hail_strat.output.report.style import Figure, literal
 from hail_strat.output.summary import axis_r2
 from plink_adapter.phenotypes import Phenotype
+
+
+class Colouring(NamedTuple):
+    """``phenotype`` is its place among those that were offered, if it is one."""
+
+    name: str
+    make: Callable[[], Figure]
+    phenotype: int | None = None
 
 
 class Figures:
@@ -28,17 +39,21 @@ class Figures:
         return GenomeLine(self.analysis.cohort.genome)
 
     @cached_property
-    def groupings(self) -> dict[str, Grouping]:
+    def reference_groups(self) -> Groups | None:
+        """The relatives and outliers of a fit are assigned too, but are too few for figures of their own."""
         fit = self.analysis.fit
-        sources = {"labels": self.analysis.cohort.labels}
-        # The relatives and outliers of a fit are assigned too, but are too few for a colouring.
-        if fit.groups is not None and fit.roles.having(Status.PROJECTED).any():
-            sources["group"] = fit.groups["GROUP"].replace("none", None)
-        return {
-            name: Grouping(labels, fit.scores, "no label" if name == "labels" else "not assigned")
-            for name, labels in sources.items()
-            if labels is not None and labels.null_count() < len(labels)
-        }
+        source = fit.placement or fit.model
+        return source.groups if source is not None and len(assigned_samples(fit)) else None
+
+    @cached_property
+    def groupings(self) -> dict[str, Grouping]:
+        """The most telling first."""
+        fit, labels, groupings = self.analysis.fit, self.analysis.cohort.labels, {}
+        if labels is not None and labels.null_count() < len(labels):
+            groupings["labels"] = Grouping(labels, fit.scores)
+        if self.reference_groups is not None:
+            groupings["group"] = Grouping.assigned(fit, self.reference_groups)
+        return groupings if fit.placement is None else dict(reversed(groupings.items()))
 
     @cached_property
     def cloud(self) -> SampleCloud:
@@ -50,22 +65,32 @@ class Figures:
         rates = self.analysis.fit.call_rate
         return rates if rates is not None and np.ptp(rates) > 0 else None
 
-    def colourings(self, phenotypes: list[Phenotype]) -> list[tuple[str, Callable[[], Figure]]]:
-        """The name and maker of each, the most telling first."""
+    def colourings(self, phenotypes: list[Phenotype]) -> list[Colouring]:
+        """The most telling first."""
         cloud = self.cloud
-        makers = [(name, partial(cloud.by_group, grouping)) for name, grouping in self.groupings.items()]
-        makers += [(phenotype.name, partial(cloud.by_phenotype, phenotype)) for phenotype in phenotypes]
-        makers.append(("status", partial(cloud.by_status)))
+        colourings = [
+            *(
+                Colouring(name, partial(cloud.by_group, grouping))
+                for name, grouping in self.groupings.items()
+            ),
+            *(
+                Colouring(each.name, partial(cloud.by_phenotype, each), n)
+                for n, each in enumerate(phenotypes)
+            ),
+            Colouring("status", cloud.by_status),
+        ]
         if self.call_rate is not None:
-            makers.append(("call rate", partial(cloud.by_number, self.call_rate, "Call rate")))
-        return list(makers)
+            colourings.append(Colouring("call rate", partial(cloud.by_number, self.call_rate, "Call rate")))
+        return colourings
 
-    @cached_property
-    def axis_r2(self) -> dict[str, list[float]]:
-        return axis_r2(self.analysis)
-
-    def shared_variance(self) -> Figure:
-        return axis_figures.shared_variance(self.analysis, self.axis_r2, self.n_axes)
+    def shared_variance(self, phenotype: Phenotype | None) -> Figure | None:
+        """None where there is nothing to compare the axes with."""
+        analysis, name = self.analysis, "" if phenotype is None else phenotype.name
+        cohort = replace(analysis.cohort, phenotypes=[] if phenotype is None else [phenotype])
+        shares = axis_r2(replace(analysis, cohort=cohort))
+        titles = {"phenotype": name, "labels": "Labels", "call_rate": "Call rate"}
+        rows = [(title, shares[key]) for key, title in titles.items() if key in shares]
+        return axis_figures.shared_variance(rows, analysis.fit.axis_names[: self.n_axes]) if rows else None
 
     def loadings(self, axis: int) -> Figure:
         return axis_figures.loadings(self.analysis, self.line, self._fitted_places, axis, self._region_bars)

@@ -3,51 +3,80 @@
 import base64
 import importlib.util
 import json
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 from jinja2 import Template
+from markupsafe import Markup
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.output.report.answers import answers
-from hail_strat.output.report.blocks import Block
+from hail_strat.output.report import downloads, steps
+from hail_strat.output.report.answers import answers, answers_of_test
+from hail_strat.output.report.blocks import Block, Head, When
 from hail_strat.output.report.sections import Contents
-from hail_strat.output.report.style import TEMPLATE, counted
+from hail_strat.output.report.style import DARK_PALETTE, MAX_NAME, TEMPLATE, counted, escaped, shortened
 
 #: More would push the answers off the first screen.
 MAX_WARNINGS = 6
+MAX_TITLE = 90
 _FOLDER = Path(__file__).parent
+#: They share one scope, in this order.
+_SCRIPTS = ("data", "theme", "samples", "legend", "keys", "chart", "tables", "main")
 
 
-def render(analysis: Analysis, summary: dict[str, Any]) -> str:
+def render(analysis: Analysis, summary: dict[str, Any], association_suffixes: list[str]) -> str:
     """``summary`` is that of the analysis, with the commands to run under ``next``."""
-    contents = Contents(analysis)
-    sections, commands = contents.sections(), summary["next"]
-    names, cohort = summary["input"], analysis.cohort
+    contents, names, cohort = Contents(analysis), summary["input"], analysis.cohort
+    sections, prefix = contents.sections(summary["next"]), steps.prefix_of(summary)
+    blocks = [block for section in sections for block in section.blocks]
     sizes = counted(cohort.n_samples, "sample"), counted(cohort.n_variants, "variant")
+
+    def file_name(block: Block) -> str:
+        return downloads.file_name(prefix, block.full_title)
+
     body = Template(_read(_FOLDER / "page.html"), autoescape=True, trim_blocks=True, optimized=False).render(
         name=PurePath(names[0]).name + (f" and {len(names) - 1} more" if len(names) > 1 else ""),
         command=analysis.command,
         subtitle=" · ".join([f"hail-strat {analysis.command}", *sizes]),
         css=_read(_FOLDER / "page.css"),
+        dark_css=_read(_FOLDER / "dark.css"),
         warnings=_warnings(summary["warnings"]),
-        answers=answers(analysis),
+        heads=_heads(contents, prefix, association_suffixes, summary["next"]),
         page_menus=[contents.phenotype_menu()],
         sections=sections,
-        attributes=_attributes,
-        next=commands,
+        anchors={part.anchor for part in sections} | {block.anchor for block in blocks},
+        shown_when=_shown_when,
+        on_page=downloads.on_page,
+        file_name=file_name,
         settings=_settings(summary),
     )
-    samples = {}
-    if analysis.fit.k:
-        cloud = contents.figures.cloud
-        samples = {"coordinates": cloud.coordinates, "titles": cloud.titles, "hover": cloud.hover}
-    figures = [block.figure for section in sections for block in section.blocks if block.figure]
-    data = map(_data_script, [{"template": TEMPLATE, "cloud": samples}, *figures])
+    shared = {"template": TEMPLATE, "darkPalette": DARK_PALETTE, "maxName": MAX_NAME}
+    samples = {"cloud": contents.figures.cloud.for_page() if analysis.fit.k else {}}
+    figures = [
+        block.figure | {"title": escaped(shortened(block.full_title, MAX_TITLE)), "file": file_name(block)}
+        for block in blocks
+        if block.figure
+    ]
+    data = map(_data_script, [shared | samples, *figures])
+    ours = [_read(_FOLDER / "scripts" / f"{name}.js") for name in _SCRIPTS]
     # The scripts come last, so that the answers show before they are parsed.
-    scripts = ("<script>", _plotly_js(), "</script>\n<script>", _read(_FOLDER / "page.js"), "</script>\n")
+    scripts = ("<script>", _plotly_js(), '</script>\n<script type="module">', *ours, "</script>\n")
     return "".join([body, *data, *scripts])
+
+
+def _heads(contents: Contents, prefix: str, suffixes: list[str], commands: list[str]) -> Iterator[Head]:
+    analysis = contents.analysis
+    if not contents.scans:
+        yield Head(answers(analysis), steps.steps_without_test(analysis, prefix, commands))
+    for number, scan in enumerate(contents.scans):
+        file = prefix + suffixes[scan.phenotype]
+        yield Head(
+            answers_of_test(analysis, scan.phenotype, number),
+            steps.steps_after_test(analysis, scan.tested, number, file, commands),
+            {"phenotype": number},
+        )
 
 
 def _read(path: Path) -> str:
@@ -70,12 +99,11 @@ def _warnings(warnings: list[str]) -> list[str]:
     ]
 
 
-def _attributes(block: Block) -> dict[str, str | None]:
-    return {
-        "class": "wide" if block.is_wide else None,
-        "data-when": json.dumps(block.when) if block.when else None,
-        "hidden": "" if block.when and any(block.when.values()) else None,
-    }
+def _shown_when(when: When) -> Markup:
+    """The attributes of a part that follows menus, which all start at their first choice."""
+    if not when:
+        return Markup()
+    return Markup(' data-when="{}"{}').format(json.dumps(when), " hidden" if any(when.values()) else "")
 
 
 def _settings(summary: dict[str, Any]) -> str:

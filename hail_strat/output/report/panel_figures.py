@@ -9,20 +9,23 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.output.report import style
 from hail_strat.output.report.genome_line import GenomeLine
-from hail_strat.output.report.sample_figures import MAX_GROUPS, Grouping, SampleCloud
+from hail_strat.output.report.grouping import MAX_GROUPS, Grouping
+from hail_strat.output.report.sample_figures import SampleCloud
 from hail_strat.output.report.style import BLUE, Figure, figure, literals, named_ticks, points, titled
 
 #: About a pixel each.
 HEAT_MAP_SAMPLES = 1000
 MAX_SCORES = 2000
 _METHOD_NAMES = {
-    "in": "I<sub>n</sub> (uses labels)",
-    "pca": "PCA",
-    "slap": "SLAP",
-    "lap": "LAP",
-    "fst": "FST",
+    "in": "Informativeness",
+    "pca": "PCA loadings",
+    "random": "Random",
 }
 _METHOD_COLOURS = (BLUE, style.ORANGE, style.GREY, style.GREEN)
+
+
+def method_name(baseline: str) -> str:
+    return _METHOD_NAMES[baseline]
 
 
 def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Figure:
@@ -36,19 +39,28 @@ def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Fig
         # The names are in the figure above; thrice over, they would crowd the page's size.
         left = {key: value for key, value in trace.items() if key not in ("text", "hovertemplate")}
         left |= {"legendgroup": str(number), "hoverinfo": "skip"}
-        place = {"x": x[rows].astype(np.float32), "y": y[rows].astype(np.float32), "xaxis": "x2"}
+        place = {
+            "x": x[rows].astype(np.float32),
+            "y": y[rows].astype(np.float32),
+            "xaxis": "x2",
+            "yaxis": "y2",
+        }
         traces += [left, left | place | {"showlegend": False}]
-    heading = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "xanchor": "left"}
-    name, size = cloud.names[0], style.counted(len(panel.variants), "variant")
+    heading = {"x": 0, "y": 1, "yanchor": "bottom", "xanchor": "left", "showarrow": False}
+    across, up = cloud.names[0], cloud.names[-1 if is_flat else 1]
+    # On a phone, one stands above the other.
+    domains = {"xaxis": [0, 1], "xaxis2": [0, 1], "yaxis": [0.59, 1], "yaxis2": [0, 0.41]}
     layout = full["layout"] | {
-        "xaxis": titled(name, domain=[0, 0.49]),
-        "xaxis2": titled(name, domain=[0.51, 1], matches="x", anchor="y"),
-        "yaxis": titled(cloud.names[-1 if is_flat else 1]),
+        "xaxis": titled(across, domain=[0, 0.46]),
+        "xaxis2": titled(across, domain=[0.54, 1], matches="x", anchor="y2"),
+        "yaxis": titled(up),
+        "yaxis2": titled(up, matches="y", anchor="x2"),
         "legend": full["layout"].get("legend", {}) | {"tracegroupgap": 0},
         "annotations": [
-            {**heading, "x": start, "text": f"<b>{text}</b>", "showarrow": False}
-            for start, text in ((0, "All variants"), (0.51, f"The panel of {size}"))
+            {**heading, "xref": f"x{side} domain", "yref": f"y{side} domain", "text": f"<b>{text}</b>"}
+            for side, text in (("", "All variants"), ("2", f"The panel of {len(panel.variants):,}"))
         ],
+        "meta": {"plot_height": 460, "narrow": {axis: {"domain": part} for axis, part in domains.items()}},
     }
     return {"data": traces, "layout": layout}
 
@@ -63,7 +75,7 @@ def accuracy(table: pl.DataFrame) -> Figure:
             rows["SIZE"].to_list(),
             rows["ACCURACY"].to_numpy(),
             {"color": colour, "symbol": symbol, "size": 8},
-            name=_METHOD_NAMES.get(method, method),
+            name=method_name(method) if traces else "This panel",
             error_y=spread,
             hovertemplate="%{y:.1%} with %{x} variants<extra></extra>",
         )
@@ -72,7 +84,7 @@ def accuracy(table: pl.DataFrame) -> Figure:
     sizes = [*(tick for tick in smaller if tick < 0.75 * size), size]
     return figure(
         traces,
-        440,
+        style.FIRST_HEIGHT,
         showlegend=True,
         legend={"x": 1, "y": 0.02, "xanchor": "right"},
         xaxis=titled("Variants in the panel", type="log", tickvals=sizes),
@@ -90,7 +102,10 @@ def errors(table: pl.DataFrame) -> Figure:
         table.group_by("METHOD", maintain_order=True), _METHOD_COLOURS, style.SYMBOLS, strict=False
     ):
         shares = groups.join(rows, "GROUP", maintain_order="left")["ERROR"].to_numpy()
-        look = {"name": _METHOD_NAMES.get(method, method), "hovertemplate": "%{y:.1%}<extra></extra>"}
+        look = {
+            "name": method_name(method) if traces else "This panel",
+            "hovertemplate": "%{y:.1%}<extra></extra>",
+        }
         if traces:
             traces.append(
                 points(np.arange(len(shares)), shares, {"color": colour, "symbol": symbol, "size": 7}, **look)
@@ -174,26 +189,10 @@ def genotypes(analysis: Analysis, panel: MarkerPanel, grouping: Grouping | None)
         | {"title": {"text": "A1 count"}, "lenmode": "pixels", "len": 130, "outlinewidth": 0.5},
         "hoverinfo": "skip",
     }
-    along, lines = (
-        titled(f"Samples, in order of {analysis.fit.axis_names[0]}", showticklabels=False, ticks=""),
-        [],
-    )
+    along = titled(f"Samples, in order of {analysis.fit.axis_names[0]}", showticklabels=False, ticks="")
+    lines: list[dict[str, Any]] = []
     if grouping is not None:
-        starts = np.flatnonzero(np.diff(places[samples], prepend=-1))
-        names = [[*grouping.names, grouping.rest][code] for code in grouping.codes[samples[starts]]]
-        along = {
-            "tickvals": (starts + np.r_[starts[1:], len(samples)] - 1) / 2,
-            "ticktext": names,
-            "ticks": "",
-        }
-        upright = {
-            "type": "line",
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-            "line": {"color": style.ORANGE, "width": 1},
-        }
-        lines = [upright | {"x0": start - 0.5, "x1": start - 0.5} for start in starts[1:].tolist()]
+        along, lines = grouping.along_axis(samples, style.ORANGE)
     down = named_ticks(literals(panel.names.gather(order))) | {"ticks": "", "tickfont": {"size": 8}}
     return figure(
         [heat_map],

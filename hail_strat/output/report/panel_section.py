@@ -16,12 +16,12 @@ def panel_blocks(figures: Figures, panel: MarkerPanel, colouring: Figure) -> Ite
         "which flatters it."
     )
     figure = panel_figures.embeddings(panel, figures.cloud, colouring)
-    yield Block("All variants against the panel", note, figure, is_wide=True)
+    yield Block("All variants against the panel", note, figure, is_wide=True, anchor="fidelity")
     if panel.errors is not None:
         note = (
             "Held-out samples, at the full size. Bars are this panel's method; the worst groups come first."
         )
-        yield Block("Error by group", note, panel_figures.errors(panel.errors))
+        yield Block("Error by group", note, panel_figures.errors(panel.errors), anchor="errors")
     note = "Variants that are correlated repeat each other."
     yield Block("Redundancy", note, panel_figures.redundancy(panel), is_wide=panel.errors is None)
 
@@ -35,5 +35,6 @@ def panel_blocks(figures: Figures, panel: MarkerPanel, colouring: Figure) -> Ite
     )
     heat_map = panel_figures.genotypes(figures.analysis, panel, figures.groupings.get("labels"))
     yield Block("Genotypes", note, heat_map, is_wide=True)
-    note = f"The first {tables.MAX_ROWS}; the .aims file has all." if size > tables.MAX_ROWS else ""
-    yield Block("The variants", note, table=tables.panel_variants(panel.table), is_wide=True)
+    yield Block(
+        "The variants", "The .aims file has all.", table=tables.panel_variants(panel.table), is_wide=True
+    )

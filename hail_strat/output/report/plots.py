@@ -8,10 +8,16 @@ import plotly.graph_objects as go
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.panel import MarkerPanel
-from hail_strat.output.report import association_figures, axis_figures, panel_figures
+from hail_strat.output.report import (
+    ancestry_section,
+    association_figures,
+    axis_figures,
+    locus_figures,
+    panel_figures,
+)
 from hail_strat.output.report.figures import Figures
 from hail_strat.output.report.scans import Scan
-from hail_strat.output.report.style import TEMPLATE, Figure
+from hail_strat.output.report.style import TEMPLATE, Figure, counted, literal
 from plink_adapter.errors import InputError
 
 
@@ -47,10 +53,22 @@ class Plots:
         _require(self._analysis.fit.loadings is not None, "only pca, eigenstrat and project give loadings")
         return _shown(self._figures.loadings(self._axis(axis)))
 
-    def shared_variance(self) -> go.Figure:
-        """The r2 of each axis with the first phenotype, the labels and the call rate."""
-        _require(self._figures.axis_r2, "it needs labels, or 30 samples with a phenotype")
-        return _shown(self._figures.shared_variance())
+    def shared_variance(self, phenotype: str | None = None) -> go.Figure:
+        """The r2 of each axis with a phenotype, the labels and the call rate."""
+        given = self._analysis.cohort.phenotypes
+        figure = self._figures.shared_variance(
+            given[self._phenotype(phenotype)] if given or phenotype else None
+        )
+        _require(figure, "it needs labels, or 30 samples with a phenotype")
+        assert figure is not None
+        return _shown(figure)
+
+    def ancestry(self) -> go.Figure:
+        """A stacked bar of each projected sample's proportions."""
+        _require(
+            "group" in self._figures.groupings, "project samples on a model that was fitted with labels="
+        )
+        return _shown(ancestry_section.proportions(self._analysis, self._figures.groupings["group"]))
 
     def against_phenotype(self, axis: int | str = 1, phenotype: str | None = None) -> go.Figure:
         """The phenotype's mean in each tenth of an axis."""
@@ -70,11 +88,20 @@ class Plots:
 
     def qq(self, phenotype: str | None = None) -> go.Figure:
         """Observed against expected P, before and after the correction."""
-        return _shown(association_figures.qq(self._scan(phenotype)))
+        scan = self._scan(phenotype)
+        return _shown_for(scan, association_figures.qq(scan))
 
     def manhattan(self, phenotype: str | None = None) -> go.Figure:
         """P along the genome, before and after the correction."""
-        return _shown(association_figures.manhattan(self._scan(phenotype), self._figures.line))
+        scan = self._scan(phenotype)
+        return _shown_for(scan, association_figures.manhattan(scan, self._figures.line))
+
+    def locus(self, lead: int = 1, phenotype: str | None = None) -> go.Figure:
+        """P around a lead variant, coloured by r2 with it. Leads count from 1, the best first."""
+        scan, line = self._scan(phenotype), self._figures.line
+        n_loci = len(scan.tested.leads.loci) if line.has_map else 0
+        _require(1 <= lead <= n_loci, f"it holds {counted(n_loci, 'locus', 'loci')} for {scan.tested.name}")
+        return _shown_for(scan, locus_figures.locus(scan, lead - 1, line))
 
     def panel_axes(self, *, color: str | None = None) -> go.Figure:
         """The first two axes from all variants, beside those from the panel alone."""
@@ -125,9 +152,8 @@ class Plots:
         return Scan(self._analysis, self._phenotype(phenotype))
 
     def _colouring(self, name: str | None) -> Figure:
-        names, makers = zip(*self._figures.colourings(self._analysis.cohort.phenotypes), strict=True)
-        colouring: Figure = makers[_index("color", name, names)]()
-        return colouring
+        colourings = self._figures.colourings(self._analysis.cohort.phenotypes)
+        return colourings[_index("color", name, [colouring.name for colouring in colourings])].make()
 
 
 def _index(noun: str, name: str | None, names: Sequence[str]) -> int:
@@ -149,3 +175,7 @@ def _evaluated(table: Any) -> Any:
 
 def _shown(figure: Figure) -> go.Figure:
     return go.Figure(figure["data"], figure["layout"] | {"template": TEMPLATE})
+
+
+def _shown_for(scan: Scan, figure: Figure) -> go.Figure:
+    return _shown(figure).update_layout(title={"text": literal(scan.tested.name)}, margin={"t": 60})

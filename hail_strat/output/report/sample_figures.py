@@ -4,19 +4,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import Status
 from hail_strat.output.report import style, thinning
-from hail_strat.output.report.style import COLOURS, SYMBOLS, Figure, figure, literal, literals, titled
+from hail_strat.output.report.grouping import MAX_GROUPS, Grouping
+from hail_strat.output.report.reference import Reference
+from hail_strat.output.report.sample_text import descriptions, status_name
+from hail_strat.output.report.style import Figure, figure, literal, titled
 from plink_adapter.phenotypes import Phenotype
 
 #: A browser draws this many SVG markers without a pause. Outliers may take half of them.
 MAX_POINTS = 6000
-#: Each has its own colour and shape. Smaller groups than these share grey.
-MAX_GROUPS = len(COLOURS) * len(SYMBOLS)
-N_TOUR_AXES = 4
+#: Samples that are not drawn can be searched for, if their scores and names take no more than this.
+MAX_SEARCH_BYTES = 2_200_000
 _STATUS_MARKERS: dict[Status, dict[str, Any]] = {
     Status.FITTED: {"color": style.SKY},
     Status.PROJECTED: {"color": style.BLUE, "symbol": "square"},
@@ -25,40 +26,6 @@ _STATUS_MARKERS: dict[Status, dict[str, Any]] = {
     Status.LOW_CALL_RATE: {"color": style.INK, "symbol": "diamond-open", "size": 8},
 }
 _HOVER = "%{text}<extra></extra>"
-
-
-class Grouping:
-    """``codes`` index ``names``, which are sorted and fit for Plotly; -1 is no group or too small a one."""
-
-    def __init__(self, labels: pl.Series, scores: np.ndarray, unnamed: str) -> None:
-        sizes = labels.rename("name").drop_nulls().value_counts()
-        shown = sizes.sort(["count", "name"], descending=[True, False]).head(MAX_GROUPS).sort("name")["name"]
-        self.names, self.n_hidden = literals(shown), sizes.height - len(shown)
-        self.rest = "other" if self.n_hidden else unnamed
-        self.codes = (
-            labels.cast(pl.Enum(shown), strict=False).to_physical().cast(pl.Int16).fill_null(-1).to_numpy()
-        )
-        #: Each code's place on a tour of the groups, with -1 last. Neighbours get different colours.
-        self.places = np.append(_tour(self.codes, np.nan_to_num(scores[:, :N_TOUR_AXES])), len(shown))
-        self.markers = [_marker(place, len(shown)) for place in self.places[:-1]]
-
-
-def _tour(codes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """From one end of the first axis, always on to the nearest group that is left."""
-    means = (
-        np.array([np.bincount(codes + 1, column) for column in scores.T])[:, 1:] / np.bincount(codes + 1)[1:]
-    ).T
-    places, distances = np.full(len(means), -1), means[:, 0]
-    for place in range(len(means)):
-        group = np.where(places < 0, distances, np.inf).argmin()
-        places[group], distances = place, ((means - means[group]) ** 2).sum(axis=1)
-    return places
-
-
-def _marker(place: int, n_groups: int) -> dict[str, Any]:
-    """Few groups differ in shape too, for print in grey; many need every pair of shape and colour."""
-    shape = place if n_groups <= len(COLOURS) else place // len(COLOURS)
-    return {"color": COLOURS[place % len(COLOURS)], "symbol": SYMBOLS[shape]}
 
 
 class SampleCloud:
@@ -74,8 +41,10 @@ class SampleCloud:
         if len(self.placed) > MAX_POINTS:
             status, codes = fit.roles.status[self.placed], [g.codes[self.placed] + 1 for g in groupings]
             self.shown = self.placed[choose_samples(fit.scores[self.placed, :n_axes], status, codes)]
-        #: The last is the place in the file, which shows batches, and gives a single axis a partner.
-        self.coordinates = [*fit.scores[self.shown, :n_axes].T.astype(np.float32), self.shown + 1]
+        self.n_axes, self.coordinates = n_axes, _coordinates(fit.scores, self.shown, n_axes)
+        self.reference = None
+        if fit.placement is not None:
+            self.reference = Reference(fit, n_axes, len(fit.scores), MAX_GROUPS)
         self.names = [*fit.axis_names[:n_axes], "File order"]
         self.titles = [
             f"{name} ({share:.1%} of variance)" if np.isfinite(share) else name
@@ -84,23 +53,36 @@ class SampleCloud:
 
     @cached_property
     def hover(self) -> list[str]:
-        cohort, fit = self.analysis.cohort, self.analysis.fit
-        families, names = (cohort.samples[column].gather(self.shown).to_list() for column in ("FID", "IID"))
-        labels = [None] * len(names) if cohort.labels is None else cohort.labels.gather(self.shown).to_list()
-        statuses = ["", *(f"<br>{_status_name(status)}" for status in Status if status)]
-        return [
-            literal(name)
-            + ("" if family in (name, "0") else f"<br>family {literal(family)}")
-            + ("" if label is None else f"<br>{literal(label)}")
-            + statuses[status]
-            for family, name, label, status in zip(
-                families, names, labels, fit.roles.status[self.shown].tolist(), strict=True
-            )
-        ]
+        return descriptions(self.analysis, self.shown)
+
+    def for_page(self) -> dict[str, Any]:
+        """The samples that are drawn, then those that can only be searched for."""
+        scores, others = (
+            self.analysis.fit.scores,
+            np.delete(np.arange(self.analysis.cohort.n_samples), self.shown),
+        )
+        # In base64, a score takes 16 / 3 bytes.
+        each = len("".join(self.hover)) / max(len(self.hover), 1) + 3 + 16 / 3 * len(self.names)
+        not_found = (
+            "No sample matches. Those that a filter such as --remove or --mind took are not on this page."
+        )
+        if len(others) * each > MAX_SEARCH_BYTES:
+            others, not_found = others[:0], "No match among the samples drawn. The .eigenvec file has all."
+        return {
+            "coordinates": _coordinates(scores, np.append(self.shown, others), self.n_axes),
+            "hover": self.hover + descriptions(self.analysis, others),
+            "names": self.names,
+            "titles": self.titles,
+            "notFound": not_found,
+            "reference": None if self.reference is None else self.reference.for_page(),
+        }
 
     def at(self, colouring: Figure, x: int, y: int) -> Figure:
         traces, hover = [], np.array(self.hover, object)
         for trace in map(dict, colouring["data"]):
+            if self.reference is not None and "groups" in trace:
+                traces.append(self.reference.placed(trace, x, y))
+                continue
             rows = trace.pop("rows")
             traces.append(
                 trace | {"x": self.coordinates[x][rows], "y": self.coordinates[y][rows], "text": hover[rows]}
@@ -110,16 +92,26 @@ class SampleCloud:
 
     def by_status(self) -> Figure:
         status = self.analysis.fit.roles.status
-        traces = [self._trace(status == s, _status_name(s), marker) for s, marker in _STATUS_MARKERS.items()]
+        traces = [self._trace(status == s, status_name(s), marker) for s, marker in _STATUS_MARKERS.items()]
         return self._figure(traces, marks_outliers=False)
 
     def by_group(self, grouping: Grouping) -> Figure:
+        rest, colours = grouping.codes < 0, {}
+        if grouping.is_assigned:
+            # A sample that defines a group is not one that was refused a group.
+            rest &= self.analysis.fit.roles.status != Status.FITTED
+            colours = {
+                name: marker["color"] for name, marker in zip(grouping.names, grouping.markers, strict=True)
+            }
         traces = [
-            self._trace(grouping.codes < 0, grouping.rest, {"color": style.GREY}) | {"legendrank": 1001}
+            self._trace((grouping.codes < 0) & ~rest, "reference", {"color": style.GREY})
+            | {"legendrank": 1001},
+            self._trace(rest, grouping.rest, grouping.rest_marker) | {"legendrank": 1001},
         ]
         for code, (name, marker) in enumerate(zip(grouping.names, grouping.markers, strict=True)):
-            traces.append(self._trace(grouping.codes == code, name, marker))
-        return self._figure(traces)
+            title = f"assigned to {name}" if grouping.is_assigned else name
+            traces.append(self._trace(grouping.codes == code, title, marker))
+        return self._figure(traces, reference_colours=colours)
 
     def by_phenotype(self, phenotype: Phenotype) -> Figure:
         values = phenotype.values
@@ -163,20 +155,40 @@ class SampleCloud:
             "hovertemplate": _HOVER,
         }
 
-    def _figure(self, traces: list[dict[str, Any]], *, marks_outliers: bool = True) -> Figure:
+    def _figure(
+        self,
+        traces: list[dict[str, Any]],
+        *,
+        marks_outliers: bool = True,
+        reference_colours: dict[str, str] | None = None,
+    ) -> Figure:
         if marks_outliers:
             ring = {"color": style.INK, "symbol": "circle-open", "size": 12}
             is_outlier = self.analysis.fit.roles.status == Status.OUTLIER
             traces = [*traces, self._trace(is_outlier, "outliers", ring) | {"legendrank": 1002}]
         traces = [trace for trace in traces if len(trace["rows"])]
+        layout = {"showlegend": True, "meta": {"plot_height": style.FIRST_HEIGHT}}
+        height = 440
         # Plotly would scroll a longer column, and print only its head.
-        below = {"orientation": "h", "x": 0, "y": -0.16, "yanchor": "top", "font": {"size": 11}}
         if len(traces) > 19:
             n_columns = max(1, 90 // (7 + max(len(trace["name"]) for trace in traces)))
-            return figure(
-                traces, 360 + 19 * min(20, -(-len(traces) // n_columns)), showlegend=True, legend=below
-            )
-        return figure(traces, 440, showlegend=True)
+            height = 400 + 19 * min(20, -(-len(traces) // n_columns))
+            layout["legend"] = {
+                "orientation": "h",
+                "x": 0,
+                "y": -0.16,
+                "yanchor": "top",
+                "font": {"size": 11},
+            }
+        if self.reference is not None:
+            *outlines, names = self.reference.traces(reference_colours or {})
+            traces = [*outlines, *traces, names]
+        return figure(traces, height, **layout)
+
+
+def _coordinates(scores: np.ndarray, samples: np.ndarray, n_axes: int) -> list[np.ndarray]:
+    """The last is the place in the file, which shows batches, and gives a single axis a partner."""
+    return [*scores[samples, :n_axes].T.astype(np.float32), samples + 1]
 
 
 def choose_samples(scores: np.ndarray, status: np.ndarray, groupings: list[np.ndarray]) -> np.ndarray:
@@ -193,7 +205,3 @@ def choose_samples(scores: np.ndarray, status: np.ndarray, groupings: list[np.nd
     priority[outliers[thinning.largest(np.abs(columns[:, outliers]).max(axis=0), MAX_POINTS // 2)]] = 3
     priority[columns.argmin(axis=1)] = priority[columns.argmax(axis=1)] = 3
     return np.sort(thinning.largest(priority, MAX_POINTS))
-
-
-def _status_name(status: Status) -> str:
-    return status.name.lower().replace("_", " ")

@@ -10,6 +10,8 @@ Figure = dict[str, Any]
 # Okabe and Ito's colours, which stay apart under colour blindness. Their yellow is too faint on white.
 BLUE, ORANGE, GREEN, VERMILION, SKY, PINK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
 INK, GREY, FAINT = "#1d2733", "#9aa3ad", "#e9ecf0"
+#: Backgrounds for text, from the faintest.
+TINTS = ("#f6f8fa", "#cfe7f7", "#62b9ea")
 COLOURS = (BLUE, ORANGE, GREEN, VERMILION, SKY, PINK, INK)
 SYMBOLS = ("circle", "triangle-up", "square", "cross", "diamond", "triangle-down", "x", "star")
 
@@ -38,8 +40,24 @@ TEMPLATE = {
         "yaxis": _AXIS,
     }
 }
+#: What the page's dark theme puts in the place of a colour. A figure that must stay light says "#ffffff".
+DARK_PALETTE = {
+    "white": "#14191f",
+    INK: "#e3e8ee",
+    GREY: "#7d8894",
+    FAINT: "#29313b",
+    BLUE: "#2f8fdb",
+    SKY: "#9ad3f5",
+    VERMILION: "#ee7420",
+    **dict(zip(TINTS, ("#1e252d", "#1c3d57", "#1d6ca6"), strict=True)),
+    # Its darkest quarter would vanish.
+    "Viridis": [[0, "#4f62b0"], [0.33, "#21918c"], [0.67, "#5ec962"], [1, "#fde725"]],
+}
 #: For a few short entries.
 LEGEND_ON_TOP = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+
+#: Of the plots on the first screen.
+FIRST_HEIGHT = 390
 
 #: Longer names are cut, which bounds both a label's width and the page's size.
 MAX_NAME = 40
@@ -58,20 +76,29 @@ def titled(text: str, **more: Any) -> dict[str, Any]:
     return {"title": {"text": text}, **more}
 
 
+def dashed_line(y: float, axis: str = "y") -> dict[str, Any]:
+    across = {"xref": "paper", "x0": 0, "x1": 1, "yref": axis, "y0": y, "y1": y}
+    return {"type": "line", **across, "line": {"color": INK, "width": 1, "dash": "dash"}}
+
+
 def named_ticks(names: Sequence[str]) -> dict[str, Any]:
     """Names at 0, 1, 2...: as categories, Plotly would read some of them as numbers or dates."""
     return {"tickvals": list(range(len(names))), "ticktext": list(names), "showgrid": False}
 
 
-def shortened(text: str) -> str:
+def shortened(text: str, length: int = MAX_NAME) -> str:
     """The middle goes, since long IDs tend to differ at one end."""
-    return text if len(text) <= MAX_NAME else f"{text[: MAX_NAME // 2]}…{text[1 - MAX_NAME // 2 :]}"
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
 
 
 def literal(text: str) -> str:
-    """A user's text, as a label that Plotly shows letter for letter."""
-    # It reads tags and entities in any label, %{...} as a template, and $...$ as TeX.
-    return html.escape(shortened(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
+    """A user's name for something, as a label that Plotly shows letter for letter."""
+    return escaped(shortened(text))
+
+
+def escaped(text: str) -> str:
+    """Plotly reads tags and entities in any label, %{...} as a template, and $...$ as TeX."""
+    return html.escape(text, quote=False).replace("%", "&#37;").replace("$", "&#36;")
 
 
 def literals(texts: Iterable[str]) -> list[str]:

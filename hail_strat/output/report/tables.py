@@ -1,7 +1,6 @@
 """The page's tables. Each is bounded; the files hold the rest."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,35 +12,47 @@ from hail_strat.data.genome import Genome
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field
 from hail_strat.output.report.blocks import Table
-from hail_strat.output.report.scans import Strongest
-from hail_strat.output.report.style import p_text, shortened
+from hail_strat.output.report.downloads import MAX_SAVED
+from hail_strat.output.report.sample_text import status_name
+from hail_strat.output.report.scans import Scan, Strongest
+from hail_strat.output.report.style import p_text
+from hail_strat.output.verdict import verdict
+from plink_adapter.phenotypes import Phenotype
 
-MAX_ROWS, N_HITS = 200, 10
+N_HITS = 10
 #: Of variants this close together, a table of hits lists the best.
 LOCUS_BP = 500_000
 #: Loci are sought among this many of the best variants.
 N_CANDIDATES = 20_000
+_PANEL_COLUMNS = {"SCORE": "Score", "IN": "Informativeness", "DELTA": "Frequency difference"}
 
 
-def _number(value: float | None, spec: str) -> str:
+def number(value: float | None, spec: str) -> str:
     return "NA" if value is None or math.isnan(value) else format(value, spec)
-
-
-def _short(frame: pl.DataFrame) -> list[list[Any]]:
-    return [[shortened(cell) if isinstance(cell, str) else cell for cell in row] for row in frame.rows()]
 
 
 def hits(genome: Genome, strongest: Strongest) -> Table:
     """The best variant of each of the leading loci."""
-    leads: list[int] = []
+    best: list[int] = []
     variants, places = strongest.variants, genome.map_of(strongest.variants)
     is_mapped = places.is_placed & (genome.why_no_map is None)
     coordinate, is_open = places.coordinate, np.ones(len(variants), bool)
-    while len(leads) < N_HITS and is_open.any():
-        leads.append(lead := int(is_open.argmax()))
+    while len(best) < N_HITS and is_open.any():
+        best.append(lead := int(is_open.argmax()))
         is_open[lead] = False
         is_open &= ~(is_mapped & is_mapped[lead] & (np.abs(coordinate - coordinate[lead]) <= LOCUS_BP))
-    variants, statistics = variants[leads], strongest.statistics[leads]
+    return _variants(genome, variants[best], strongest.statistics[best])
+
+
+def leads(scan: Scan) -> Table:
+    found = scan.tested.leads
+    variants = found.rows[:MAX_SAVED]
+    table = _variants(scan.cohort.genome, variants, scan.statistics.take(scan.phenotype, variants))
+    rows = [[*row, f"{n_hits:,}"] for row, n_hits in zip(table.rows, found.n_hits, strict=False)]
+    return Table((*table.header, "Hits"), rows, table.n_text, len(found))
+
+
+def _variants(genome: Genome, variants: np.ndarray, statistics: np.ndarray) -> Table:
     numbers = zip(
         statistics[:, [Field.A1_FREQUENCY, Field.BETA, Field.STANDARD_ERROR]].tolist(),
         log_p_of(statistics[:, Field.RAW_CHI_SQUARE]),
@@ -53,35 +64,42 @@ def hits(genome: Genome, strongest: Strongest) -> Table:
             name,
             f"{chromosome}:{bp}",
             a1,
-            *(_number(value, "#.3g") for value in effect),
+            *(number(value, "#.3g") for value in effect),
             p_text(raw),
             p_text(adjusted),
         ]
         for (name, chromosome, bp, a1), (effect, raw, adjusted) in zip(
-            _short(genome.variants.take(variants, ["SNP", "CHR", "BP", "A1"])), numbers, strict=True
+            genome.variants.take(variants, ["SNP", "CHR", "BP", "A1"]).rows(), numbers, strict=True
         )
     ]
     return Table(("Variant", "Position", "A1", "Freq.", "Beta", "SE", "P before", "P after"), rows, 3)
 
 
-def phenotypes(tests: list[TestedPhenotype]) -> Table:
-    rows = [
-        [
-            *(shortened(test.name), test.test, f"{test.n_samples:,}"),
-            "" if test.n_cases is None else f"{test.n_cases:,}",
-            *(_number(each.factor, ".3f") for each in (test.scan.raw, test.scan.adjusted)),
-            *(f"{each.n_hits:,}" for each in (test.scan.raw, test.scan.adjusted)),
-        ]
-        for test in tests
-    ]
-    header = ("Phenotype", "Test", "Samples", "Cases", "λ before", "λ after", "Hits before", "Hits after")
-    return Table(header, rows, 2)
+def phenotypes(tests: list[TestedPhenotype], analysis: Analysis) -> Table:
+    """A column that is empty for all is left out."""
+    models = [test.mixed_model for test in tests]
+    columns = {
+        "Phenotype": [test.name for test in tests],
+        "Is it gone?": [verdict(test, analysis).headline for test in tests],
+        "Test": [test.test for test in tests],
+        "Samples": [f"{test.n_samples:,}" for test in tests],
+        "Cases": ["" if test.n_cases is None else f"{test.n_cases:,}" for test in tests],
+        "λ before": [number(test.scan.raw.factor, ".3f") for test in tests],
+        "λ after": [number(test.scan.adjusted.factor, ".3f") for test in tests],
+        "Hits before": [f"{test.scan.raw.n_hits:,}" for test in tests],
+        "Hits after": [f"{test.scan.adjusted.n_hits:,}" for test in tests],
+        "Leads": [f"{len(test.leads):,}" for test in tests],
+        "Heritability": ["" if model is None else number(model.heritability, ".2f") for model in models],
+        "Its SE": ["" if model is None else number(model.heritability_error, ".2f") for model in models],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), 3)
 
 
 def axes(analysis: Analysis) -> Table:
     fit = analysis.fit
     rows = [
-        [name, f"{value:#.4g}", _number(share, ".2%"), _number(statistic, ",.1f"), p_text(log_p)]
+        [name, f"{value:#.4g}", number(share, ".2%"), number(statistic, ",.1f"), p_text(log_p)]
         for (name, value, share, statistic), log_p in zip(
             zip(fit.axis_names, fit.eigenvalues, fit.variance_shares, fit.tracy_widom, strict=True),
             fit.tracy_widom_log_p,
@@ -93,32 +111,46 @@ def axes(analysis: Analysis) -> Table:
     return Table(header[:n_columns], [row[:n_columns] for row in rows])
 
 
+def identities(analysis: Analysis, samples: np.ndarray) -> pl.DataFrame:
+    """FID, IID and any label."""
+    cohort = analysis.cohort
+    frame = cohort.samples.select("FID", "IID")[samples]
+    return (
+        frame
+        if cohort.labels is None
+        else frame.with_columns(Label=cohort.labels.gather(samples).fill_null(""))
+    )
+
+
 def set_aside(analysis: Analysis) -> Table:
     """Outliers first, then samples with few calls, then relatives."""
-    roles, cohort = analysis.fit.roles, analysis.cohort
-    statuses = (Status.OUTLIER, Status.LOW_CALL_RATE, Status.RELATED)
-    samples = np.concatenate([np.flatnonzero(roles.status == status) for status in statuses])[:MAX_ROWS]
-    frame = cohort.samples.select("FID", "IID")[samples]
-    if cohort.labels is not None:
-        frame = frame.with_columns(Label=cohort.labels.gather(samples).fill_null(""))
+    roles, statuses = analysis.fit.roles, (Status.OUTLIER, Status.LOW_CALL_RATE, Status.RELATED)
+    samples = np.concatenate([np.flatnonzero(roles.status == status) for status in statuses])
+    listed = samples[:MAX_SAVED]
+    ids = identities(analysis, listed)
     rows = [
-        [
-            *ids,
-            Status(status).name.lower().replace("_", " "),
-            _reason(reason),
-        ]
-        for ids, status, reason in zip(
-            _short(frame), roles.status[samples], roles.reasons[samples], strict=True
-        )
+        [*who, status_name(Status(status)), _reason(reason)]
+        for who, status, reason in zip(ids.rows(), roles.status[listed], roles.reasons[listed], strict=True)
     ]
-    return Table((*frame.columns, "Status", "Reason"), rows, frame.width + 2)
+    return Table((*ids.columns, "Status", "Reason"), rows, ids.width + 2, len(samples))
+
+
+def incomplete(analysis: Analysis, phenotype: Phenotype) -> Table:
+    """The samples that lack the phenotype or a covariate, with the first thing that each lacks."""
+    covariates, lacks_phenotype = analysis.cohort.covariates, np.isnan(phenotype.values)
+    samples = np.flatnonzero(lacks_phenotype | ~analysis.cohort.has_covariates)
+    listed, names = samples[:MAX_SAVED], [phenotype.name, *covariates.names]
+    lacking = np.column_stack([lacks_phenotype[listed], np.isnan(covariates.values[listed])]).argmax(axis=1)
+    ids = identities(analysis, listed)
+    rows = [[*who, names[index]] for who, index in zip(ids.rows(), lacking, strict=True)]
+    return Table((*ids.columns, "Lacks"), rows, ids.width + 1, len(samples))
 
 
 def _reason(code: str) -> str:
     """What P.samples writes without spaces, in words. A relative's ID stays as it is."""
     if code.startswith((RELATED_TO, DUPLICATE_OF)):
         relation, _, other = code.partition("=")
-        return f"{relation.replace('_', ' ')} {shortened(other)}"
+        return f"{relation.replace('_', ' ')} {other}"
     return code.replace("_", " ").replace("=", " ").replace(",", ", ")
 
 
@@ -137,30 +169,30 @@ def variant_counts(analysis: Analysis) -> Table:
 def regions(analysis: Analysis) -> Table:
     rows = [
         [
-            f"{shortened(r.chromosome)}:{r.start}-{r.end}",
+            f"{r.chromosome}:{r.start}-{r.end}",
             f"{r.n_variants:,}",
             f"{r.share:.0%} of axis {r.axis}",
         ]
-        for r in analysis.fit.regions[:MAX_ROWS]
+        for r in analysis.fit.regions
     ]
     return Table(("Region", "Variants", "Carried"), rows)
-
-
-def groups(assigned: pl.DataFrame) -> Table:
-    sizes = assigned.drop_nulls("GROUP").group_by("GROUP").agg(pl.len(), pl.median("PROBABILITY", "DISTANCE"))
-    rows = [
-        [name, f"{count:,}", _number(probability, ".2f"), _number(distance, ".1f")]
-        for name, count, probability, distance in _short(
-            sizes.sort(["len", "GROUP"], descending=[True, False]).head(MAX_ROWS)
-        )
-    ]
-    return Table(("Group", "Samples", "Median probability", "Median distance"), rows)
 
 
 def panel_variants(table: pl.DataFrame) -> Table:
     table = table.drop("SUBSTITUTE", "SUBSTITUTE_R2", strict=False)
     rows = [
-        [str(rank), name, f"{chromosome}:{bp}", f"{a1}/{a2}", *(_number(value, "#.3g") for value in values)]
-        for rank, chromosome, name, bp, a1, a2, *values in _short(table.head(MAX_ROWS))
+        [str(rank), name, f"{chromosome}:{bp}", f"{a1}/{a2}", *(number(value, "#.3g") for value in values)]
+        for rank, chromosome, name, bp, a1, a2, *values in table.head(MAX_SAVED).rows()
     ]
-    return Table(("Rank", "Variant", "Position", "A1/A2", *table.columns[6:]), rows, 4)
+    return Table(
+        (
+            "Rank",
+            "Variant",
+            "Position",
+            "A1/A2",
+            *(_PANEL_COLUMNS.get(name, name) for name in table.columns[6:]),
+        ),
+        rows,
+        4,
+        table.height,
+    )

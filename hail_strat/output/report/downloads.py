@@ -1,0 +1,52 @@
+"""A table as the page shows it, and as the CSV file that it offers."""
+
+import base64
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from hail_strat.output.report.blocks import Table
+from hail_strat.output.report.style import shortened
+
+#: Enough for a sentence that holds a name.
+MAX_CELL = 60
+MAX_SHOWN, MAX_SAVED, MAX_SAVED_BYTES = 200, 5000, 150_000
+#: A spreadsheet runs a cell that starts so, in quotes too. Some take the full-width signs as well.
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+class PageTable(NamedTuple):
+    """``link`` holds the file itself, and ``extent`` says which rows are missing, if any."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    link: str
+    extent: str
+
+
+def on_page(table: Table) -> PageTable:
+    lines = [_line(table.header, len(table.header)), *(_line(row, table.n_text) for row in table.rows)]
+    lines = lines[: max(2, bisect_right(list(accumulate(map(len, lines))), MAX_SAVED_BYTES))]
+    # Without the byte-order mark, Excel does not read UTF-8.
+    link = "data:text/csv;base64," + base64.b64encode(b"".join([b"\xef\xbb\xbf", *lines])).decode()
+    shown = [[shortened(cell, MAX_CELL) for cell in row] for row in table.rows[:MAX_SHOWN]]
+    n_rows, n_saved, extent = table.n_rows or len(table.rows), len(lines) - 1, ""
+    if min(len(shown), n_saved) < n_rows:
+        saved = "all" if n_saved == n_rows else f"the first {n_saved:,}"
+        extent = f"The first {len(shown):,} of {n_rows:,} rows; the CSV has {saved}."
+    return PageTable([shortened(name) for name in table.header], shown, link, extent)
+
+
+def _line(cells: Sequence[str], n_text: int) -> bytes:
+    words = [
+        '"' + ("'" if _FORMULA.match(cell) else "") + cell.replace('"', '""') + '"' for cell in cells[:n_text]
+    ]
+    numbers = [cell.replace(",", "") for cell in cells[n_text:]]
+    return (",".join([*words, *numbers]) + "\r\n").encode(errors="backslashreplace")
+
+
+def file_name(*parts: str) -> str:
+    """Without an extension, and safe on any system."""
+    return "_".join(re.sub(r"[\W_]+", "_", part).strip("_")[:80] for part in parts)

@@ -1,0 +1,94 @@
+"""How many markers a panel needs, and the command that makes a panel of that size."""
+
+import shlex
+from collections.abc import Iterator
+
+import polars as pl
+
+from hail_strat.data.analysis import Analysis
+from hail_strat.data.keywords import OPTIONS, described, settings_of
+from hail_strat.data.panel import MarkerPanel
+from hail_strat.output.report import tables
+from hail_strat.output.report.blocks import Block, Menu, Section, Table
+from hail_strat.output.report.panel_figures import method_name
+from hail_strat.output.report.style import counted
+from hail_strat.support.option_rules import flag_of
+
+#: The menu opens at the first.
+TARGETS = (0.95, 0.8, 0.9, 0.98, 0.99)
+#: The flag that reads a fileset, by the format of one of its files.
+_DATA_FLAGS = {"bed": "--bfile", "pgen": "--pfile", "geno": "--efile", "bgen": "--bgen"}
+
+
+def size_section(analysis: Analysis, panel: MarkerPanel) -> Section:
+    if panel.accuracy is None:
+        return Section("Size", [])
+    by_size = panel.accuracy.pivot("METHOD", index="SIZE", values="ACCURACY")
+    spreads = panel.accuracy.filter(METHOD=panel.method)["SD"]
+    rows = [
+        [f"{size:,}", f"{own:.1%}", tables.number(spread, ".1%"), *(f"{share:.1%}" for share in others)]
+        for (size, own, *others), spread in zip(by_size.rows(), spreads, strict=True)
+    ]
+    header = ("Markers", "This panel", "SD", *map(method_name, by_size.columns[2:]))
+    note = (
+        "The share of held-out samples that the first markers of a panel give the right label; mean and SD "
+        "over the splits. The other columns are panels chosen by PCA loadings, at random, or by Rosenberg's "
+        "informativeness for assignment, which needs the labels."
+    )
+    blocks = [Block("Accuracy by size", note, table=Table(header, rows, 0), anchor="accuracy")]
+    for number, target in enumerate(TARGETS):
+        text, size = size_for(panel, target)
+        commands = [] if size is None else [command_for(analysis, size)]
+        blocks.append(
+            Block(f"To get {target:.0%} right", text=text, commands=commands, when={"target": number})
+        )
+    return Section("Size", blocks, [Menu("target", "Target", [f"{target:.0%} right" for target in TARGETS])])
+
+
+def size_for(panel: MarkerPanel, target: float) -> tuple[str, int | None]:
+    """What the measured sizes say of the ``target``, and the size to ask for next, if another."""
+    assert panel.accuracy is not None
+    own, whole = panel.accuracy.filter(METHOD=panel.method), len(panel.variants)
+    # A size counts only if no larger one falls short, since one may pass by chance.
+    passes = pl.col("ACCURACY").round(3).cum_min(reverse=True) >= target
+    if (reached := own.filter(passes)).is_empty():
+        larger = min(2 * whole, panel.n_candidates, OPTIONS["size"].metadata["range"][1])
+        text = (
+            f"{target:.0%} is not reached: the whole panel of {whole:,} gets {own['ACCURACY'][-1]:.1%} right."
+        )
+        if larger <= whole:
+            return f"{text} Broader labels would be easier to tell apart.", None
+        return (
+            f"{text} If the curve has levelled off, use broader labels. If it still rises, try {larger:,}:",
+            larger,
+        )
+    size, share = reached.select("SIZE", "ACCURACY").row(0)
+    text = f"{target:.0%} is reached with {counted(size, 'marker')} ({share:.1%})"
+    if len(short := own.filter(~passes)):
+        text += f", and not with {short['SIZE'][-1]:,} ({short['ACCURACY'][-1]:.1%})"
+    if size == whole:
+        return f"{text}. That is this panel.", None
+    return f"{text}. For a panel and a model of that size:", size
+
+
+def command_for(analysis: Analysis, size: int) -> str:
+    """This run again, at another ``size``. Words in capitals stand for what was in no file."""
+    given, source = described(analysis.settings), analysis.cohort.source
+    defaults = described(settings_of("aims", {"preset": given["preset"], "size": size}))
+    given |= {"size": size, "out": f"{given['out'] or 'panel'}_{size}", "overwrite": False}
+    defaults |= {"size": None, "preset": "default"}
+    flags = [flag for kind, flag in _DATA_FLAGS.items() if source.files and kind in source.files[0]]
+    words = ["hail-strat", "aims", *([flags[0], *source.names] if flags else ["--bfile", "GENOTYPES"])]
+    for name, value in given.items():
+        if value != defaults[name]:
+            words += _option_words(name, value)
+    return shlex.join(words)
+
+
+def _option_words(name: str, value: object) -> Iterator[str]:
+    flag = flag_of(name, OPTIONS[name].metadata)
+    yield flag.replace("--", "--no-") if value is False else flag
+    if OPTIONS[name].metadata["kind"] == "file" and (isinstance(value, list) or str(value).startswith("<")):
+        yield name.upper()
+    elif not isinstance(value, bool):
+        yield from map(str, value if isinstance(value, list) else [value])
