@@ -105,7 +105,7 @@ def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
         if not settings.output.no_report:
             from hail_strat.output.report.page import render
 
-            _write_text(".html", render(analysis, summary), outputs)
+            _write_text(".html", render(analysis, summary, association_suffixes(analysis.cohort)), outputs)
         for job in jobs:
             job.result()
     finally:
