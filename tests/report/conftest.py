@@ -1,9 +1,12 @@
+import contextlib
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 import hail_strat
+import peers
 from cohorts import populations, sample_table, write_fileset
 
 N_SAMPLES, N_VARIANTS = 240, 6000
@@ -56,3 +59,47 @@ def marked_up(tmp_path_factory):
     built = build(tmp_path_factory.mktemp("marked_up"), decorate=lambda name: affix + name)
     built.affix = affix
     return built
+
+
+@pytest.fixture(scope="session")
+def placed(tmp_path_factory):
+    """Half of three populations on a model of the other half, with four hybrids of the first two."""
+    folder, random = tmp_path_factory.mktemp("placed"), np.random.default_rng(4)
+    dosages, groups = populations(random, 3000, [80, 80, 80], 0.08)
+    reference, new = dosages[:, ::2], dosages[:, 1::2].copy()
+    new[:, :4] = np.where(random.random((3000, 4)) < 0.5, new[:, :4], new[:, 40:44])
+    prefix = write_fileset(folder / "reference", reference)
+    model = hail_strat.pca(prefix, labels=sample_table(prefix, label=[f"pop{g}" for g in groups[::2]]), k=4)
+    prefix = write_fileset(folder / "new", new, iid=[f"n{i}" for i in range(120)])
+    return SimpleNamespace(
+        prefix=prefix, model=model, groups=groups[::2], result=hail_strat.project(prefix, model=model)
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = peers.require("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-3d-apis"])
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a page from a file in Chromium, without WebGL. It must ask for nothing else, and log nothing."""
+
+    @contextlib.contextmanager
+    def open_page(text, width=1280, **options):
+        path, events = tmp_path / "report.html", []
+        path.write_text(text, "utf-8")
+        page = browser.new_page(offline=True, viewport={"width": width, "height": 760}, **options)
+        page.on("request", lambda r: r.url.startswith(("data:", "blob:")) or events.append(r.url))
+        page.on("console", lambda message: events.append(message.text))
+        page.on("pageerror", lambda error: events.append(str(error)))
+        page.goto(path.as_uri())
+        page.locator(".chart").first.scroll_into_view_if_needed()
+        page.wait_for_selector(".chart[data-drawn]")
+        yield page
+        page.close()
+        assert events == [path.as_uri()]
+
+    return open_page

@@ -1,6 +1,9 @@
 """Results to draw, and a reader of the page that shares no code with it."""
 
 import base64
+import csv
+import html
+import io
 import json
 import re
 from dataclasses import replace
@@ -12,6 +15,7 @@ from hail_strat.data.associations import Associations, Inflation, TestedPhenotyp
 from hail_strat.data.fit import Roles, Status
 from hail_strat.data.statistics import Statistics
 from hail_strat.methods.association.statistics import Field
+from hail_strat.output.files import association_suffixes
 from hail_strat.output.report.page import render
 from hail_strat.pipeline.findings import summarize_scan
 from plink_adapter.covariates import Covariates
@@ -20,7 +24,24 @@ from variant_tables import table_of
 
 
 def page_of(result):
-    return render(result, result.summary | {"next": ["plink2 --glm"]})
+    summary = result.summary | {"next": ["plink2 --glm"]}
+    summary["settings"] = summary["settings"] | {"out": "some/folder/study"}
+    return render(result, summary, association_suffixes(result.cohort))
+
+
+def text_of(page):
+    text = re.sub(r"<style.*</style>|<[^>]*>", " ", markup_of(page), flags=re.S)
+    return " ".join(html.unescape(text).split())
+
+
+def downloads_of(page):
+    """The rows of each CSV file that the page offers, by its name."""
+    links = re.findall(r'<a download="([^"]*)" href="data:text/csv;base64,([^"]*)"', markup_of(page))
+    return {name: csv_rows(base64.b64decode(content)) for name, content in links}
+
+
+def csv_rows(content):
+    return list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
 def markup_of(page):
@@ -76,6 +97,8 @@ def inflated(small, n_samples, n_variants, *, n_phenotypes=1, k=10, stem="s", n_
         tracy_widom=values,
         call_rate=random.uniform(0.97, 1, n_samples),
         variants=fitted,
+        groups=None,
+        ancestry=None,
         loadings=random.uniform(-0.01, 0.01, (len(fitted), k)).astype(np.float32),
     )
     statistics = np.zeros((n_variants, 1, len(Field)), np.float32)
@@ -91,5 +114,7 @@ def inflated(small, n_samples, n_variants, *, n_phenotypes=1, k=10, stem="s", n_
 
 
 def with_lambdas(tested, before, after, *, n_variants=50_000, n_hits=0):
-    raw, adjusted = (Inflation(factor, n_variants, n_hits) for factor in (before, after))
+    raw, adjusted = (
+        Inflation(factor, n_variants, n_hits, 2.33 / max(n_variants, 1) ** 0.5) for factor in (before, after)
+    )
     return replace(tested, scan=replace(tested.scan, raw=raw, adjusted=adjusted))

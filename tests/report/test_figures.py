@@ -18,6 +18,7 @@ from hail_strat.methods.association.statistics import Field
 from hail_strat.output.report import sample_figures, thinning
 from hail_strat.output.report.association_figures import null_band
 from hail_strat.output.report.genome_line import GenomeLine
+from hail_strat.output.report.grouping import MAX_GROUPS
 from hail_strat.output.report.style import p_text
 from plink_adapter.errors import InputError
 from report.report_helpers import inflated, page_of
@@ -137,6 +138,12 @@ def test_axes_against_the_call_rate(study):
     shares = study.result.plot.shared_variance()
     assert shares.layout.yaxis.ticktext == ("height", "Labels", "Call rate")
     assert_allclose(shares.data[0].z[2], np.corrcoef(rates, scores.T)[0, 1:] ** 2, atol=1e-4)
+    sick = study.pheno["sick"].to_numpy()[usable]
+    assert_allclose(
+        study.result.plot.shared_variance("sick").data[0].z[0],
+        np.corrcoef(sick, scores.T)[0, 1:] ** 2,
+        atol=1e-4,
+    )
     lowest_tenth = rates[np.argsort(scores[:, 0])[:24]]
     assert study.result.plot.against_call_rate().data[0].y[0] == pytest.approx(lowest_tenth.mean())
 
@@ -147,7 +154,7 @@ def test_panel_figures(study):
     assert_allclose(full.x, study.aims.fit.scores[study.groups == 1, 0], rtol=1e-6)
     assert_allclose(alone.y, panel.scores[study.groups == 1, 1], rtol=1e-6)
     accuracy = panel.accuracy.filter(METHOD="random")
-    (random,) = plot.panel_accuracy().select_traces({"name": "random"})
+    (random,) = plot.panel_accuracy().select_traces({"name": "Random"})
     assert (list(random.x), list(random.y)) == ([5, 10, 20], accuracy["ACCURACY"].to_list())
     errors = plot.panel_errors()
     for trace, method in zip(errors.data[:3], ["auto", "pca", "random"], strict=True):
@@ -173,6 +180,8 @@ def test_a_figure_without_data_says_what_it_needs(study):
         (lambda: plot.loadings(0), "no axis 'PC0'"),
         (lambda: plot.qq("weight"), "Choose one of: height, sick"),
         (lambda: plot.axes(color="batch"), "labels, height, sick, status, call rate"),
+        (lambda: plot.locus(2), "it holds 1 locus for height"),
+        (plot.ancestry, "project samples on a model"),
         (plot.panel_scores, "only aims gives a panel"),
         (study.aims.plot.manhattan, "run eigenstrat with a phenotype"),
     ):
@@ -205,7 +214,7 @@ def test_thinning_keeps_outliers_small_groups_and_hits(study):
     assert sum(len(trace.x) for trace in groups) == sample_figures.MAX_POINTS
     outliers = result.fit.scores[result.fit.roles.status == Status.OUTLIER, 0]
     assert_allclose(rings.x, outliers, rtol=1e-6)
-    assert len(groups) == sample_figures.MAX_GROUPS + 1
+    assert len(groups) == MAX_GROUPS + 1
     assert min(len(trace.x) for trace in groups) >= 10
 
     drawn = result.plot.manhattan()

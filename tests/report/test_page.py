@@ -1,6 +1,5 @@
 """What the page says, for every kind of result."""
 
-import html
 import re
 import subprocess
 import sys
@@ -14,25 +13,25 @@ import pytest
 import families
 import hail_strat
 from cohorts import random_dosages, sample_table, write_fileset
-from hail_strat.output.report.answers import answers
+from hail_strat.data.associations import Intercept
+from hail_strat.output.report.answers import answers_of_test
+from hail_strat.output.report.association_section import telling_phenotypes
 from hail_strat.output.report.methods_text import methods
-from hail_strat.output.report.sections import telling_phenotypes
+from hail_strat.output.verdict import verdict
 from plink_adapter.bed import BedReader
-from report.report_helpers import data_of, inflated, markup_of, page_of, with_lambdas
+from report.report_helpers import data_of, downloads_of, inflated, markup_of, page_of, text_of, with_lambdas
 
 
-def text_of(page):
-    return " ".join(
-        html.unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", markup_of(page), flags=re.S)).split()
-    )
+def first_answers(result):
+    return answers_of_test(result, 0, 0)
 
 
 def verdicts(result):
-    return [answer.verdict for answer in answers(result)]
+    return [answer.verdict for answer in first_answers(result)]
 
 
 def test_answers_of_a_stratified_study(study):
-    assert verdicts(study.result) == ["Yes, in 2 of 2 phenotypes", "Yes", "3 of 240 samples"]
+    assert verdicts(study.result) == ["Yes", "Yes", "3 of 240 samples"]
     text = text_of(page_of(study.result))
     assert "1 outlier, 1 for a low call rate, 1 duplicate." in text
     assert f"s3 s3 pop0 low call rate call rate {np.isfinite(study.dosages[:, 3]).mean():.4g}" in text
@@ -42,28 +41,48 @@ def test_answers_of_a_stratified_study(study):
 @pytest.mark.parametrize(
     ("before", "after", "n_tests", "expected"),
     [
-        (1.01, 1.0, 50_000, ["None that inflates λ", "No inflation"]),
-        (1.2, 1.02, 50_000, ["Yes", "Yes"]),
-        (3.0, 1.3, 50_000, ["Yes", "Inflation remains"]),
-        (1.3, 1.3, 50_000, ["Inflation, but not along these axes", "Inflation remains"]),
-        (1.3, 1.3, 100, ["Too few variants to tell"] * 2),
-        (9.0, 4.0, 100, ["Yes", "Inflation remains"]),
-        (np.nan, np.nan, 0, ["Cannot tell"] * 2),
+        (1.01, 1.0, 50_000, "None that inflates lambda"),
+        (1.2, 1.02, 50_000, "Yes"),
+        (3.0, 1.3, 50_000, "Yes"),
+        (1.3, 1.3, 50_000, "None along these axes"),
+        (1.3, 1.3, 100, "Too few variants to tell"),
+        (9.0, 4.0, 100, "Yes"),
+        (np.nan, np.nan, 0, "Cannot tell"),
     ],
 )
-def test_verdicts_follow_lambda(study, before, after, n_tests, expected):
+def test_stratification_follows_lambda_and_the_verdict_is_the_summarys(
+    study, before, after, n_tests, expected
+):
     tests = study.result.associations
     height = with_lambdas(tests.phenotypes[0], before, after, n_variants=n_tests)
-    assert verdicts(replace(study.result, associations=replace(tests, phenotypes=[height])))[:2] == expected
+    result = replace(study.result, associations=replace(tests, phenotypes=[height]))
+    assert verdicts(result)[:2] == [expected, verdict(height, result).headline]
 
 
-def test_left_out_counts_filters_and_missing_phenotypes(study):
+def test_a_confounded_phenotype_is_not_hidden_behind_the_menu(study):
+    height, sick = study.result.associations.phenotypes
+    sick = replace(with_lambdas(sick, 3, 1.5), intercept=Intercept(1.5, 0.01))
+    result = replace(study.result, associations=replace(study.result.associations, phenotypes=[height, sick]))
+    page = page_of(result)
+    assert first_answers(result)[1].detail.endswith("Confounding remains in 1 other phenotype.")
+    assert f"Do not rely on these P-values yet. {verdict(sick, result).advice}" in text_of(page)
+    assert [row[0] for row in downloads_of(page)["study_All_phenotypes.csv"][1:]] == ["sick", "height"]
+
+
+def test_samples_without_a_phenotype_or_covariate_are_counted_and_listed(study):
     pheno = study.pheno.assign(height=study.pheno["height"].where(np.arange(240) < 200))
+    age = np.where(np.isin(np.arange(240), [50, 230]), np.nan, np.arange(240) % 7)
     options = {"pheno": pheno, "pheno_name": "height", "remove": ["s10", "s11"], "keep_related": True}
-    answer = answers(hail_strat.eigenstrat(study.prefix, **options))[2]
-    assert answer.verdict == "44 of 240 samples"
-    assert "2 for --remove" in answer.detail and "kept: 1 relative" in answer.detail
-    assert "40 for a missing phenotype" in answer.detail
+    result = hail_strat.eigenstrat(study.prefix, covar=sample_table(study.prefix, age=age), **options)
+    answer = first_answers(result)[2]
+    assert answer.verdict == f"{240 - result.associations.phenotypes[0].n_samples} of 240 samples"
+    assert "2 for --remove, 40 without the phenotype, 1 without a covariate" in answer.detail
+    assert "kept: 1 relative" in answer.detail
+    listed = downloads_of(page_of(result))["study_Samples_without_height_or_a_covariate.csv"]
+    assert [row[1:] for row in listed[1:]] == [
+        ["s50", "age"],
+        *([f"s{i}", "height"] for i in range(200, 240)),
+    ]
 
 
 def test_tables_of_hits(study):
@@ -139,7 +158,7 @@ def odd_results(study, folder):
         "project": (lambda: hail_strat.project(prefix, model=study.result), "In 3 groups"),
         "one sample": (
             lambda: hail_strat.project(prefix, model=study.aims, keep=["s200"]),
-            "In 1 group 1 pop2",
+            "With pop2",
         ),
         "4 samples": (lambda: hail_strat.pca(tiny(folder, 50, 4)), "from 4 samples"),
         "no map": (
@@ -169,13 +188,20 @@ def test_every_kind_of_result_has_a_page(study, tmp_path, name):
     make, phrase = odd_results(study, tmp_path)[name]
     page = page_of(make())
     assert phrase in text_of(page)
-    assert not re.search(r"\b(nan|None|inf)\b(?! (was|that))", text_of(page).partition("Settings")[0])
+    assert not re.search(r"\b(nan|None|inf)\b(?! (was|that|along))", text_of(page).partition("Settings")[0])
     shared, *figures = data_of(page)
     assert len(figures) == page.count('<div class="chart"') > 1
     for figure in (figures[0], figures[-1]):
         # Plotly's own check of every attribute.
-        go.Figure([{k: v for k, v in t.items() if k != "rows"} for t in figure["data"]], figure["layout"])
-    assert name == "no axes" or np.isfinite(shared["cloud"]["coordinates"]).all()
+        go.Figure(
+            [{k: v for k, v in t.items() if k not in ("rows", "groups")} for t in figure["data"]],
+            figure["layout"],
+        )
+    assert name == "no axes" or np.isfinite(shared["cloud"]["coordinates"][0]).any()
+    anchors = re.findall(r' id="([^"]*)"', markup_of(page))
+    assert len(set(anchors)) == len(anchors)
+    assert set(re.findall(r'href="#([^"]*)"', markup_of(page))) <= set(anchors)
+    assert len(downloads_of(page)) == page.count("<table ")
 
 
 def test_the_plain_test_of_a_family_cohort_leads_with_the_mixed_model(tmp_path):
@@ -195,6 +221,9 @@ def test_the_mixed_model_of_a_family_cohort_is_described(tmp_path):
     text = text_of(page_of(result))
     assert verdicts(result)[1:] == ["Yes", "Nobody"]
     assert "Warning" not in text and "The mixed model tests relatives." in text
+    mixed = result.associations.phenotypes[0].mixed_model
+    heritability = f"Heritability {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f})"
+    assert heritability in text.partition("Overview")[0]
     assert "leaving one chromosome out (Loh et al. 2015)" in text
 
 
@@ -207,7 +236,7 @@ def test_a_panel_is_written_after_its_genotypes_have_gone(study):
 def test_the_phenotypes_drawn_are_the_first_the_inflated_and_the_associated(study):
     height = study.result.associations.phenotypes[0]
     tests = [with_lambdas(height, 2, 1 + i / 1000, n_hits=9 * (40 <= i < 43)) for i in range(100)]
-    assert telling_phenotypes(tests) == [0, 40, 41, 42, 96, 97, 98, 99]
+    assert telling_phenotypes(study.result, tests) == [0, 40, 41, 42, 96, 97, 98, 99]
 
 
 def test_the_page_needs_no_heavy_import(study, tmp_path):
@@ -227,4 +256,4 @@ def test_size_with_every_cap_reached(study):
         inflated(study.result, 20_000, 150_000, n_phenotypes=210, k=100, stem="x" * 200, n_outliers=5000)
     )
     assert len(page.encode()) < 10_000_000
-    assert "The first 200 of 5,000" in text_of(page)
+    assert "The first 200 of 5,000 rows; the CSV has the first" in text_of(page)

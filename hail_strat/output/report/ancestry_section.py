@@ -13,7 +13,7 @@ from hail_strat.methods.membership import ERROR_RATE
 from hail_strat.output.report import style, tables
 from hail_strat.output.report.blocks import Block, Table
 from hail_strat.output.report.downloads import MAX_SAVED
-from hail_strat.output.report.grouping import Grouping
+from hail_strat.output.report.grouping import Grouping, is_judged
 from hail_strat.output.report.style import COLOURS, Figure, figure, literals, titled
 
 #: About two pixels each. Up to ``MAX_NAMED`` bars have their sample's ID below them.
@@ -24,13 +24,6 @@ PROBABILITY_CAUTION = (
     "sample comes from the group, nor a share of its ancestry: a sample from a population that the "
     "reference lacks can get 1.00 for a neighbour."
 )
-
-
-def assigned_samples(fit: Fit) -> np.ndarray:
-    """The projected samples that were given a group, or were refused one."""
-    if fit.groups is None:
-        return np.empty(0, np.intp)
-    return np.flatnonzero(fit.roles.having(Status.PROJECTED) & fit.groups["GROUP"].is_not_null().to_numpy())
 
 
 def groups_block(fit: Fit, reference: Groups) -> Block:
@@ -57,7 +50,7 @@ def groups_block(fit: Fit, reference: Groups) -> Block:
 
 
 def ancestry_blocks(analysis: Analysis, grouping: Grouping) -> Iterator[Block]:
-    fit, samples = analysis.fit, assigned_samples(analysis.fit)
+    fit, samples = analysis.fit, np.flatnonzero(is_judged(analysis.fit))
     assert fit.groups is not None
     note = (
         "The mixture of the reference's groups that lies nearest to each sample. It sums to 1 even for a "
@@ -76,14 +69,16 @@ def ancestry_blocks(analysis: Analysis, grouping: Grouping) -> Iterator[Block]:
             "would. It may be admixed, or of an ancestry that the reference lacks. The farthest come first."
         )
         far = samples[is_far][np.argsort(-assigned["DISTANCE"].to_numpy()[is_far], kind="stable")]
-        yield Block("Unassigned samples", note, table=_assignments(analysis, far), anchor="unassigned")
+        table = _assignments(analysis, far, ["Nearest mixture"], ["Distance"])
+        yield Block("Unassigned samples", note, table=table, anchor="unassigned")
     if not is_far.all():
         note = "The least probable come first. The .groups and .ancestry files have every sample."
         near = samples[~is_far][np.argsort(assigned["PROBABILITY"].to_numpy()[~is_far], kind="stable")]
-        yield Block("Assigned samples", note, table=_assignments(analysis, near))
+        table = _assignments(analysis, near, ["Group", "Nearest mixture"], ["Probability", "Distance"])
+        yield Block("Assigned samples", note, table=table)
 
 
-def _assignments(analysis: Analysis, samples: np.ndarray) -> Table:
+def _assignments(analysis: Analysis, samples: np.ndarray, words: list[str], numbers: list[str]) -> Table:
     fit, listed = analysis.fit, samples[:MAX_SAVED]
     assert fit.groups is not None and fit.ancestry is not None
     ids, names, shares = (
@@ -95,19 +90,21 @@ def _assignments(analysis: Analysis, samples: np.ndarray) -> Table:
         ", ".join(f"{row[group]:.0%} {names[group]}" for group in best if row[group] >= 0.05)
         for row, best in zip(shares.tolist(), np.argsort(-shares)[:, :3].tolist(), strict=True)
     ]
-    rows = [
-        [*who, group, mixture, tables.number(probability, ".3f"), f"{distance:.1f}"]
-        for who, mixture, (group, probability, distance) in zip(
-            ids.rows(), mixtures, fit.groups[listed].rows(), strict=True
-        )
-    ]
-    header = (*ids.columns, "Group", "Nearest mixture", "Probability", "Distance")
-    return Table(header, rows, ids.width + 2, len(samples))
+    groups, probabilities, distances = fit.groups[listed]
+    columns = ids.to_dict(as_series=False) | {
+        "Group": groups.to_list(),
+        "Nearest mixture": mixtures,
+        "Probability": [f"{probability:.3f}" for probability in probabilities],
+        "Distance": [f"{distance:.1f}" for distance in distances],
+    }
+    header = [*ids.columns, *words, *numbers]
+    rows = list(zip(*(columns[name] for name in header), strict=True))
+    return Table(header, rows, len(header) - len(numbers), len(samples))
 
 
 def proportions(analysis: Analysis, grouping: Grouping) -> Figure:
     """A stacked bar for each sample: by group, and within it from the least mixed."""
-    fit, samples = analysis.fit, assigned_samples(analysis.fit)
+    fit, samples = analysis.fit, np.flatnonzero(is_judged(analysis.fit))
     assert fit.ancestry is not None
     shares = np.column_stack([fit.ancestry.get_column(name).gather(samples) for name in grouping.labels])
     places = grouping.places[grouping.codes[samples]]

@@ -13,11 +13,7 @@ from hail_strat.output.report.style import counted, shortened
 from hail_strat.output.verdict import MIN_TESTS, State, verdict
 
 _TONES = {State.CONFOUNDED: "warning", State.UNKNOWN: "plain", State.POLYGENIC: "good", State.CLEAN: "good"}
-_OTHER_PANELS = {
-    "pca": "markers with the largest PCA loadings",
-    "random": "random markers",
-    "in": "the markers most informative of the labels",
-}
+_OTHER_PANELS = {"pca": "by PCA loadings", "random": "at random", "in": "by informativeness for the labels"}
 
 
 def answers(analysis: Analysis) -> list[Answer]:
@@ -81,7 +77,7 @@ def _correction(tested: TestedPhenotype, analysis: Analysis) -> Answer:
         verdict(tested, analysis),
         [t for t in analysis.associations.phenotypes if t is not tested],
     )
-    detail = f"{judged.evidence} {counted(tested.scan.adjusted.n_hits, 'Bonferroni hit')}."
+    detail = f"{judged.evidence} Bonferroni hits: {tested.scan.adjusted.n_hits:,}."
     # The menu must not hide that another phenotype failed.
     if n_confounded := sum(verdict(other, analysis).state is State.CONFOUNDED for other in others):
         detail += f" Confounding remains in {counted(n_confounded, 'other phenotype')}."
@@ -160,12 +156,12 @@ def _panel_accuracy(panel: MarkerPanel) -> Answer:
     if not (shares := panel.accuracy_by_method()):
         return Answer(question, "Not measured", "That needs --labels, with two groups of four or more.")
     own = shares.pop(panel.method)
-    others = ", ".join(f"{_OTHER_PANELS[method]} {share:.1%}" for method, share in shares.items())
+    others = ", ".join(f"{share:.1%} if chosen {_OTHER_PANELS[method]}" for method, share in shares.items())
     evidence = [Link("accuracy", "By size"), Link("errors", "By group")]
     return Answer(
         question,
         f"{own:.1%} right",
-        f"On held-out samples. As many of other kinds get: {others}.",
+        f"On held-out samples. As many markers get {others}.",
         evidence=evidence,
     )
 

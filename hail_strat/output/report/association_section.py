@@ -50,8 +50,10 @@ def _scan_blocks(scan: Scan, number: int, line: GenomeLine) -> Iterator[Block]:
     yield Block(title, note, figure, is_wide=True, anchor=f"manhattan-{number}")
     locus = f" The best within {tables.LOCUS_BP // 1000} kb is listed." if line.has_map else ""
     note = f"After the correction, {counted(counts.adjusted.n_hits, 'variant')} passed the line.{locus}"
-    table = tables.hits(line.genome, scan.top(tables.N_CANDIDATES))
-    yield Block("Top variants", note, table=table, saved_as=f"{tested.name}: top variants")
+    # Otherwise the table of leads has them.
+    if len(tested.leads) < tables.N_HITS:
+        table = tables.hits(line.genome, scan.top(tables.N_CANDIDATES))
+        yield Block("Top variants", note, table=table, saved_as=f"{tested.name}: top variants")
     removed = scan.removed(tables.N_CANDIDATES)
     note = f"{counted(removed.n_eligible, 'variant')} passed the line before the correction, and not after."
     yield Block(
@@ -71,35 +73,35 @@ def leads_section(scans: list[Scan], line: GenomeLine) -> Section:
         if not len(leads):
             blocks.append(Block("", text=f"No variant reaches P = {leads.max_p:.2g} for {name}.", when=when))
             continue
-        table = tables.leads(scan)
-        note = (
-            f"A lead is the best of the hits (P ≤ {leads.max_p:.2g}) that are near it and in LD with it. It "
-            "marks a locus, and need not be the causal variant. Beta is for each copy of A1"
-            + (", on the scale of log odds." if scan.tested.is_logistic else ".")
+        table, title = tables.leads(scan), f"{counted(len(leads), 'lead')} for {name}"
+        shown = table.rows[: min(len(leads.loci), MAX_LOCI_IN_ALL // n_with_leads) if line.has_map else 0]
+        note, anchor = _leads_note(scan.tested, len(shown)), f"leads-{number}"
+        blocks.append(
+            Block(title, note, table=table, when=when, anchor=anchor, saved_as=f"{name}: lead variants")
         )
-        title, saved_as = f"{counted(len(leads), 'lead')} for {name}", f"{name}: lead variants"
-        blocks.append(Block(title, note, table=table, when=when, anchor=f"leads-{number}", saved_as=saved_as))
-        names = [
-            f"{row[0]} ({row[1]})"
-            for row in table.rows[: min(len(leads.loci), MAX_LOCI_IN_ALL // n_with_leads)]
-        ]
-        if not line.has_map:
-            continue
-        menus.append(Menu(f"locus-{number}", "Locus", names, when=when))
-        note = (
-            "After the correction. Colours give r² with the lead in these samples; the line is the threshold."
-        )
+        choices = [f"{rank}. {variant}" for rank, (variant, *_) in enumerate(shown, 1)]
+        menus.append(Menu(f"locus-{number}", "Locus", choices, when=when))
         blocks += [
             Block(
-                f"Around {lead}",
-                note,
+                f"{name} around {variant} ({position})",
+                "After the correction. Colours give r² with the lead in these samples.",
                 locus_figures.locus(scan, locus, line),
                 when=when | {f"locus-{number}": locus},
-                saved_as=f"{name} around {table.rows[locus][0]}",
             )
-            for locus, lead in enumerate(names)
+            for locus, (variant, position, *_) in enumerate(shown)
         ]
     return Section("Leads", blocks, menus)
+
+
+def _leads_note(tested: TestedPhenotype, n_views: int) -> str:
+    scale = ", on the scale of log odds" if tested.is_logistic else ""
+    note = (
+        f"A lead is the best of the hits (P ≤ {tested.leads.max_p:.2g}) that are near it and in LD with it. "
+        f"It marks a locus, and need not be the causal variant. Beta is for each copy of A1{scale}."
+    )
+    return (
+        f"{note} The menu has the loci of the first {n_views}." if 0 < n_views < len(tested.leads) else note
+    )
 
 
 def telling_phenotypes(analysis: Analysis, tests: list[TestedPhenotype]) -> list[int]:

@@ -10,9 +10,9 @@ import numpy as np
 from hail_strat.data.analysis import Analysis
 from hail_strat.methods.groups import Groups
 from hail_strat.output.report import axis_figures
-from hail_strat.output.report.ancestry_section import assigned_samples
+from hail_strat.data.fit import Status
 from hail_strat.output.report.genome_line import GenomeLine, Places
-from hail_strat.output.report.grouping import Grouping
+from hail_strat.output.report.grouping import Grouping, is_judged
 from hail_strat.output.report.sample_figures import SampleCloud
 from hail_strat.output.report.style import Figure, literal
 from hail_strat.output.summary import axis_r2
@@ -43,13 +43,14 @@ class Figures:
         """The relatives and outliers of a fit are assigned too, but are too few for figures of their own."""
         fit = self.analysis.fit
         source = fit.placement or fit.model
-        return source.groups if source is not None and len(assigned_samples(fit)) else None
+        is_new = is_judged(fit) & fit.roles.having(Status.FITTED, Status.PROJECTED)
+        return source.groups if source is not None and is_new.any() else None
 
     @cached_property
     def groupings(self) -> dict[str, Grouping]:
         """The most telling first."""
         fit, labels, groupings = self.analysis.fit, self.analysis.cohort.labels, {}
-        if labels is not None and labels.null_count() < len(labels):
+        if fit.k and labels is not None and labels.null_count() < len(labels):
             groupings["labels"] = Grouping(labels, fit.scores)
         if self.reference_groups is not None:
             groupings["group"] = Grouping.assigned(fit, self.reference_groups)

@@ -14,6 +14,11 @@ MAX_GROUPS = len(COLOURS) * len(SYMBOLS)
 N_TOUR_AXES = 4
 
 
+def is_judged(fit: Fit) -> np.ndarray:
+    """Flags the samples that a reference gave a group, or refused one."""
+    return np.zeros(len(fit.scores), bool) if fit.groups is None else fit.groups["GROUP"].is_not_null().to_numpy()
+
+
 class Grouping:
     """``codes`` index ``names``, which are sorted and fit for Plotly; -1 is no group or too small a one.
 

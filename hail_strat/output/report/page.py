@@ -4,6 +4,7 @@ import base64
 import importlib.util
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -47,7 +48,7 @@ def render(analysis: Analysis, summary: dict[str, Any], association_suffixes: li
         page_menus=[contents.phenotype_menu()],
         sections=sections,
         anchors={part.anchor for part in sections} | {block.anchor for block in blocks},
-        shown_when=_shown_when,
+        shown_when=partial(_shown_when, {menu.name: menu.chosen for each in sections for menu in each.menus}),
         on_page=downloads.on_page,
         file_name=file_name,
         settings=_settings(summary),
@@ -99,11 +100,12 @@ def _warnings(warnings: list[str]) -> list[str]:
     ]
 
 
-def _shown_when(when: When) -> Markup:
-    """The attributes of a part that follows menus, which all start at their first choice."""
+def _shown_when(opening: dict[str, int], when: When) -> Markup:
+    """The attributes of a part that follows menus. One that ``opening`` lacks starts at its first choice."""
     if not when:
         return Markup()
-    return Markup(' data-when="{}"{}').format(json.dumps(when), " hidden" if any(when.values()) else "")
+    is_hidden = any(choice != opening.get(menu, 0) for menu, choice in when.items())
+    return Markup(' data-when="{}"{}').format(json.dumps(when), " hidden" if is_hidden else "")
 
 
 def _settings(summary: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,8 +15,7 @@ from hail_strat.output.report.panel_figures import method_name
 from hail_strat.output.report.style import counted
 from hail_strat.support.option_rules import flag_of
 
-#: The menu opens at the first.
-TARGETS = (0.95, 0.8, 0.9, 0.98, 0.99)
+TARGETS, USUAL_TARGET = (0.8, 0.9, 0.95, 0.98, 0.99), 0.95
 #: The flag that reads a fileset, by the format of one of its files.
 _DATA_FLAGS = {"bed": "--bfile", "pgen": "--pfile", "geno": "--efile", "bgen": "--bgen"}
 
@@ -37,38 +37,43 @@ def size_section(analysis: Analysis, panel: MarkerPanel) -> Section:
     )
     blocks = [Block("Accuracy by size", note, table=Table(header, rows, 0), anchor="accuracy")]
     for number, target in enumerate(TARGETS):
-        text, size = size_for(panel, target)
+        finding, advice, size = size_for(panel, target)
         commands = [] if size is None else [command_for(analysis, size)]
-        blocks.append(
-            Block(f"To get {target:.0%} right", text=text, commands=commands, when={"target": number})
-        )
-    return Section("Size", blocks, [Menu("target", "Target", [f"{target:.0%} right" for target in TARGETS])])
+        title, text = f"To get {target:.0%} right", f"{finding} {advice}"
+        blocks.append(Block(title, text=text, commands=commands, when={"target": number}))
+    choices = [f"{target:.0%} right" for target in TARGETS]
+    return Section("Size", blocks, [Menu("target", "Target", choices, TARGETS.index(USUAL_TARGET))])
 
 
-def size_for(panel: MarkerPanel, target: float) -> tuple[str, int | None]:
-    """What the measured sizes say of the ``target``, and the size to ask for next, if another."""
+class SizeAdvice(NamedTuple):
+    """``size`` is the one to ask for next, if there is another."""
+
+    finding: str
+    advice: str
+    size: int | None = None
+
+
+def size_for(panel: MarkerPanel, target: float) -> SizeAdvice:
     assert panel.accuracy is not None
     own, whole = panel.accuracy.filter(METHOD=panel.method), len(panel.variants)
     # A size counts only if no larger one falls short, since one may pass by chance.
     passes = pl.col("ACCURACY").round(3).cum_min(reverse=True) >= target
     if (reached := own.filter(passes)).is_empty():
         larger = min(2 * whole, panel.n_candidates, OPTIONS["size"].metadata["range"][1])
-        text = (
+        finding = (
             f"{target:.0%} is not reached: the whole panel of {whole:,} gets {own['ACCURACY'][-1]:.1%} right."
         )
         if larger <= whole:
-            return f"{text} Broader labels would be easier to tell apart.", None
-        return (
-            f"{text} If the curve has levelled off, use broader labels. If it still rises, try {larger:,}:",
-            larger,
-        )
+            return SizeAdvice(finding, "Broader labels would be easier to tell apart.")
+        advice = f"If the curve has levelled off, use broader labels. If it still rises, try {larger:,}:"
+        return SizeAdvice(finding, advice, larger)
     size, share = reached.select("SIZE", "ACCURACY").row(0)
-    text = f"{target:.0%} is reached with {counted(size, 'marker')} ({share:.1%})"
+    finding = f"{target:.0%} is reached with {counted(size, 'marker')} ({share:.1%})"
     if len(short := own.filter(~passes)):
-        text += f", and not with {short['SIZE'][-1]:,} ({short['ACCURACY'][-1]:.1%})"
+        finding += f", and not with {short['SIZE'][-1]:,} ({short['ACCURACY'][-1]:.1%})"
     if size == whole:
-        return f"{text}. That is this panel.", None
-    return f"{text}. For a panel and a model of that size:", size
+        return SizeAdvice(f"{finding}.", "That is this panel.")
+    return SizeAdvice(f"{finding}.", "For a panel and a model of that size:", size)
 
 
 def command_for(analysis: Analysis, size: int) -> str:

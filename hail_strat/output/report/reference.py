@@ -43,10 +43,12 @@ class Reference:
                 "groups": [group],
                 "name": "reference groups" if self.has_groups else "reference samples",
                 "showlegend": group == 0,
-                "mode": "lines",
-                "line": {"color": colours.get(name, GREY), "width": 1.2},
+                # Plotly leaves room around markers, and none around lines.
+                "mode": "lines+markers",
+                "marker": {"opacity": 0, "maxdisplayed": 1},
+                "line": {"color": colours.get(name, GREY), "width": 2},
                 "fill": "toself",
-                "fillcolor": colours.get(name, GREY) + "26",
+                "opacity": 0.4,
                 "hoverinfo": "skip",
             }
             for group, name in enumerate(self.names)
@@ -56,7 +58,8 @@ class Reference:
             "showlegend": False,
             "mode": "text",
             "text": self.names,
-            "textposition": "top right",
+            "textposition": "top center",
+            "cliponaxis": False,
             "textfont": {"color": INK, "size": 12},
             "hovertext": [
                 f"{name}: {n:,.0f} samples" for name, n in zip(self.names, self.sizes, strict=True)
@@ -67,7 +70,9 @@ class Reference:
 
     def placed(self, trace: dict[str, Any], x: int, y: int) -> dict[str, Any]:
         groups, rest = trace["groups"], {key: value for key, value in trace.items() if key != "groups"}
-        across, up = self.outline(groups[0], x, y) if "fill" in trace else self.means[groups][:, [x, y]].T
+        outlines = [self.outline(group, x, y) for group in groups]
+        tops = np.transpose([outline[:, outline[1].argmax()] for outline in outlines])
+        across, up = outlines[0] if "fill" in trace else tops
         return rest | {"x": across, "y": up}
 
     def outline(self, group: int, x: int, y: int) -> np.ndarray:

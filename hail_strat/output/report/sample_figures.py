@@ -8,7 +8,7 @@ import numpy as np
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import Status
 from hail_strat.output.report import style, thinning
-from hail_strat.output.report.grouping import MAX_GROUPS, Grouping
+from hail_strat.output.report.grouping import MAX_GROUPS, Grouping, is_judged
 from hail_strat.output.report.reference import Reference
 from hail_strat.output.report.sample_text import descriptions, status_name
 from hail_strat.output.report.style import Figure, figure, literal, titled
@@ -99,7 +99,7 @@ class SampleCloud:
         rest, colours = grouping.codes < 0, {}
         if grouping.is_assigned:
             # A sample that defines a group is not one that was refused a group.
-            rest &= self.analysis.fit.roles.status != Status.FITTED
+            rest &= is_judged(self.analysis.fit)
             colours = {
                 name: marker["color"] for name, marker in zip(grouping.names, grouping.markers, strict=True)
             }
@@ -142,7 +142,9 @@ class SampleCloud:
         return drawn
 
     def _trace(self, members: np.ndarray, name: str, marker: dict[str, Any]) -> dict[str, Any]:
-        size = 9 if len(self.shown) < 200 else 6 if len(self.shown) < 3000 else 5
+        size = (
+            13 if len(self.shown) < 10 else 9 if len(self.shown) < 200 else 6 if len(self.shown) < 3000 else 5
+        )
         # Plotly's triangles have half the area of its other shapes.
         if marker.get("symbol", "").startswith("triangle"):
             size += 2
@@ -151,7 +153,7 @@ class SampleCloud:
             "mode": "markers",
             "rows": np.flatnonzero(members[self.shown]).astype(np.uint16),
             "name": f"{name} ({np.count_nonzero(members[self.placed]):,})",
-            "marker": {"size": size, "opacity": 0.75, **marker},
+            "marker": {"size": size, "opacity": 1 if len(self.shown) < 10 else 0.75, **marker},
             "hovertemplate": _HOVER,
         }
 

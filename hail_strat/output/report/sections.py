@@ -16,6 +16,7 @@ from hail_strat.output.report.left_out_section import left_out_blocks
 from hail_strat.output.report.methods_text import methods
 from hail_strat.output.report.panel_section import panel_blocks
 from hail_strat.output.report.panel_sizes import size_section
+from hail_strat.output.report.reference import RADIUS
 from hail_strat.output.report.scans import Scan
 from hail_strat.output.report.style import counted
 
@@ -84,7 +85,9 @@ class Contents:
         cloud, notes = self.figures.cloud, ["Hover for a name; drag to zoom, and double-click to go back."]
         if cloud.reference is not None:
             whose = "each reference group's mean" if cloud.reference.has_groups else "the reference's mean"
-            notes.insert(0, f"Points are the new samples. Outlines lie 2.4 SD from {whose}.")
+            notes.insert(0, f"Points are the new samples. Outlines lie {RADIUS:.1f} SD from {whose}.")
+            if cloud.reference.has_groups:
+                notes.insert(1, "A sample within one can still be far from that group on another axis.")
         if len(cloud.shown) < len(cloud.placed):
             notes.append(
                 f"Thinned to {len(cloud.shown):,} of {len(cloud.placed):,} samples, keeping outliers, "

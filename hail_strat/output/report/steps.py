@@ -48,7 +48,7 @@ def steps_without_test(analysis: Analysis, prefix: str, commands: list[str]) -> 
     if (panel := analysis.panel) is not None:
         results = f"{prefix}.aims ranks the markers, and {prefix}.snplist lists them for an assay."
         if panel.accuracy is not None:
-            results += " " + panel_sizes.size_for(panel, panel_sizes.TARGETS[0])[0].partition(". ")[0] + "."
+            results += " " + panel_sizes.size_for(panel, panel_sizes.USUAL_TARGET).finding
             links = [Link("size", "Sizes and their commands")]
         advice = "Type new samples at these markers, and place them:"
     elif fit.placement is not None and fit.groups is not None:

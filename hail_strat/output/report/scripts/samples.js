@@ -2,6 +2,8 @@
 
 const { cloud } = shared;
 const MAX_FOUND = 100, MAX_LISTED = 5;
+/** As shares of the plot. */
+const LETTER_WIDTH = 0.018, LETTER_HEIGHT = 0.05;
 /** Rows of the cloud. */
 let found = [];
 
@@ -12,15 +14,15 @@ function placeSamples({ data, layout }) {
     if (trace.rows) {
       const pick = (values) => Array.from(trace.rows, (row) => values[row]);
       Object.assign(trace, { x: pick(cloud.coordinates[x]), y: pick(cloud.coordinates[y]), text: pick(cloud.hover) });
-    } else if (trace.groups.length === 1 && trace.fill) {
-      [trace.x, trace.y] = outline(trace.groups[0], x, y);
     } else {
-      [trace.x, trace.y] = [x, y].map((axis) => trace.groups.map((group) => cloud.reference.means[group][axis]));
+      const outlines = trace.groups.map((group) => outline(group, x, y));
+      const tops = (side) => outlines.map((each) => each[side][each[1].indexOf(Math.max(...each[1]))]);
+      [trace.x, trace.y] = trace.fill ? outlines[0] : [tops(0), tops(1)];
     }
   }
   layout.xaxis = { title: { text: cloud.titles[x] } };
   layout.yaxis = { title: { text: cloud.titles[y] } };
-  for (const trace of data) if (trace.mode === "text") dropCrowdedNames(trace, data);
+  for (const trace of data) if (trace.mode === "text") mergeCrowdedNames(trace, data);
 }
 
 /** As `Reference.outline` does in Python. */
@@ -37,21 +39,21 @@ function outline(group, x, y) {
   );
 }
 
-/** Of names that would lie on each other, the first stays. Hovering still gives the others. */
-function dropCrowdedNames(names, traces) {
+/** Of names that would lie on each other, the first stays and counts the others. Hovering gives each. */
+function mergeCrowdedNames(names, traces) {
   const [width, height] = ["x", "y"].map((side) => {
     const values = traces.flatMap((trace) => trace[side]);
     return Math.max(...values) - Math.min(...values);
   });
-  const kept = [];
-  names.text = names.text.map((name, i) => {
+  const { x, y, text } = names, nMerged = new Map();
+  for (const i of text.keys()) {
     const isCrowded = (j) =>
-      Math.abs(names.x[i] - names.x[j]) < (0.009 * width * (name.length + names.text[j].length)) &&
-      Math.abs(names.y[i] - names.y[j]) < 0.045 * height;
-    if (kept.some(isCrowded)) return "";
-    kept.push(i);
-    return name;
-  });
+      Math.abs(x[i] - x[j]) < LETTER_WIDTH * width * ((text[i].length + text[j].length) / 2 + 1) &&
+      Math.abs(y[i] - y[j]) < LETTER_HEIGHT * height;
+    const first = [...nMerged.keys()].find(isCrowded) ?? i;
+    nMerged.set(first, (nMerged.get(first) ?? -1) + 1);
+  }
+  names.text = text.map((name, i) => (nMerged.get(i) ? `${name} +${nMerged.get(i)}` : nMerged.has(i) ? name : ""));
 }
 
 function markFound({ data, layout }, colour) {
