@@ -76,6 +76,13 @@ class Standardized:
         """The same matrix with the rows of the flagged variants set to 0."""
         return replace(self, scaling=replace(self.scaling, scale=np.where(dropped, 0.0, self.scaling.scale)))
 
+    def of_variants(self, rows: np.ndarray) -> "Standardized":
+        """These rows of the matrix. Reads nothing."""
+        old = self.scaling
+        scaling = Scaling(old.mask, old.mean[rows], old.scale[rows], old.n_missing[rows])
+        counts = Counts(self.counts.table[rows], self.counts.n_samples)
+        return Standardized(self.genotypes.select(variants=rows), self.samples, counts, scaling)
+
     @property
     def n_samples(self) -> int:
         return len(self.samples)

@@ -40,8 +40,11 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
     if intercept is not None:
         alone = _with_error(intercept.value, intercept.error)
         both = f"{measured}; ancestry and relatedness alone would give {alone}."
-        if _is_confounded(after, intercept):
+        if _is_confounded(after, intercept, n_errors=3):
             return Verdict(State.CONFOUNDED, "No: confounding remains", both, _remedy(tested, analysis))
+        if _is_confounded(after, intercept, n_errors=2):
+            evidence = f"{both} That hints at confounding, but may be chance."
+            return Verdict(State.UNKNOWN, "Cannot tell", evidence, _remedy(tested, analysis))
         if after.exceeds_one() and intercept.value + 2 * intercept.error < after.factor:
             return Verdict(
                 State.POLYGENIC,
@@ -50,7 +53,8 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
                 "Use P, not P_GC: genomic control over-corrects a polygenic phenotype.",
             )
         if after.exceeds_one():
-            return Verdict(State.UNKNOWN, "Cannot tell", f"{both} That fits confounding and true effects.")
+            evidence = f"{both} That fits both confounding and true effects."
+            return Verdict(State.UNKNOWN, "Cannot tell", evidence)
     if after.n_variants < MIN_TESTS:
         return Verdict(State.UNKNOWN, "Too few variants to tell", f"{measured}, of {after.n_variants:,}.")
     if after.exceeds_one():
@@ -68,9 +72,9 @@ def _with_error(value: float, error: float) -> str:
     return f"{value:.3f} (SE {error:.3f})"
 
 
-def _is_confounded(after: Inflation, intercept: Intercept) -> bool:
+def _is_confounded(after: Inflation, intercept: Intercept, n_errors: int) -> bool:
     material = min(TOLERANCE, MATERIAL_SHARE * (after.factor - 1))
-    return intercept.value - 1 > max(material, 3 * intercept.error)
+    return intercept.value - 1 > max(material, n_errors * intercept.error)
 
 
 def _near_one(after: Inflation) -> str:

@@ -9,6 +9,7 @@ from hail_strat.methods.axes import Axes
 from hail_strat.methods.call_rates import sample_call_rates
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.noise import MAX_AUTO_K, most_axes
+from hail_strat.methods.shared_axes import count_significant
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.fitting import AxisFitter
 from hail_strat.pipeline.grouping import with_groups
@@ -51,7 +52,7 @@ def fit_pca(
         )
     if asked is not None and asked > axes.n_spanned:
         raise _too_many_axes(settings, matrix.n_samples, matrix.n_used, axes.n_spanned)
-    n_significant = min(axes.spectrum.n_significant(), loadings.shape[1])
+    n_significant = count_significant(matrix, axes, loadings, cohort.genome.map_of(screening.variants))
     k = asked or min(cap, axes.n_spanned, max(1, n_significant) if is_auto else cap)
     _warn(settings, matrix, axes, k, n_significant)
 
