@@ -26,7 +26,7 @@ def describe(analysis: Analysis, summary: dict[str, Any]) -> str:
     warnings = [f"Warning: {warning}" for warning in summary["warnings"]]
     lines = (
         *_input_lines(analysis),
-        *_fit_lines(analysis.fit),
+        *_fit_lines(analysis.fit, is_chosen=analysis.settings.axes.k == "auto"),
         *_result_lines(analysis),
         *_file_lines(summary),
     )
@@ -62,7 +62,7 @@ def _input_lines(analysis: Analysis) -> Lines:
             yield "Removed", f"{noun}: {listed(filters.removed)}"
 
 
-def _fit_lines(fit: Fit) -> Lines:
+def _fit_lines(fit: Fit, *, is_chosen: bool) -> Lines:
     counts = fit.roles.counts()
     if n_duplicates := fit.roles.n_duplicates:
         counts["related"] -= n_duplicates
@@ -86,7 +86,11 @@ def _fit_lines(fit: Fit) -> Lines:
     if fit.screening is not None:
         for step, reason in fit.screening.skipped.items():
             yield "Skipped", f"{step.replace('_', ' ')}: {reason}"
-    significant = "" if fit.pca is None else f", {fit.pca.n_significant} significant by Tracy-Widom"
+    significant = (
+        "" if fit.pca is None else f", {fit.pca.n_significant} significant by Tracy-Widom, allowing for LD"
+    )
+    if fit.pca is not None and fit.pca.n_significant == fit.k and not is_chosen:
+        significant += "; later ones may be too"
     yield "Axes", f"{fit.k}{significant}"
     if (graph := fit.graph) is not None:
         joined = f"joins {graph.edge_share:.0%} of the pairs of {graph.n_landmarks:,} samples"

@@ -59,13 +59,11 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
         return Verdict(State.UNKNOWN, "Too few variants to tell", f"{measured}, of {after.n_variants:,}.")
     if after.exceeds_one():
         why = f"Confounding cannot be told from true effects, since {tested.why_no_intercept}."
-        advice = _USE_MIXED if _ignores_relatives(tested, analysis) else None
+        is_suspect = not analysis.fit.k or _ignores_relatives(tested, analysis)
+        advice = _remedy(tested, analysis) if is_suspect else None
         return Verdict(State.UNKNOWN, "Cannot tell", f"{measured}. {why}", advice)
     headline = "Yes" if tested.scan.raw.exceeds_one() else "No inflation"
     return Verdict(State.CLEAN, headline, f"{measured}{_near_one(after)}.")
-
-
-_USE_MIXED = "Use --mixed, which allows for the relatives."
 
 
 def _with_error(value: float, error: float) -> str:
@@ -92,7 +90,7 @@ def _ignores_relatives(tested: TestedPhenotype, analysis: Analysis) -> bool:
 def _remedy(tested: TestedPhenotype, analysis: Analysis) -> str:
     """More axes are no remedy once the last one is noise, nor is the mixed model where it was used."""
     if _ignores_relatives(tested, analysis):
-        return _USE_MIXED
+        return "Use --mixed, which allows for the relatives."
     fit, remedies = analysis.fit, []
     if not fit.k:
         remedies.append("adjust for axes (--k 10)")

@@ -40,7 +40,7 @@ def associate(study: Study, fit: Fit, kinship: KinshipSource, settings: Associat
     reason = mixed_model.BY_FLAG if settings.mixed else None
     if settings.mixed is None:
         reason = mixed_model.why_relatives_need_it(study.cohort, fit)
-    if reason is None and settings.mixed is None and isinstance(kinship, InputError):
+    if reason is None and isinstance(kinship, InputError):
         progress.warn(f"The test is plain, with no check of whether it should be mixed. {kinship}", lead=True)
     need_mixed = (
         numbers

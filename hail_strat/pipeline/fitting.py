@@ -145,8 +145,9 @@ class AxisFitter:
         self.n_outlier_rounds += 1
         progress.say(f"Outlier round {self.n_outlier_rounds} removes {len(flagged):,}.")
         worst = np.abs(scores[flagged]).argmax(axis=1)
+        # The axes are fitted again without these samples, so the final axis of that number is another.
         reasons = [
-            f"round={self.n_outlier_rounds},axis={axis + 1},sd={scores[sample, axis]:.1f}"
+            f"round={self.n_outlier_rounds},axis={axis + 1},sd={scores[sample, axis]:.1f},axis_of=earlier_round"
             for sample, axis in zip(flagged, worst, strict=True)
         ]
         self._screening.roles.assign(matrix.samples[flagged], Status.OUTLIER, reasons)

@@ -1,18 +1,21 @@
 """A methods paragraph for a paper. It names only the steps that ran."""
 
-from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.associations import TestedPhenotype
-from hail_strat.data.fit import AxesFrom, Fit, FittedVariants
+from hail_strat.data.cohort import Cohort
+from hail_strat.data.fit import AxesFrom, Fit, FittedVariants, PcaRecord
 from hail_strat.data.panel import MarkerPanel
-from hail_strat.data.settings import ScreeningSettings, Settings
+from hail_strat.data.settings import QualitySettings, ScreeningSettings, Settings
+from hail_strat.output.report.methods_tests import describe_tests
 from hail_strat.output.report.style import counted
 from hail_strat.support.version import __version__
 
 REFERENCES = {
     "Devlin and Roeder 1999": "Biometrics 55:997",
+    "Bi et al. 2020": "Am J Hum Genet 107:222",
     "Bourgain et al. 2003": "Am J Hum Genet 73:612",
     "Conomos et al. 2016": "Am J Hum Genet 98:127",
     "Dey et al. 2017": "Am J Hum Genet 101:37",
@@ -24,9 +27,27 @@ REFERENCES = {
     "Price et al. 2006": "Nat Genet 38:904",
     "Privé et al. 2020": "Bioinformatics 36:4449",
     "Rosenberg et al. 2003": "Am J Hum Genet 73:1402",
+    "Yengo et al. 2018": "Nat Hum Behav 2:948",
     "Zhang 2010": "PLoS ONE 5:e13734",
 }
 _SHRINKAGE = ", with a correction for shrinkage (Lee et al. 2010)"
+#: By the reason under which they are counted. The fields are those of `QualitySettings`.
+_FILTERS = {
+    "--keep": "not on a list to keep",
+    "--remove": "on a list to remove",
+    "--keep-label": "of other groups",
+    "--keep-males": "not recorded as male",
+    "--keep-females": "not recorded as female",
+    "--chr": "on other chromosomes",
+    "--extract": "not on a list to keep",
+    "--exclude": "on a list to remove",
+    "--min-info": "with an imputation r² under {min_info:g}",
+    "--mind": "with a missing rate over {mind:g}",
+    "--geno": "with a missing rate over {geno:g}",
+    "--hwe": "with P < {hwe:g} in the exact test of Hardy-Weinberg",
+    "--maf": "with a minor allele frequency under {maf:g}",
+    "--mac": "with a minor allele count under {mac:g}",
+}
 _PANEL_METHODS = {
     "auto": "to reproduce the leading axes, without labels",
     "slap": "by sparse Laplacian eigenfunctions (Zhang 2010)",
@@ -43,17 +64,29 @@ def methods(analysis: Analysis) -> tuple[str, str]:
     """The paragraph, and the works that it cites."""
     cohort, fit, settings = analysis.cohort, analysis.fit, analysis.settings
     sentences = [
-        f"We analysed {counted(cohort.n_samples, 'sample')} and {counted(cohort.n_variants, 'variant')} with "
-        f"hail-strat {__version__}.",
+        *_cohort(cohort, settings.quality),
         *_samples(fit, settings.screening),
         *(_reused(fit) if fit.fitted_variants is None else _fitted(fit, fit.fitted_variants, settings)),
     ]
     if analysis.associations is not None:
-        sentences += _tests(analysis.associations.phenotypes, fit.k, len(cohort.covariates.names))
+        sentences += describe_tests(analysis, analysis.associations.phenotypes)
     if analysis.panel is not None:
         sentences += _panel(analysis.panel, settings.panel.splits)
     text = " ".join(sentences)
     return text, " ".join(f"{name}, {place}." for name, place in REFERENCES.items() if name in text)
+
+
+def _cohort(cohort: Cohort, limits: QualitySettings) -> Iterator[str]:
+    read = f"{counted(cohort.stored_samples.height, 'sample')} and {counted(len(cohort.stored_variants), 'variant')}"
+    yield f"We analysed {read} with hail-strat {__version__}."
+    removals = [
+        f"{counted(count, noun)} {_FILTERS.get(reason, 'for ' + reason).format_map(vars(limits))}"
+        for noun, filters in (("sample", cohort.sample_filters), ("variant", cohort.variant_filters))
+        for reason, count in filters.removed.items()
+    ]
+    if removals:
+        left = f"{counted(cohort.n_samples, 'sample')} and {counted(cohort.n_variants, 'variant')}"
+        yield f"We removed {', '.join(removals)}, which left {left}."
 
 
 def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
@@ -61,18 +94,29 @@ def _samples(fit: Fit, settings: ScreeningSettings) -> Iterator[str]:
     if fit.reuse is not None and fit.reuse.keeps_screening:
         yield "Outliers, relatives and samples with a low call rate were those that an earlier fit found."
         return
-    relatives = f"we set aside {counted(counts['related'], 'relative')} from the fit"
     if counts["low_call_rate"]:
         yield f"We set aside {counted(counts['low_call_rate'], 'sample')} for a low call rate."
-    if fit.is_family_cohort:
-        yield "Most samples had close relatives, and all but duplicates were kept."
-    elif settings.related_pairs is not None:
-        yield f"From a list of related pairs {relatives}."
-    elif fit.relatives is not None:
-        found = relatives if counts["related"] else "we found no relatives"
+    if fit.screening is None or fit.relatives is None:
+        return
+    skipped, n_pairs = fit.screening.skipped, len(fit.relatives.pairs)
+    pairs = counted(n_pairs, "related pair") if n_pairs else "no related pair"
+    if settings.related_pairs is not None:
+        yield f"We took {pairs} from a list."
+    else:
+        cutoff = "what chance gives" if "distant_relatives" in skipped else f"{settings.king_cutoff:g}"
         yield (
-            f"At a KING-robust kinship above {settings.king_cutoff:g} (Manichaikul et al. 2010), confirmed "
-            f"with allowance for ancestry (Conomos et al. 2016), {found}."
+            f"At a KING-robust kinship above {cutoff} (Manichaikul et al. 2010), confirmed with allowance for "
+            f"ancestry (Conomos et al. 2016), we found {'at least ' if 'all_related_pairs' in skipped else ''}"
+            f"{pairs}."
+        )
+    if fit.is_family_cohort:
+        yield "Most samples had close relatives, so relatives were not set aside."
+    aside = {"relative": counts["related"] - fit.roles.n_duplicates, "duplicate": fit.roles.n_duplicates}
+    if named := " and ".join(counted(count, noun) for noun, count in aside.items() if count):
+        yield (
+            f"Setting aside {named} would leave an unrelated set."
+            if fit.fitted_variants is None
+            else f"The axes were fitted without {named}."
         )
 
 
@@ -88,6 +132,10 @@ def _fitted(fit: Fit, variants: FittedVariants, settings: Settings) -> Iterator[
         f"We computed {axes} from {counted(counts['fitted'], 'sample')} and "
         f"{counted(variants.count, 'polymorphic variant')}{filters}."
     )
+    if settings.screening.fit_variants is not None:
+        yield "These variants came from a given list."
+    if n_inside := variants.removed.get("--fit-exclude-regions"):
+        yield f"The fit left out {counted(n_inside, 'variant')} in given regions."
     if variants.regions:
         yield (
             f"The fit left out {counted(len(variants.regions), 'region')} of long-range LD (Privé et al. "
@@ -96,14 +144,36 @@ def _fitted(fit: Fit, variants: FittedVariants, settings: Settings) -> Iterator[
     if (pca := fit.pca) is not None:
         if counts["outlier"]:
             yield (
-                f"We removed {counted(counts['outlier'], 'outlier')} beyond {settings.axes.outlier_sd:g} "
-                f"standard deviations on a leading axis, in {counted(pca.n_outlier_rounds, 'round')}."
+                f"The fit left out {counted(counts['outlier'], 'outlier')} beyond {settings.axes.outlier_sd:g} "
+                f"standard deviations on a leading axis, found in {counted(pca.n_outlier_rounds, 'round')} "
+                "with a new fit after each."
             )
-        significant = counted(pca.n_significant, "axis", "axes")
-        yield f"The Tracy-Widom test (Patterson et al. 2006) found {significant} significant at P < 0.05."
-    if not fit.roles.fitted.all():
+        if pca.n_in_small_populations:
+            yield f"We kept {counted(pca.n_in_small_populations, 'outlying sample')} as members of small populations."
+        yield _significance(fit, pca, is_chosen=settings.axes.k == "auto")
+    if n_projected := np.count_nonzero(~fit.roles.fitted & ~np.isnan(fit.scores[:, 0])):
         is_corrected = pca is not None and pca.is_corrected_for_shrinkage
-        yield f"The other samples were projected{_SHRINKAGE if is_corrected else ''}."
+        yield f"We projected {counted(n_projected, 'other sample')} on the axes{_SHRINKAGE if is_corrected else ''}."
+
+
+def _significance(fit: Fit, pca: PcaRecord, *, is_chosen: bool) -> str:
+    """Only the axes that were computed were tested, and one more where the test chose their number."""
+    if np.isnan(fit.tracy_widom[0]):
+        return "There were too few samples or variants to test the axes' significance."
+    test = (
+        "By the Tracy-Widom test at P < 0.05 (Patterson et al. 2006), with a check across the genome for LD,"
+    )
+    if pca.is_k_capped:
+        return f"{test} more axes were significant than the {fit.k} that we kept."
+    if not pca.n_significant:
+        return f"{test} no axis was significant."
+    leading = "the first axis was" if pca.n_significant == 1 else f"the first {pca.n_significant} axes were"
+    if is_chosen:
+        return f"{test} {leading} significant, which set their number."
+    if pca.n_significant < fit.k:
+        return f"{test} {leading} significant, of the {fit.k} computed."
+    computed = "the one computed axis was" if fit.k == 1 else f"all {fit.k} computed axes were"
+    return f"{test} {computed} significant; later ones were not counted."
 
 
 def _variant_filters(skipped: dict[str, str], settings: ScreeningSettings) -> str:
@@ -130,47 +200,6 @@ def _reused(fit: Fit) -> Iterator[str]:
             f"We projected the samples on {axes} of a saved model by least squares, using "
             f"{placement.counts['used']:,} of its {placement.counts['in_model']:,} variants{shrinkage}."
         )
-
-
-def _tests(tests: list[TestedPhenotype], k: int, n_covariates: int) -> Iterator[str]:
-    predictors = ["the axes"] if k else []
-    if n_covariates:
-        predictors.append(counted(n_covariates, "further covariate" if k else "covariate"))
-    adjusted = f", adjusting for {' and '.join(predictors)}" if predictors else ""
-    for description, count in Counter(map(_described, tests)).items():
-        subject = "the phenotype" if len(tests) == 1 else counted(count, "phenotype")
-        yield f"We tested each variant against {subject} by {description}{adjusted}."
-    if len(tests) > 1 or not (scan := tests[0].scan).has_lambdas:
-        yield "We measured inflation by λ (Devlin and Roeder 1999)."
-        return
-    if (mixed := tests[0].mixed_model) is not None and not mixed.has_chosen_families:
-        yield f"The heritability was {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f})."
-    common = (
-        f" of variants with at least {scan.min_allele_count:,} minor alleles" if scan.min_allele_count else ""
-    )
-    yield (
-        f"On {counted(tests[0].n_samples, 'sample')}, the inflation factor λ (Devlin and Roeder "
-        f"1999){common} was {scan.raw.factor:.3f} before adjustment and {scan.adjusted.factor:.3f} after."
-    )
-
-
-def _described(tested: TestedPhenotype) -> str:
-    if (mixed := tested.mixed_model) is not None:
-        kinship = (
-            "leaving one chromosome out (Loh et al. 2015)" if mixed.leaves_out else "with the whole kinship"
-        )
-        text = f"a {tested.test} model that includes relatives, {kinship}"
-        if mixed.has_chosen_families:
-            text = "a score test whose variance allows for relatives (Bourgain et al. 2003)"
-    elif tested.is_logistic:
-        text = "a logistic score test"
-    else:
-        text = "the linear test on residuals of EIGENSTRAT (Price et al. 2006)"
-    if tested.has_weights:
-        text += ", weighted for unequal variances"
-    if tested.is_logistic or tested.has_heavy_tails:
-        text += " with a saddlepoint tail (Dey et al. 2017)"
-    return text
 
 
 def _panel(panel: MarkerPanel, n_splits: int) -> Iterator[str]:
