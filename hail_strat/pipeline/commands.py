@@ -17,7 +17,12 @@ from hail_strat.pipeline.association import KinshipSource, associate
 from hail_strat.pipeline.design import check_design
 from hail_strat.pipeline.existing_axes import with_screening
 from hail_strat.pipeline.given_axes import GivenAxes
-from hail_strat.pipeline.kinship_variants import choose_kinship_variants, own_genotypes, saved_genotypes
+from hail_strat.pipeline.kinship_variants import (
+    choose_kinship_variants,
+    has_same_rows,
+    own_genotypes,
+    saved_genotypes,
+)
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
 from hail_strat.pipeline.leads import with_leads
 from hail_strat.pipeline.losses import warn_of_uneven_losses
@@ -106,7 +111,10 @@ def _fit_for_test(
         return
     fit, saved_rows = axes_for_test(study, settings, given, named, testable_axes)
     if given.saved is not None and saved_rows is not None:
-        if settings.association.mixed is False:
+        # The plain test's verdict uses the kinship where it is at hand, but is not worth opening files for.
+        if settings.association.mixed is False and not has_same_rows(
+            study.cohort.stored_variants, given.saved
+        ):
             yield fit, None
             return
         with saved_genotypes(study, given.saved, saved_rows, settings.resources) as kinship:

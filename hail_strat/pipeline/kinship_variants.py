@@ -70,7 +70,7 @@ def saved_genotypes(
     variants = saved.fit.kinship_variants
     assert variants is not None
     with contextlib.ExitStack() as stack:
-        if _has_same_rows(study.cohort.stored_variants, saved):
+        if has_same_rows(study.cohort.stored_variants, saved):
             genotypes = study.before_variant_filters.select(variants=saved.stored_rows)
         else:
             try:
@@ -85,7 +85,7 @@ def saved_genotypes(
         genotypes.check_unchanged()
 
 
-def _has_same_rows(variants: VariantTable, saved: SavedFit) -> bool:
+def has_same_rows(variants: VariantTable, saved: SavedFit) -> bool:
     if saved.stored_rows.max() >= len(variants):
         return False
     return variants.take(saved.stored_rows, _IDENTITY).equals(saved.variants.select(_IDENTITY))
@@ -116,7 +116,7 @@ def _open_files(study: Study, saved: SavedFit, files: list[str]) -> Genotypes:
     fileset = open_filesets(files)
     name = storage.redact(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     samples = find(*(joined(table["FID"], table["IID"]) for table in (saved.samples, fileset.samples)))
-    if (samples >= 0).all() and _has_same_rows(fileset.variants, saved):
+    if (samples >= 0).all() and has_same_rows(fileset.variants, saved):
         everything = Genotypes.of(fileset.parts, study.stored.engine)
         genotypes = everything.select(samples=samples, variants=saved.stored_rows)
         if _checksum(genotypes) == saved.fit.kinship_variants.checksum:
