@@ -89,6 +89,12 @@ def polygenic_in_sibships(random, n, m):
 
 
 @design
+def polygenic_beside_an_unadjusted_axis(random, n, m):
+    cohort = draw_cohort(random, n, m, [10 / n] * 2)
+    return Trial(cohort, {"k": 0, "mixed": False})
+
+
+@design
 def small_and_null(random, n, m):
     return Trial(draw_cohort(random, n // 10, m // 4, block=30), heritability=0)
 

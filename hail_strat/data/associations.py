@@ -50,7 +50,8 @@ class Inflation:
     error: float = 0.0
 
     def exceeds_one(self, n_errors: float = 3) -> bool:
-        return self.factor - 1 > max(TOLERANCE, n_errors * self.error)
+        """By its logarithm, since the error grows with lambda."""
+        return self.factor > 1 + TOLERANCE and bool(np.log(self.factor) > n_errors * self.error / self.factor)
 
 
 @dataclass(frozen=True)

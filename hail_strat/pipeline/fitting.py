@@ -14,6 +14,9 @@ from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
 
+#: In an outlier's reason. The axes are refitted without it, so the final axis of that number is another.
+EARLIER_AXIS = "axis_of=earlier_round"
+
 
 class AxisFitter:
     """``genotypes`` holds the variants of ``screening``, whose roles and skipped steps are updated."""
@@ -145,9 +148,8 @@ class AxisFitter:
         self.n_outlier_rounds += 1
         progress.say(f"Outlier round {self.n_outlier_rounds} removes {len(flagged):,}.")
         worst = np.abs(scores[flagged]).argmax(axis=1)
-        # The axes are fitted again without these samples, so the final axis of that number is another.
         reasons = [
-            f"round={self.n_outlier_rounds},axis={axis + 1},sd={scores[sample, axis]:.1f},axis_of=earlier_round"
+            f"round={self.n_outlier_rounds},axis={axis + 1},sd={scores[sample, axis]:.1f},{EARLIER_AXIS}"
             for sample, axis in zip(flagged, worst, strict=True)
         ]
         self._screening.roles.assign(matrix.samples[flagged], Status.OUTLIER, reasons)

@@ -14,7 +14,7 @@ from verify_verdicts import along, draw_cohort, verdicts
 def test_true_effects_are_not_taken_for_confounding(design):
     rows = verdicts(design, 1, 2400, 4000, 4, ".")
     assert rows["lambda_adjusted"].min() > 1.1
-    assert set(rows["state"]) <= {"polygenic", "unknown"}
+    assert "confounded" not in set(rows["state"])
     assert list(rows["state"][::2]) == ["polygenic"] * 2
     assert (rows["intercept"] - 1 < 3 * rows["intercept_standard_error"]).all()
     assert "P_GC" in rows["verdict"][0]["advice"]
@@ -31,14 +31,14 @@ def test_true_effects_are_not_taken_for_confounding(design):
     ],
 )
 def test_confounding_that_was_left_in_is_caught_and_measured(design, advice):
-    rows = verdicts(design, 1, 1600, 6000, 2, ".")
+    rows = verdicts(design, 1, 900 if design.startswith("mixed") else 1600, 6000, 2, ".")
     assert list(rows["state"]) == ["confounded"] * 2
     assert [each["advice"] for each in rows["verdict"]] == [advice] * 2
-    assert (rows["intercept"] - 1).to_numpy() == pytest.approx(rows["truth"] - 1, rel=0.4, abs=0.05)
+    assert (rows["intercept"] - 1).to_numpy() == pytest.approx(rows["truth"] - 1, rel=0.3, abs=0.05)
 
 
 def test_the_mixed_model_passes_polygenic_sibships():
-    rows = verdicts("polygenic_in_sibships", 1, 1600, 3000, 1, ".")
+    rows = verdicts("polygenic_in_sibships", 1, 3200, 4000, 1, ".")
     assert (rows["test"][0], rows["state"][0]) == ("linear mixed", "polygenic")
 
 

@@ -57,7 +57,7 @@ def test_an_inversion_is_no_structure_but_hides_none():
 def test_k_auto_follows_the_count_and_the_columns_stay(tmp_path):
     cohort = draw_cohort(np.random.default_rng(9), 400, 3000, [0.02] * 4, 30)
     prefix = write_fileset(tmp_path / "ld", cohort.dosages, chromosome=cohort.chromosome.astype(str))
-    assert hail_strat.pca(prefix, k="auto", no_report=True).summary["fit"]["k"] == 3
+    assert hail_strat.pca(prefix, k="auto").summary["fit"]["k"] == 3
     paper = hail_strat.pca(prefix, preset="paper")
     assert paper.summary["fit"]["significant_axes"] == 3
-    assert (paper.analysis.fit.tracy_widom_log_p < np.log(0.05)).all()
+    assert (paper.axes["P"] < 0.05).all()

@@ -36,6 +36,13 @@ class Halves:
             return None
         return cls(samples, at, [orthonormal_basis(model.predictors[samples[half]])[0] for half in at])
 
+    def without(self, axis: np.ndarray) -> "Halves":
+        """With one more predictor, which is already adjusted for the others."""
+        own = [axis[half] / np.linalg.norm(axis[half]) for half in self.at]
+        return Halves(
+            self.samples, self.at, [np.column_stack(both) for both in zip(self.bases, own, strict=True)]
+        )
+
     def adjusted(self, scores: np.ndarray) -> np.ndarray:
         """What `standard_scores` gives, over the kinship's samples and less each half's predictors."""
         values = scores[self.samples].astype(float)

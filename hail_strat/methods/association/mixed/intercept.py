@@ -4,10 +4,12 @@ Let S be the part of the kinship between samples that all chromosomes share, and
 length 1. Confounding adds r'Sr. One product with the kinship cannot give that, since it holds the true
 effects too. Products that alternate between the halves of the genome lose those, and give r'S²r, r'S³r and
 r'S⁴r. Then r'Sr = r'S²r r'S³r / r'S⁴r, exactly for one axis or for pairs of relatives, and roughly otherwise.
+A strong axis would rule those moments and hide the others. So it is taken out, and counts for the excess of
+chi-square that leaves with it.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,9 @@ from hail_strat.support.batches import batches
 
 #: The halves of the genome must agree by this many errors for a second pass to measure how.
 AGREEMENT_SCORE = 3.0
+#: They have found a strong axis if they then correlate by more than this.
+STRONG_CORRELATION = 0.8
+MAX_STRONG_AXES = 3
 #: Four columns each, which fill the kernels' 16.
 PHENOTYPES_PER_PASS = 4
 
@@ -35,8 +40,18 @@ class Residuals:
     scores: Mapping[int | None, np.ndarray]
 
 
+@dataclass(frozen=True)
+class _Measures:
+    """r'r; the excess of the mean chi-square; r'Sr; and whether there is any sign of an S."""
+
+    length: float
+    excess: float
+    confounding: Estimate
+    has_structure: bool = False
+
+
 def confounding(kinship: Kinship, phenotypes: Sequence[Residuals]) -> list[Estimate]:
-    """Takes a pass for four phenotypes, and another if any shows structure.
+    """Takes a pass for four phenotypes, and up to seven more if any shows structure.
 
     All must have scores for the same segments, and so for at least two of the kinship's.
     """
@@ -47,39 +62,71 @@ def confounding(kinship: Kinship, phenotypes: Sequence[Residuals]) -> list[Estim
             column[segment] = place
     column = column[kinship.segment]
     parts = genome_halves(kinship.segment, kinship.matrix.used & (column >= 0))
-    size = max(1, PHENOTYPES_PER_PASS // len(segments))
-    return [each for batch in batches(phenotypes, size) for each in _estimates(kinship, batch, column, parts)]
-
-
-def _estimates(
-    kinship: Kinship, phenotypes: Sequence[Residuals], column: np.ndarray, parts: np.ndarray
-) -> list[Estimate]:
-    """``column`` is each variant's place among the scores, and ``parts`` its half of the genome."""
-    halves, segments = [each.halves for each in phenotypes], list(phenotypes[0].scores)
-    values = [
-        np.column_stack([each.halves.adjusted(each.scores[s]) for s in segments]) for each in phenotypes
+    products = _Products(kinship, segments, column, parts)
+    return [
+        measures.confounding
+        for batch in batches(phenotypes, PHENOTYPES_PER_PASS // len(segments))
+        for measures in products.measure(batch, MAX_STRONG_AXES)
     ]
-    effects = effects_on(kinship, halves, values)[np.arange(len(column)), :, column]
-    lengths, counted = (
-        np.array([np.sum(own**2) / len(segments) for own in values]),
-        effects[parts.any(axis=1)],
-    )
-    # The difference between the halves of the samples is noise alone, and so gives the kinship its scale.
-    noise = np.mean(np.diff(counted)[..., 0] ** 2, axis=0)
-    excess = 4 * counted.prod(axis=-1).mean(axis=0) / noise
-    # A sample meets only half of the others, so each counts twice.
-    weights = (parts / parts.sum(axis=0))[:, None, :, None] * (2 * lengths / noise)[:, None, None]
 
-    once = predictions_of(kinship, halves, (effects / np.sqrt(lengths)[:, None])[:, :, None] * weights)
-    estimates = [_as_if_weak(each) for each in once]
-    if found := [index for index, each in enumerate(estimates) if each.value > AGREEMENT_SCORE * each.error]:
-        own = [halves[index] for index in found]
-        swapped = effects_on(kinship, own, [once[index][:, ::-1] for index in found])
-        for index, twice in zip(
-            found, predictions_of(kinship, own, swapped * weights[:, found]), strict=True
-        ):
-            estimates[index] = _of_structure(once[index], twice, excess[index] if segments == [None] else 0)
-    return estimates
+
+@dataclass(frozen=True)
+class _Products:
+    kinship: Kinship
+    segments: list[int | None]
+    #: Each variant's place among ``segments``, and flags of its half of the genome.
+    column: np.ndarray
+    parts: np.ndarray
+
+    def measure(self, phenotypes: Sequence[Residuals], n_strong_axes: int) -> list[_Measures]:
+        halves = [each.halves for each in phenotypes]
+        measures, once, weights = self._first_pass(phenotypes)
+        if not (found := [index for index, each in enumerate(measures) if each.has_structure]):
+            return measures
+        own, rests = [halves[index] for index in found], {}
+        swapped = effects_on(self.kinship, own, [once[index][:, ::-1] for index in found])
+        products = predictions_of(self.kinship, own, swapped * weights[:, found])
+        for index, twice in zip(found, products, strict=True):
+            measures[index] = replace(measures[index], confounding=_of_structure(once[index], twice))
+            if n_strong_axes and np.corrcoef(twice.T)[0, 1] > STRONG_CORRELATION:
+                rests[index] = replace(phenotypes[index], halves=halves[index].without(twice.mean(axis=1)))
+        if rests:
+            for index, rest in zip(rests, self.measure(list(rests.values()), n_strong_axes - 1), strict=True):
+                measures[index] = _with_strong_axis(measures[index], rest)
+        return measures
+
+    def _first_pass(
+        self, phenotypes: Sequence[Residuals]
+    ) -> tuple[list[_Measures], list[np.ndarray], np.ndarray]:
+        """Also each half of the genome's kinship times r, and the variants' weights in such a product."""
+        halves, parts = [each.halves for each in phenotypes], self.parts
+        values = [
+            np.column_stack([each.halves.adjusted(each.scores[segment]) for segment in self.segments])
+            for each in phenotypes
+        ]
+        lengths = np.array([np.sum(own**2) / len(self.segments) for own in values])
+        effects = effects_on(self.kinship, halves, values)[np.arange(len(parts)), :, self.column]
+        effects /= np.sqrt(lengths)[:, None]
+        counted = effects[parts.any(axis=1)]
+        # The halves of the samples differ by noise alone, which gives the kinship its scale.
+        noise = np.mean(np.diff(counted)[..., 0] ** 2, axis=0)
+        excess = 4 * counted.prod(axis=-1).mean(axis=0) / noise
+        # A sample meets only half of the others, so each counts twice.
+        weights = (parts / parts.sum(axis=0))[:, None, :, None] * (2 / noise)[:, None, None]
+        once = predictions_of(self.kinship, halves, effects[:, :, None] * weights)
+        measures = [
+            _Measures(length, own, weak, weak.value > AGREEMENT_SCORE * weak.error)
+            for length, own, weak in zip(lengths, excess, map(_as_if_weak, once), strict=True)
+        ]
+        return measures, once, weights
+
+
+def _with_strong_axis(whole: _Measures, rest: _Measures) -> _Measures:
+    share, (value, error) = rest.length / whole.length, rest.confounding if rest.has_structure else (0, 0)
+    total = whole.excess - share * (rest.excess - value)
+    return replace(
+        whole, confounding=Estimate(total, float(np.hypot(whole.confounding.error, share * error)))
+    )
 
 
 def _moment(first: np.ndarray, second: np.ndarray) -> Estimate:
@@ -99,7 +146,7 @@ def _as_if_weak(once: np.ndarray) -> Estimate:
     return Estimate(second.value / eigenvalue, second.error / eigenvalue)
 
 
-def _of_structure(once: np.ndarray, twice: np.ndarray, excess: float) -> Estimate:
+def _of_structure(once: np.ndarray, twice: np.ndarray) -> Estimate:
     """``twice`` has each half of the genome applied to the other's column of ``once``."""
     second, fourth = _moment(*once.T), _moment(*twice.T)
     third = _moment(np.ones(len(once)), np.mean(once[:, ::-1] * twice, axis=1))
@@ -114,6 +161,4 @@ def _of_structure(once: np.ndarray, twice: np.ndarray, excess: float) -> Estimat
         # The halves of the samples differ along the axis by chance.
         np.sqrt(2 * denominator / second.value) / np.count_nonzero(once[:, 0]),
     ]
-    # The strongest axis rules the higher moments and may hide weaker ones, which still share in the excess.
-    shared = excess * second.value / np.sum(once.mean(axis=1) ** 2)
-    return Estimate(max(value, shared), float(np.linalg.norm(errors)))
+    return Estimate(value, float(np.linalg.norm(errors)))

@@ -27,6 +27,8 @@ def describe_tests(analysis: Analysis, tests: list[TestedPhenotype]) -> Iterator
     for description, names in _by_test(tests).items():
         subject = _joined(names) if len(names) <= MAX_NAMED else counted(len(names), "phenotype")
         yield f"We tested each variant against {subject} by {description}{_adjustment(analysis)}."
+    if n_aside := int(analysis.fit.left_out(keep_related=True).sum()):
+        yield f"We did not test {counted(n_aside, 'sample')} with outlying or no scores, or a low call rate."
     yield from _relatives(analysis, tests)
     if any(tested.scan.has_lambdas for tested in tests):
         yield (
