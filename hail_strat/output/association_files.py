@@ -34,6 +34,12 @@ def jobs(analysis: Analysis) -> Iterator[Callable[[Outputs], None]]:
             yield partial(write, analysis, phenotype, stem)
 
 
+def suffixes(analysis: Analysis, phenotype: int) -> tuple[str, str]:
+    """Of one phenotype's tests, and of its leads."""
+    stem = _stems(analysis.cohort)[phenotype]
+    return stem + _assoc(analysis.settings.output), stem + LEADS
+
+
 def _stems(cohort: Cohort) -> list[str]:
     """For each phenotype, what stands between the prefix and the kind of file."""
     if not cohort.has_several_phenotypes:

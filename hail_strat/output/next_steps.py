@@ -3,9 +3,10 @@
 import contextlib
 import shlex
 from dataclasses import fields, replace
+from typing import Any
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.keywords import values_of
+from hail_strat.data.keywords import OPTIONS, described, settings_of, values_of
 from hail_strat.data.settings import ColumnSettings, FilterSettings, QualitySettings, Settings
 from hail_strat.data.source import Source
 from hail_strat.pipeline.design import check_design
@@ -43,6 +44,19 @@ def next_commands(analysis: Analysis) -> list[str]:
     return [shlex.join(["hail-strat", *command])] if command and not needs_credentials else []
 
 
+def panel_command(analysis: Analysis, size: int) -> str:
+    """This run again, at another ``size``. Words in capitals stand for what was in no file."""
+    given = described(analysis.settings)
+    usual = described(settings_of("aims", {"preset": given["preset"], "size": size}))
+    given |= {"size": size, "out": f"{given['out'] or 'panel'}_{size}", "overwrite": False}
+    usual |= {"size": None, "preset": "default"}
+    command = ["hail-strat", "aims", *(_data_flags(analysis.cohort.source) or ["--bfile", "GENOTYPES"])]
+    for name, value in given.items():
+        if value != usual[name]:
+            command += _flag_words(name, name.upper() if _was_in_memory(name, value) else value)
+    return shlex.join(map(storage.redact, command))
+
+
 def _test_with_axes(analysis: Analysis, prefix: str) -> list[str]:
     """Empty if the test is done, would be refused, or needs data that is in no file."""
     if analysis.associations is not None or not analysis.fit.k:
@@ -73,15 +87,24 @@ def _repeated_flags(settings: Settings) -> list[str] | None:
     for option, value in values_of(settings):
         if option.name not in _REPEATED or value == option.default:
             continue
-        kind = option.metadata["kind"]
-        if isinstance(value, str) and value.startswith("<") and value.endswith(">"):
+        if _was_in_memory(option.name, value):
             return None
-        if kind == "file" and not isinstance(value, str):
-            return None
-        flags.append(flag_of(option.name, option.metadata))
-        if kind is not bool:
-            flags += (words(value) or []) if kind == "words" else [str(value)]
+        flags += _flag_words(option.name, value)
     return flags
+
+
+def _was_in_memory(name: str, value: Any) -> bool:
+    if isinstance(value, str):
+        return value.startswith("<") and value.endswith(">")
+    return bool(OPTIONS[name].metadata["kind"] == "file")
+
+
+def _flag_words(name: str, value: Any) -> list[str]:
+    rules = OPTIONS[name].metadata
+    flag = flag_of(name, rules)
+    if rules["kind"] is bool:
+        return [flag if value else flag.replace("--", "--no-")]
+    return [flag, *((words(value) or []) if rules["kind"] == "words" else [str(value)])]
 
 
 def _can_be_tested(analysis: Analysis) -> bool:

@@ -16,6 +16,7 @@ from hail_strat.output.summary import has_assumed_human
 from hail_strat.output.verdict import Verdict, verdict
 
 MAX_LISTED = 10
+_METHODS = {"in": "informativeness", "pca": "PCA loadings", "random": "random markers"}
 #: A title, which is empty where the last one goes on, and a text.
 Lines = Iterator[tuple[str, str]]
 
@@ -118,7 +119,8 @@ def _panel_lines(panel: MarkerPanel) -> Lines:
     if shares := panel.accuracy_by_method():
         yield (
             "Held out",
-            "right: " + ", ".join(f"{share:.1%} by {method}" for method, share in shares.items()),
+            "right: "
+            + ", ".join(f"{share:.1%} by {_METHODS.get(method, method)}" for method, share in shares.items()),
         )
 
 

@@ -16,7 +16,11 @@ N_TOUR_AXES = 4
 
 def is_judged(fit: Fit) -> np.ndarray:
     """Flags the samples that a reference gave a group, or refused one."""
-    return np.zeros(len(fit.scores), bool) if fit.groups is None else fit.groups["GROUP"].is_not_null().to_numpy()
+    return (
+        np.zeros(len(fit.scores), bool)
+        if fit.groups is None
+        else fit.groups["GROUP"].is_not_null().to_numpy()
+    )
 
 
 class Grouping:
