@@ -15,7 +15,6 @@ from hail_strat.data.associations import Associations, Inflation, TestedPhenotyp
 from hail_strat.data.fit import Roles, Status
 from hail_strat.data.statistics import Statistics
 from hail_strat.methods.association.statistics import Field
-from hail_strat.output.files import association_suffixes
 from hail_strat.output.report.page import render
 from hail_strat.pipeline.findings import summarize_scan
 from plink_adapter.covariates import Covariates
@@ -24,9 +23,9 @@ from variant_tables import table_of
 
 
 def page_of(result):
-    summary = result.summary | {"next": ["plink2 --glm"]}
+    summary = result.summary | {"next": ["hail-strat eigenstrat --pheno PHENOTYPES"]}
     summary["settings"] = summary["settings"] | {"out": "some/folder/study"}
-    return render(result, summary, association_suffixes(result.cohort))
+    return render(result, summary)
 
 
 def text_of(page):

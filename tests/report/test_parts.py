@@ -14,9 +14,10 @@ import hail_strat
 from cohorts import random_dosages, sample_table, write_fileset
 from hail_strat.cli.parser import parse
 from hail_strat.data.keywords import described, settings_of
+from hail_strat.output.next_steps import panel_command
 from hail_strat.output.report.blocks import Table
 from hail_strat.output.report.downloads import on_page
-from hail_strat.output.report.panel_sizes import command_for, size_for
+from hail_strat.output.report.panel_sizes import size_for
 from report.report_helpers import csv_rows, downloads_of, page_of, text_of
 
 
@@ -114,7 +115,7 @@ def test_a_size_that_passes_by_chance_does_not_count(study):
 )
 def test_the_command_for_a_size_repeats_the_run(study, options):
     result = replace(study.aims, settings=settings_of("aims", options | {"size": 20, "out": "a panel"}))
-    command, given = parse(shlex.split(command_for(result, 10))[1:])
+    command, given = parse(shlex.split(panel_command(result, 10))[1:])
     assert (command, given.pop("bfile")) == ("aims", [str(study.prefix)])
     assert described(settings_of("aims", given)) == described(result.settings) | {
         "size": 10,

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.fit import NO_GROUP, Fit, Status
+from hail_strat.data.fit import NO_GROUP, Fit
 from hail_strat.methods.groups import Groups
 from hail_strat.methods.membership import ERROR_RATE
 from hail_strat.output.report import style, tables

@@ -87,7 +87,10 @@ def _correction(tested: TestedPhenotype, analysis: Analysis) -> Answer:
 def _significance(fit: Fit) -> str:
     if fit.pca is None:
         return ""
-    return f"Significant by Tracy-Widom: {fit.pca.n_significant} of {counted(fit.k, 'axis', 'axes')}."
+    computed = counted(fit.k, "axis", "axes")
+    if fit.pca.n_significant == fit.k:
+        return f"Significant by Tracy-Widom: all of the {computed} kept."
+    return f"Significant by Tracy-Widom: {fit.pca.n_significant} of {computed}."
 
 
 def _structure(fit: Fit) -> Answer:

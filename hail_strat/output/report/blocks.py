@@ -32,7 +32,7 @@ class Step(NamedTuple):
     title: str
     text: str
     links: Sequence[Link] = ()
-    command: str = ""
+    commands: Sequence[str] = ()
 
 
 class Head(NamedTuple):

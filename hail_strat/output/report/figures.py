@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hail_strat.data.analysis import Analysis
+from hail_strat.data.fit import Status
 from hail_strat.methods.groups import Groups
 from hail_strat.output.report import axis_figures
-from hail_strat.data.fit import Status
 from hail_strat.output.report.genome_line import GenomeLine, Places
 from hail_strat.output.report.grouping import Grouping, is_judged
 from hail_strat.output.report.sample_figures import SampleCloud

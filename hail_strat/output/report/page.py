@@ -27,10 +27,10 @@ _FOLDER = Path(__file__).parent
 _SCRIPTS = ("data", "theme", "samples", "legend", "keys", "chart", "tables", "main")
 
 
-def render(analysis: Analysis, summary: dict[str, Any], association_suffixes: list[str]) -> str:
+def render(analysis: Analysis, summary: dict[str, Any]) -> str:
     """``summary`` is that of the analysis, with the commands to run under ``next``."""
     contents, names, cohort = Contents(analysis), summary["input"], analysis.cohort
-    sections, prefix = contents.sections(summary["next"]), steps.prefix_of(summary)
+    sections, prefix = contents.sections(), steps.prefix_of(summary)
     blocks = [block for section in sections for block in section.blocks]
     sizes = counted(cohort.n_samples, "sample"), counted(cohort.n_variants, "variant")
 
@@ -44,7 +44,7 @@ def render(analysis: Analysis, summary: dict[str, Any], association_suffixes: li
         css=_read(_FOLDER / "page.css"),
         dark_css=_read(_FOLDER / "dark.css"),
         warnings=_warnings(summary["warnings"]),
-        heads=_heads(contents, prefix, association_suffixes, summary["next"]),
+        heads=_heads(contents, prefix, summary["next"]),
         page_menus=[contents.phenotype_menu()],
         sections=sections,
         anchors={part.anchor for part in sections} | {block.anchor for block in blocks},
@@ -67,15 +67,14 @@ def render(analysis: Analysis, summary: dict[str, Any], association_suffixes: li
     return "".join([body, *data, *scripts])
 
 
-def _heads(contents: Contents, prefix: str, suffixes: list[str], commands: list[str]) -> Iterator[Head]:
+def _heads(contents: Contents, prefix: str, commands: list[str]) -> Iterator[Head]:
     analysis = contents.analysis
     if not contents.scans:
         yield Head(answers(analysis), steps.steps_without_test(analysis, prefix, commands))
     for number, scan in enumerate(contents.scans):
-        file = prefix + suffixes[scan.phenotype]
         yield Head(
             answers_of_test(analysis, scan.phenotype, number),
-            steps.steps_after_test(analysis, scan.tested, number, file, commands),
+            steps.steps_after_test(analysis, prefix, scan.phenotype, number),
             {"phenotype": number},
         )
 

@@ -1,23 +1,19 @@
 """How many markers a panel needs, and the command that makes a panel of that size."""
 
-import shlex
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.keywords import OPTIONS, described, settings_of
+from hail_strat.data.keywords import OPTIONS
 from hail_strat.data.panel import MarkerPanel
+from hail_strat.output.next_steps import panel_command
 from hail_strat.output.report import tables
 from hail_strat.output.report.blocks import Block, Menu, Section, Table
 from hail_strat.output.report.panel_figures import method_name
 from hail_strat.output.report.style import counted
-from hail_strat.support.option_rules import flag_of
 
 TARGETS, USUAL_TARGET = (0.8, 0.9, 0.95, 0.98, 0.99), 0.95
-#: The flag that reads a fileset, by the format of one of its files.
-_DATA_FLAGS = {"bed": "--bfile", "pgen": "--pfile", "geno": "--efile", "bgen": "--bgen"}
 
 
 def size_section(analysis: Analysis, panel: MarkerPanel) -> Section:
@@ -38,7 +34,7 @@ def size_section(analysis: Analysis, panel: MarkerPanel) -> Section:
     blocks = [Block("Accuracy by size", note, table=Table(header, rows, 0), anchor="accuracy")]
     for number, target in enumerate(TARGETS):
         finding, advice, size = size_for(panel, target)
-        commands = [] if size is None else [command_for(analysis, size)]
+        commands = [] if size is None else [panel_command(analysis, size)]
         title, text = f"To get {target:.0%} right", f"{finding} {advice}"
         blocks.append(Block(title, text=text, commands=commands, when={"target": number}))
     choices = [f"{target:.0%} right" for target in TARGETS]
@@ -74,26 +70,3 @@ def size_for(panel: MarkerPanel, target: float) -> SizeAdvice:
     if size == whole:
         return SizeAdvice(f"{finding}.", "That is this panel.")
     return SizeAdvice(f"{finding}.", "For a panel and a model of that size:", size)
-
-
-def command_for(analysis: Analysis, size: int) -> str:
-    """This run again, at another ``size``. Words in capitals stand for what was in no file."""
-    given, source = described(analysis.settings), analysis.cohort.source
-    defaults = described(settings_of("aims", {"preset": given["preset"], "size": size}))
-    given |= {"size": size, "out": f"{given['out'] or 'panel'}_{size}", "overwrite": False}
-    defaults |= {"size": None, "preset": "default"}
-    flags = [flag for kind, flag in _DATA_FLAGS.items() if source.files and kind in source.files[0]]
-    words = ["hail-strat", "aims", *([flags[0], *source.names] if flags else ["--bfile", "GENOTYPES"])]
-    for name, value in given.items():
-        if value != defaults[name]:
-            words += _option_words(name, value)
-    return shlex.join(words)
-
-
-def _option_words(name: str, value: object) -> Iterator[str]:
-    flag = flag_of(name, OPTIONS[name].metadata)
-    yield flag.replace("--", "--no-") if value is False else flag
-    if OPTIONS[name].metadata["kind"] == "file" and (isinstance(value, list) or str(value).startswith("<")):
-        yield name.upper()
-    elif not isinstance(value, bool):
-        yield from map(str, value if isinstance(value, list) else [value])

@@ -36,7 +36,7 @@ class Contents:
     def phenotype_menu(self) -> Menu:
         return Menu("phenotype", "Phenotype", [phenotype.name for phenotype in self.phenotypes])
 
-    def sections(self, commands: list[str]) -> list[Section]:
+    def sections(self) -> list[Section]:
         analysis, figures, (text, references) = self.analysis, self.figures, methods(self.analysis)
         tested = self.phenotypes if self.scans else []
         sections = [
@@ -46,7 +46,6 @@ class Contents:
             axis_section.each_axis(figures, self.phenotypes),
             Section("Left out", list(left_out_blocks(analysis, tested))),
             Section("Methods", [Block("", references, text=text, is_wide=True)]),
-            Section("Commands", [Block("Run next", commands=commands, is_wide=True)] if commands else []),
         ]
         return [section for section in sections if section.blocks]
 

@@ -4,14 +4,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.associations import TestedPhenotype
+from hail_strat.output import association_files
 from hail_strat.output.report import panel_sizes
 from hail_strat.output.report.blocks import Link, Step
-from hail_strat.output.report.style import counted, shortened
+from hail_strat.output.report.style import counted
 from hail_strat.output.verdict import State, verdict
-
-#: A longer command would push the figures off the first screen.
-MAX_COMMAND = 340
 
 
 def prefix_of(summary: dict[str, Any]) -> str:
@@ -19,28 +16,27 @@ def prefix_of(summary: dict[str, Any]) -> str:
     return PurePosixPath((summary["settings"]["out"] or "P").partition("?")[0]).name
 
 
-def steps_after_test(
-    analysis: Analysis, tested: TestedPhenotype, number: int, file: str, commands: list[str]
-) -> list[Step]:
-    """``number`` is the phenotype's place in the menu, and ``file`` holds its results."""
+def steps_after_test(analysis: Analysis, prefix: str, phenotype: int, number: int) -> list[Step]:
+    """``number`` is the phenotype's place in the page's menu."""
+    assert analysis.associations is not None
+    tested = analysis.associations.phenotypes[phenotype]
     leads, judged, mixed = tested.leads, verdict(tested, analysis), tested.mixed_model
-    text = (
-        f"{file} has the {tested.test} test of {shortened(tested.name)}; its column P is the corrected one. "
-        f"{counted(len(leads), 'lead variant') if len(leads) else 'No variant'} at P ≤ {leads.max_p:.2g}."
-    )
+    tests_file, leads_file = (prefix + suffix for suffix in association_files.suffixes(analysis, phenotype))
+    text = f"{tests_file} has the {tested.test} test; its column P is the corrected one."
     if mixed is not None and not mixed.has_chosen_families:
         scale = ", on the observed scale" if tested.n_cases is not None else ""
         text += f" Heritability {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f}){scale}."
-    results = Step("Results", text, [Link(f"leads-{number}", "Leads and their loci")])
+    if len(leads):
+        text += f" {leads_file} has {counted(len(leads), 'lead variant')} at P ≤ {leads.max_p:.2g}."
+        advice = "Look at the locus of each lead, then replicate it in another cohort."
+    else:
+        text += f" No variant reaches P = {leads.max_p:.2g}."
+        advice = "For more power, add samples, or join a meta-analysis: --ssf writes the file for one."
     if judged.state is State.CONFOUNDED:
-        return [results, Step("Next", f"Do not rely on these P-values yet. {judged.advice}")]
-    advice = (
-        "Look at the locus of each lead, then replicate it in another cohort."
-        if len(leads)
-        else "Nothing is significant. Keep the whole file for a meta-analysis, or add samples."
-    )
-    links = [Link("commands", "Commands for other tools")] if commands else []
-    return [results, Step("Next", " ".join(filter(None, [judged.advice, advice])), links)]
+        advice = f"Do not rely on these P-values yet. {judged.advice}"
+    elif judged.advice:
+        advice = f"{judged.advice} {advice}"
+    return [Step("Results", text, [Link(f"leads-{number}", "Leads and their loci")]), Step("Next", advice)]
 
 
 def steps_without_test(analysis: Analysis, prefix: str, commands: list[str]) -> list[Step]:
@@ -50,20 +46,16 @@ def steps_without_test(analysis: Analysis, prefix: str, commands: list[str]) -> 
         if panel.accuracy is not None:
             results += " " + panel_sizes.size_for(panel, panel_sizes.USUAL_TARGET).finding
             links = [Link("size", "Sizes and their commands")]
-        advice = "Type new samples at these markers, and place them:"
+        advice = f"Type new samples at these markers, and project them on {prefix}.model."
     elif fit.placement is not None and fit.groups is not None:
         results = (
             f"{prefix}.groups has each sample's group, {prefix}.ancestry its proportions, and "
             f"{prefix}.eigenvec its scores."
         )
         advice = f"To analyse one group, give --labels {prefix}.groups --keep-label GROUP."
-        return [
-            Step("Results", results),
-            Step("Next", advice, [Link("commands", "Commands for other tools")]),
-        ]
+        if commands:
+            advice += " To test them all on these axes:"
     else:
         results = f"{prefix}.eigenvec has the scores, and {prefix}.covar has them as covariates."
-        advice = "Test a phenotype with hail-strat eigenstrat --pheno, or with another tool:"
-    if len(commands) == 1 and len(commands[0]) <= MAX_COMMAND:
-        return [Step("Results", results, links), Step("Next", advice, command=commands[0])]
-    return [Step("Results", results, links), Step("Next", f"{advice[:-1]}.", [Link("commands", "Commands")])]
+        advice = f"Test a phenotype on these axes with eigenstrat, or give {prefix}.covar to another tool."
+    return [Step("Results", results, links), Step("Next", advice, commands=commands)]
