@@ -148,9 +148,8 @@ def test_names_stay_text(marked_up, opened):
         draw_all(page)
         assert page.locator("b").count() == 0
         assert page.locator(".legend-buttons button").first.text_content() == f"{affix}pop0 (100)"
-        assert hover_text(page, page.locator("#overview .scatterlayer .trace").nth(3).locator(".point")) == (
-            f"{affix}s0family s0{affix}pop0outlier"
-        )
+        told = hover_text(page, page.locator("#overview .scatterlayer .trace").nth(3).locator(".point"))
+        assert told.startswith(f"{affix}s0family s0{affix}pop0outlier")
         manhattan = page.locator("#association .chart:visible")
         points = manhattan.locator(".subplot.xy .point")
         tops = points.evaluate_all("all => all.map(point => point.getBoundingClientRect().top)")

@@ -14,7 +14,7 @@ from hail_strat.output.report import style, tables
 from hail_strat.output.report.blocks import Block, Table
 from hail_strat.output.report.downloads import MAX_SAVED
 from hail_strat.output.report.grouping import Grouping, is_judged
-from hail_strat.output.report.style import COLOURS, Figure, figure, literals, titled
+from hail_strat.output.report.style import COLOURS, Figure, literals, titled
 
 #: About two pixels each. Up to ``MAX_NAMED`` bars have their sample's ID below them.
 MAX_BARS, MAX_NAMED = 500, 30
@@ -127,10 +127,9 @@ def proportions(analysis: Analysis, grouping: Grouping) -> Figure:
         along |= titled("Samples, by assigned group")
     # A few samples should not fill the width of the page.
     spare = max(0, 8 - len(samples)) / 2
-    return figure(
+    return style.with_legend(
         traces,
         300,
-        showlegend=True,
         barmode="stack",
         bargap=0.15 if len(samples) <= MAX_NAMED else 0,
         xaxis=along | {"range": [-0.5 - spare, len(samples) - 0.5 + spare]},

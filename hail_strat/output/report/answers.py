@@ -113,7 +113,7 @@ def _placement(fit: Fit) -> Answer:
         return Answer(question, f"{n_placed:,} placed", detail, evidence=[Link("overview", "Plot")])
     n_far = groups.pop(NO_GROUP, 0)
     by_size = sorted(groups.items(), key=lambda item: -item[1])
-    largest = _first([f"{count:,} {shortened(name)}" for name, count in by_size], 3)
+    largest = _first([f"{count:,} {shortened(name)}" for name, count in by_size], 5)
     detail = "; ".join(filter(None, [largest, f"{n_far:,} far from every group" if n_far else ""])) + "."
     headline = f"In {counted(len(groups), 'group')}" if groups else "In no group"
     if len(groups) == 1 and not n_far:
@@ -127,7 +127,7 @@ def _placement(fit: Fit) -> Answer:
 
 
 def _first(items: list[str], count: int) -> str:
-    return ", ".join(items if len(items) <= count else [*items[:count], "…"])
+    return ", ".join(items if len(items) <= count else [*items[:count], f"and {len(items) - count} more"])
 
 
 def _matching(counts: dict[str, int]) -> Answer:
@@ -144,7 +144,7 @@ def _panel_fidelity(panel: MarkerPanel) -> Answer:
     mantel, *by_axis = ("NA" if math.isnan(r) else f"{r:.2f}" for r in (panel.mantel_r, *panel.correlations))
     detail = (
         f"Distances between samples, from {len(panel.variants):,} of {panel.n_candidates:,} variants. "
-        f"By axis, r = {_first(by_axis, 4)}"
+        f"By axis, r = {_first(by_axis, 4)}."
     )
     return Answer(
         "Does the panel keep the structure?",
@@ -164,7 +164,7 @@ def _panel_accuracy(panel: MarkerPanel) -> Answer:
     return Answer(
         question,
         f"{own:.1%} right",
-        f"On held-out samples. As many markers get {others}.",
+        f"On held-out samples. Other panels of this size get {others}.",
         evidence=evidence,
     )
 

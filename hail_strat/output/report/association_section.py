@@ -15,7 +15,7 @@ from hail_strat.output.report.style import counted
 from hail_strat.output.text import describe_mixed_model
 from hail_strat.output.verdict import State, verdict
 
-#: These keep the page under 10 MB; ``result.plot`` draws any other phenotype.
+#: These keep the page to about 10 MB; ``result.plot`` draws any other phenotype.
 MAX_PHENOTYPES, MAX_LOCI_IN_ALL = 8, 30
 
 

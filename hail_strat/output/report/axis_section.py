@@ -10,7 +10,7 @@ from hail_strat.output.report.figures import Figures
 from hail_strat.output.report.style import counted
 from plink_adapter.phenotypes import Phenotype
 
-#: This keeps the page under 10 MB; ``result.plot`` draws any other axis.
+#: This keeps the page to about 10 MB; ``result.plot`` draws any other axis.
 MAX_DETAILED_AXES = 10
 
 

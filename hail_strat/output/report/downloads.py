@@ -3,7 +3,7 @@
 import base64
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from hail_strat.output.report.style import shortened
 
 #: Enough for a sentence that holds a name.
 MAX_CELL = 60
-MAX_SHOWN, MAX_SAVED, MAX_SAVED_BYTES = 200, 5000, 150_000
+MAX_SHOWN, MAX_SAVED = 200, 5000
+#: For the files of all the long tables together.
+MAX_SAVED_BYTES = 600_000
 #: A spreadsheet runs a cell that starts so, in quotes too. Some take the full-width signs as well.
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
@@ -26,9 +28,13 @@ class PageTable(NamedTuple):
     extent: str
 
 
-def on_page(table: Table) -> PageTable:
+def bytes_for_each(tables: Iterable[Table]) -> int:
+    return MAX_SAVED_BYTES // max(1, sum(len(table.rows) > MAX_SHOWN for table in tables))
+
+
+def on_page(table: Table, max_bytes: int = MAX_SAVED_BYTES) -> PageTable:
     lines = [_line(table.header, len(table.header)), *(_line(row, table.n_text) for row in table.rows)]
-    lines = lines[: max(2, bisect_right(list(accumulate(map(len, lines))), MAX_SAVED_BYTES))]
+    lines = lines[: max(2, bisect_right(list(accumulate(map(len, lines))), max_bytes))]
     # Without the byte-order mark, Excel does not read UTF-8.
     link = "data:text/csv;base64," + base64.b64encode(b"".join([b"\xef\xbb\xbf", *lines])).decode()
     shown = [[shortened(cell, MAX_CELL) for cell in row] for row in table.rows[:MAX_SHOWN]]

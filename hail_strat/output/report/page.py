@@ -22,6 +22,8 @@ from hail_strat.output.report.style import DARK_PALETTE, MAX_NAME, TEMPLATE, cou
 #: More would push the answers off the first screen.
 MAX_WARNINGS = 6
 MAX_TITLE = 90
+#: Samples that can only be searched for may fill the page up to this.
+FULL_SIZE = 9_500_000
 _FOLDER = Path(__file__).parent
 #: They share one scope, in this order.
 _SCRIPTS = ("data", "theme", "samples", "legend", "keys", "chart", "tables", "main")
@@ -49,22 +51,27 @@ def render(analysis: Analysis, summary: dict[str, Any]) -> str:
         sections=sections,
         anchors={part.anchor for part in sections} | {block.anchor for block in blocks},
         shown_when=partial(_shown_when, {menu.name: menu.chosen for each in sections for menu in each.menus}),
-        on_page=downloads.on_page,
+        on_page=partial(
+            downloads.on_page, max_bytes=downloads.bytes_for_each(b.table for b in blocks if b.table)
+        ),
         file_name=file_name,
         settings=_settings(summary),
     )
-    shared = {"template": TEMPLATE, "darkPalette": DARK_PALETTE, "maxName": MAX_NAME}
-    samples = {"cloud": contents.figures.cloud.for_page() if analysis.fit.k else {}}
     figures = [
-        block.figure | {"title": escaped(shortened(block.full_title, MAX_TITLE)), "file": file_name(block)}
+        _data_script(
+            block.figure
+            | {"title": escaped(shortened(block.full_title, MAX_TITLE)), "file": file_name(block)}
+        )
         for block in blocks
         if block.figure
     ]
-    data = map(_data_script, [shared | samples, *figures])
     ours = [_read(_FOLDER / "scripts" / f"{name}.js") for name in _SCRIPTS]
     # The scripts come last, so that the answers show before they are parsed.
     scripts = ("<script>", _plotly_js(), '</script>\n<script type="module">', *ours, "</script>\n")
-    return "".join([body, *data, *scripts])
+    room = FULL_SIZE - sum(map(len, [body, *figures, *scripts]))
+    cloud = contents.figures.cloud.for_page(room) if analysis.fit.k else {}
+    shared = {"template": TEMPLATE, "darkPalette": DARK_PALETTE, "maxName": MAX_NAME, "cloud": cloud}
+    return "".join([body, _data_script(shared), *figures, *scripts])
 
 
 def _heads(contents: Contents, prefix: str, commands: list[str]) -> Iterator[Head]:

@@ -55,7 +55,6 @@ def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Fig
         "xaxis2": titled(across, domain=[0.54, 1], matches="x", anchor="y2"),
         "yaxis": titled(up),
         "yaxis2": titled(up, matches="y", anchor="x2"),
-        "legend": full["layout"].get("legend", {}) | {"tracegroupgap": 0},
         "annotations": [
             {**heading, "xref": f"x{side} domain", "yref": f"y{side} domain", "text": f"<b>{text}</b>"}
             for side, text in (("", "All variants"), ("2", f"The panel of {len(panel.variants):,}"))
@@ -200,4 +199,5 @@ def genotypes(analysis: Analysis, panel: MarkerPanel, grouping: Grouping | None)
         xaxis=along | {"showgrid": False},
         yaxis=down | {"autorange": "reversed"},
         shapes=lines,
+        meta={"narrow": {"yaxis": {"showticklabels": False}}},
     )

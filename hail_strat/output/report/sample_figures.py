@@ -11,13 +11,11 @@ from hail_strat.output.report import style, thinning
 from hail_strat.output.report.grouping import MAX_GROUPS, Grouping, is_judged
 from hail_strat.output.report.reference import Reference
 from hail_strat.output.report.sample_text import descriptions, status_name
-from hail_strat.output.report.style import Figure, figure, literal, titled
+from hail_strat.output.report.style import Figure, literal, titled
 from plink_adapter.phenotypes import Phenotype
 
 #: A browser draws this many SVG markers without a pause. Outliers may take half of them.
 MAX_POINTS = 6000
-#: Samples that are not drawn can be searched for, if their scores and names take no more than this.
-MAX_SEARCH_BYTES = 2_200_000
 _STATUS_MARKERS: dict[Status, dict[str, Any]] = {
     Status.FITTED: {"color": style.SKY},
     Status.PROJECTED: {"color": style.BLUE, "symbol": "square"},
@@ -55,8 +53,8 @@ class SampleCloud:
     def hover(self) -> list[str]:
         return descriptions(self.analysis, self.shown)
 
-    def for_page(self) -> dict[str, Any]:
-        """The samples that are drawn, then those that can only be searched for."""
+    def for_page(self, room: int) -> dict[str, Any]:
+        """The samples that are drawn, then the others, for the search, if all fit in ``room`` bytes."""
         scores, others = (
             self.analysis.fit.scores,
             np.delete(np.arange(self.analysis.cohort.n_samples), self.shown),
@@ -66,7 +64,7 @@ class SampleCloud:
         not_found = (
             "No sample matches. Those that a filter such as --remove or --mind took are not on this page."
         )
-        if len(others) * each > MAX_SEARCH_BYTES:
+        if len(others) and len(scores) * each > room:
             others, not_found = others[:0], "No match among the samples drawn. The .eigenvec file has all."
         return {
             "coordinates": _coordinates(scores, np.append(self.shown, others), self.n_axes),
@@ -169,23 +167,10 @@ class SampleCloud:
             is_outlier = self.analysis.fit.roles.status == Status.OUTLIER
             traces = [*traces, self._trace(is_outlier, "outliers", ring) | {"legendrank": 1002}]
         traces = [trace for trace in traces if len(trace["rows"])]
-        layout = {"showlegend": True, "meta": {"plot_height": style.FIRST_HEIGHT}}
-        height = 440
-        # Plotly would scroll a longer column, and print only its head.
-        if len(traces) > 19:
-            n_columns = max(1, 90 // (7 + max(len(trace["name"]) for trace in traces)))
-            height = 400 + 19 * min(20, -(-len(traces) // n_columns))
-            layout["legend"] = {
-                "orientation": "h",
-                "x": 0,
-                "y": -0.16,
-                "yanchor": "top",
-                "font": {"size": 11},
-            }
         if self.reference is not None:
             *outlines, names = self.reference.traces(reference_colours or {})
             traces = [*outlines, *traces, names]
-        return figure(traces, height, **layout)
+        return style.with_legend(traces, style.FIRST_HEIGHT)
 
 
 def _coordinates(scores: np.ndarray, samples: np.ndarray, n_axes: int) -> list[np.ndarray]:

@@ -20,7 +20,7 @@ from hail_strat.output.report.reference import RADIUS
 from hail_strat.output.report.scans import Scan
 from hail_strat.output.report.style import counted
 
-#: This keeps the page under 10 MB; ``result.plot`` draws any other axis.
+#: This keeps the page to about 10 MB; ``result.plot`` draws any other axis.
 MAX_AXES = 20
 
 

@@ -35,7 +35,7 @@ TEMPLATE = {
         "margin": {"l": 56, "r": 12, "t": 24, "b": 44},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "font": {"color": INK}, "align": "left"},
-        "legend": {"itemsizing": "constant", "bgcolor": "rgba(0,0,0,0)"},
+        "legend": {"itemsizing": "constant", "tracegroupgap": 0, "bgcolor": "rgba(0,0,0,0)"},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }
@@ -58,6 +58,7 @@ LEGEND_ON_TOP = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 #: Of the plots on the first screen.
 FIRST_HEIGHT = 390
+LEGEND_ROW = 19
 
 #: Longer names are cut, which bounds both a label's width and the page's size.
 MAX_NAME = 40
@@ -65,6 +66,22 @@ MAX_NAME = 40
 
 def figure(traces: Sequence[dict[str, Any]], height: int, **layout: Any) -> Figure:
     return {"data": list(traces), "layout": {"height": height, "showlegend": False, **layout}}
+
+
+def with_legend(traces: Sequence[dict[str, Any]], plot_height: int, **layout: Any) -> Figure:
+    """A legend too long to stand beside the plot goes below it: Plotly would scroll it, and save its head."""
+    names, height = [trace["name"] for trace in traces if trace.get("showlegend", True)], plot_height
+    if LEGEND_ROW * len(names) > plot_height - 80:
+        n_columns = max(1, 90 // (7 + max(map(len, names))))
+        height += LEGEND_ROW * (2 + min(20, -(-len(names) // n_columns)))
+        layout["legend"] = {
+            "orientation": "h",
+            "x": 0,
+            "y": -70 / plot_height,
+            "yanchor": "top",
+            "font": {"size": 11},
+        }
+    return figure(traces, height, showlegend=True, meta={"plot_height": plot_height}, **layout)
 
 
 def points(x: Any, y: Any, marker: dict[str, Any], **more: Any) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Chart {
     figure.layout.template = parse(JSON.stringify(shared.template), palette);
     if (this.isCloud) placeSamples(figure);
     figure.data.forEach((trace, index) => (trace.visible = !this.legend.hidden.has(legendKey(trace, index))));
-    if (this.isCloud && found.length) markFound(figure, figure.layout.template.layout.font.color);
+    if (this.isCloud && found.length) markFound(figure);
     return figure;
   }
 
@@ -47,7 +47,8 @@ class Chart {
     if (!width || plot.dataset.drawn === state) return;
     const { data, layout } = this.figure(isDark ? shared.darkPalette : {});
     if (layout.showlegend) legend.show(data);
-    if (width < NARROW) for (const [axis, changes] of Object.entries(layout.meta?.narrow ?? {})) Object.assign(layout[axis], changes);
+    const narrow = (width < NARROW && layout.meta?.narrow) || {};
+    for (const [axis, changes] of Object.entries(narrow)) Object.assign(layout[axis], changes);
     dropCrowdedTicks(layout.xaxis, width - 70);
     // The reader's zoom lasts as long as `uirevision` does.
     const onPage = { width, height: plot.clientHeight, showlegend: false, uirevision: `axes ${axes}` };
@@ -60,12 +61,13 @@ class Chart {
     this.draw();
     const { data, layout, title, file } = this.figure({});
     for (const [name, axis] of Object.entries(this.plot.layout)) {
-      if (/^[xy]axis/.test(name) && axis.autorange === false) Object.assign(layout[name], { range: axis.range, autorange: false });
+      if (axis?.autorange === false) Object.assign(layout[name], { range: axis.range, autorange: false });
     }
     layout.title = { text: title, font: { size: 14 }, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 } };
     layout.margin = { ...layout.margin, t: 24 + TITLE_HEIGHT };
     const filename = [file, ...this.axes.map((axis) => cloud.names[axis].replace(" ", "_"))].join("_");
-    const size = { width: this.block.matches(".wide") ? SAVED_WIDE_WIDTH : SAVED_WIDTH, height: layout.height + TITLE_HEIGHT };
-    Plotly.downloadImage({ data, layout }, { format, filename, ...size, scale: format === "png" ? 3 : 1 });
+    const width = this.block.matches(".wide") ? SAVED_WIDE_WIDTH : SAVED_WIDTH;
+    const height = layout.height + TITLE_HEIGHT, scale = format === "png" ? 3 : 1;
+    Plotly.downloadImage({ data, layout }, { format, filename, width, height, scale });
   }
 }

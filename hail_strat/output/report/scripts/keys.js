@@ -8,7 +8,9 @@ function describedPoints(plot) {
   return plot.data.flatMap((trace, curveNumber) => {
     if (trace.visible === false || !trace.hovertemplate || !trace.y) return [];
     const subplot = (trace.xaxis ?? "x") + (trace.yaxis ?? "y");
-    return Array.from(trace.y, (y, pointNumber) => ({ curveNumber, pointNumber, subplot, y, x: trace.x?.[pointNumber] ?? pointNumber }));
+    // Bars without an x stand at 0, 1, 2...
+    const xs = trace.x ?? [...trace.y.keys()];
+    return Array.from(trace.y, (y, pointNumber) => ({ curveNumber, pointNumber, subplot, y, x: xs[pointNumber] }));
   });
 }
 

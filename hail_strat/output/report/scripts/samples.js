@@ -3,7 +3,7 @@
 const { cloud } = shared;
 const MAX_FOUND = 100, MAX_LISTED = 5;
 /** As shares of the plot. */
-const LETTER_WIDTH = 0.018, LETTER_HEIGHT = 0.05;
+const LETTER_WIDTH = 0.02, LETTER_HEIGHT = 0.06;
 /** Rows of the cloud. */
 let found = [];
 
@@ -14,15 +14,14 @@ function placeSamples({ data, layout }) {
     if (trace.rows) {
       const pick = (values) => Array.from(trace.rows, (row) => values[row]);
       Object.assign(trace, { x: pick(cloud.coordinates[x]), y: pick(cloud.coordinates[y]), text: pick(cloud.hover) });
+    } else if (trace.fill) {
+      [trace.x, trace.y] = outline(trace.groups[0], x, y);
     } else {
-      const outlines = trace.groups.map((group) => outline(group, x, y));
-      const tops = (side) => outlines.map((each) => each[side][each[1].indexOf(Math.max(...each[1]))]);
-      [trace.x, trace.y] = trace.fill ? outlines[0] : [tops(0), tops(1)];
+      placeNames(trace, trace.groups.map((group) => outline(group, x, y)));
     }
   }
   layout.xaxis = { title: { text: cloud.titles[x] } };
   layout.yaxis = { title: { text: cloud.titles[y] } };
-  for (const trace of data) if (trace.mode === "text") mergeCrowdedNames(trace, data);
 }
 
 /** As `Reference.outline` does in Python. */
@@ -39,30 +38,42 @@ function outline(group, x, y) {
   );
 }
 
-/** Of names that would lie on each other, the first stays and counts the others. Hovering gives each. */
-function mergeCrowdedNames(names, traces) {
-  const [width, height] = ["x", "y"].map((side) => {
-    const values = traces.flatMap((trace) => trace[side]);
+/** Each goes above its outline, or else below. If both are taken, the name that is there counts it. */
+function placeNames(trace, outlines) {
+  const [width, height] = [0, 1].map((side) => {
+    const values = outlines.flatMap((each) => each[side]);
     return Math.max(...values) - Math.min(...values);
   });
-  const { x, y, text } = names, nMerged = new Map();
-  for (const i of text.keys()) {
-    const isCrowded = (j) =>
-      Math.abs(x[i] - x[j]) < LETTER_WIDTH * width * ((text[i].length + text[j].length) / 2 + 1) &&
-      Math.abs(y[i] - y[j]) < LETTER_HEIGHT * height;
-    const first = [...nMerged.keys()].find(isCrowded) ?? i;
-    nMerged.set(first, (nMerged.get(first) ?? -1) + 1);
-  }
-  names.text = text.map((name, i) => (nMerged.get(i) ? `${name} +${nMerged.get(i)}` : nMerged.has(i) ? name : ""));
+  const isInTheWay = (a) => (b) =>
+    a.position === b.position &&
+    Math.abs(a.x - b.x) < LETTER_WIDTH * width * ((a.name.length + b.name.length) / 2 + 1) &&
+    Math.abs(a.y - b.y) < LETTER_HEIGHT * height;
+  const labels = [];
+  outlines.forEach(([xs, ys], group) => {
+    const spots = [["top center", Math.max(...ys)], ["bottom center", Math.min(...ys)]].map(([position, y]) => ({
+      position, y, x: xs[ys.indexOf(y)], name: trace.text[group], hover: [trace.hovertext[group]],
+    }));
+    const free = spots.find((spot) => !labels.some(isInTheWay(spot)));
+    if (free) labels.push(free);
+    else labels.find(isInTheWay(spots[0])).hover.push(trace.hovertext[group]);
+  });
+  Object.assign(trace, {
+    x: labels.map(({ x }) => x),
+    y: labels.map(({ y }) => y),
+    textposition: labels.map(({ position }) => position),
+    text: labels.map(({ name, hover }) => (hover.length > 1 ? `${name} +${hover.length - 1}` : name)),
+    hovertext: labels.map(({ hover }) => hover.join("<br>")),
+  });
 }
 
-function markFound({ data, layout }, colour) {
+function markFound({ data, layout }) {
+  const { font: { color: colour }, paper_bgcolor: bgcolor } = layout.template.layout;
   const [x, y] = ["x", "y"].map((side) => found.map((row) => cloud.coordinates[choice(side)][row]));
   const text = found.map((row) => cloud.hover[row]);
   const marker = { symbol: "circle-open", size: 18, color: colour, line: { width: 2.5 } };
   data.push({ x, y, text, marker, mode: "markers", showlegend: false, hovertemplate: "%{text}<extra></extra>" });
   if (found.length > MAX_LISTED) return;
-  const look = { standoff: 10, ax: 30, ay: -34, arrowwidth: 1, arrowcolor: colour };
+  const look = { standoff: 10, ax: 30, ay: -34, arrowwidth: 1, arrowcolor: colour, bgcolor };
   layout.annotations = text
     .map((hover, i) => ({ ...look, x: x[i], y: y[i], text: hover.split("<br>")[0] }))
     .filter((label) => Number.isFinite(label.x + label.y));
