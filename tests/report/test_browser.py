@@ -168,6 +168,17 @@ def test_names_stay_text(marked_up, opened):
         expect(page.locator(".cbtitle text")).to_have_text(f"{affix}height")
 
 
+def test_a_references_names_stay_text(marked_up, opened):
+    result = hail_strat.project(marked_up.prefix, model=marked_up.result, keep=[f"{marked_up.affix}s200"])
+    with opened(page_of(result)) as page:
+        draw_all(page)
+        name = f"{marked_up.affix}pop2"
+        assert page.locator("b").count() == 0
+        assert name in page.locator(f"{CLOUD} .textpoint").all_text_contents()
+        page.locator("#proportions .chart").press("ArrowDown")
+        expect(page.locator("#proportions output")).to_contain_text(f"% {name}")
+
+
 def test_panel_page(marked_up, opened):
     with opened(page_of(marked_up.aims)) as page:
         draw_all(page)

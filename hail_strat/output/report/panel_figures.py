@@ -65,7 +65,7 @@ def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Fig
 
 
 def accuracy(table: pl.DataFrame) -> Figure:
-    traces = []
+    traces: list[dict[str, Any]] = []
     for ((method,), rows), colour, symbol in zip(
         table.group_by("METHOD", maintain_order=True), _METHOD_COLOURS, style.SYMBOLS, strict=False
     ):
