@@ -1,5 +1,6 @@
 """Whether confounding is gone from a test: the one verdict of the summary, P.summary.json and the page."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
@@ -37,42 +38,44 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
         return Verdict(State.UNKNOWN, "Cannot tell", "No autosomal variant could be tested.")
     after, intercept = tested.scan.adjusted, tested.intercept
     measured = f"Lambda is {_with_error(after.factor, after.error)}"
-    if intercept is not None:
-        alone = _with_error(intercept.value, intercept.error)
-        both = f"{measured}; ancestry and relatedness alone would give {alone}."
-        if _is_confounded(after, intercept, n_errors=3):
-            return Verdict(State.CONFOUNDED, "No: confounding remains", both, _remedy(tested, analysis))
-        if _is_confounded(after, intercept, n_errors=2):
-            evidence = f"{both} That hints at confounding, but may be chance."
-            return Verdict(State.UNKNOWN, "Cannot tell", evidence, _remedy(tested, analysis))
-        if after.exceeds_one() and intercept.value + 2 * intercept.error < after.factor:
-            return Verdict(
-                State.POLYGENIC,
-                "Yes: what is left looks polygenic",
-                f"{both} The rest is local to each chromosome, as true effects are.",
-                "Use P, not P_GC: genomic control over-corrects a polygenic phenotype.",
-            )
-        if after.exceeds_one():
-            evidence = f"{both} That fits both confounding and true effects."
-            return Verdict(State.UNKNOWN, "Cannot tell", evidence)
+    if intercept is not None and (after.exceeds_one() or _is_confounded(after, intercept)):
+        alone = f"ancestry and relatedness alone would give {_with_error(intercept.value, intercept.error)}"
+        return _by_intercept(tested, intercept, analysis, f"{measured}; {alone}.")
     if after.n_variants < MIN_TESTS:
-        return Verdict(State.UNKNOWN, "Too few variants to tell", f"{measured}, of {after.n_variants:,}.")
+        evidence = f"{measured}, but the variants behind it number only {after.n_variants:,}."
+        return Verdict(State.UNKNOWN, "Too few variants to tell", evidence)
     if after.exceeds_one():
         why = f"Confounding cannot be told from true effects, since {tested.why_no_intercept}."
-        is_suspect = not analysis.fit.k or _ignores_relatives(tested, analysis)
-        advice = _remedy(tested, analysis) if is_suspect else None
-        return Verdict(State.UNKNOWN, "Cannot tell", f"{measured}. {why}", advice)
+        return Verdict(State.UNKNOWN, "Cannot tell", f"{measured}. {why}", _precaution(tested, analysis))
     headline = "Yes" if tested.scan.raw.exceeds_one() else "No inflation"
     return Verdict(State.CLEAN, headline, f"{measured}{_near_one(after)}.")
 
 
+def _by_intercept(tested: TestedPhenotype, intercept: Intercept, analysis: Analysis, both: str) -> Verdict:
+    after, excess = tested.scan.adjusted, intercept.value - 1
+    if _is_confounded(after, intercept):
+        return Verdict(State.CONFOUNDED, "No: confounding remains", both, _remedy(tested, analysis))
+    if excess > max(MATERIAL_SHARE * (after.factor - 1), 2 * intercept.error):
+        evidence = f"{both} That hints at confounding, but may be chance."
+        return Verdict(State.UNKNOWN, "Cannot tell", evidence, _remedy(tested, analysis))
+    if intercept.value + 2 * intercept.error >= after.factor:
+        evidence = f"{both} That fits both confounding and true effects."
+        return Verdict(State.UNKNOWN, "Cannot tell", evidence, _precaution(tested, analysis))
+    return Verdict(
+        State.POLYGENIC,
+        "Yes: what is left looks polygenic",
+        f"{both} The rest is local to each chromosome, as true effects are.",
+        "Use P, not P_GC: genomic control over-corrects a polygenic phenotype.",
+    )
+
+
 def _with_error(value: float, error: float) -> str:
-    return f"{value:.3f} (SE {error:.3f})"
+    return f"{value:.3f} (SE {error:.3f})" if math.isfinite(error) else f"{value:.3f}"
 
 
-def _is_confounded(after: Inflation, intercept: Intercept, n_errors: int) -> bool:
+def _is_confounded(after: Inflation, intercept: Intercept) -> bool:
     material = min(TOLERANCE, MATERIAL_SHARE * (after.factor - 1))
-    return intercept.value - 1 > max(material, n_errors * intercept.error)
+    return intercept.value - 1 > max(material, 3 * intercept.error)
 
 
 def _near_one(after: Inflation) -> str:
@@ -85,6 +88,11 @@ def _ignores_relatives(tested: TestedPhenotype, analysis: Analysis) -> bool:
     fit = analysis.fit
     are_kept = analysis.settings.association.keep_related and bool(fit.roles.having(Status.RELATED).any())
     return tested.mixed_model is None and (fit.is_family_cohort or are_kept)
+
+
+def _precaution(tested: TestedPhenotype, analysis: Analysis) -> str | None:
+    """Without a sign of confounding there is advice only for a test that left an obvious cause in."""
+    return _remedy(tested, analysis) if not analysis.fit.k or _ignores_relatives(tested, analysis) else None
 
 
 def _remedy(tested: TestedPhenotype, analysis: Analysis) -> str:
