@@ -87,7 +87,8 @@ class _Products:
         swapped = effects_on(self.kinship, own, [once[index][:, ::-1] for index in found])
         products = predictions_of(self.kinship, own, swapped * weights[:, found])
         for index, twice in zip(found, products, strict=True):
-            measures[index] = replace(measures[index], confounding=_of_structure(once[index], twice))
+            estimate = _of_structure(once[index], twice, measures[index].excess)
+            measures[index] = replace(measures[index], confounding=estimate)
             if n_strong_axes and np.corrcoef(twice.T)[0, 1] > STRONG_CORRELATION:
                 rests[index] = replace(phenotypes[index], halves=halves[index].without(twice.mean(axis=1)))
         if rests:
@@ -146,7 +147,7 @@ def _as_if_weak(once: np.ndarray) -> Estimate:
     return Estimate(second.value / eigenvalue, second.error / eigenvalue)
 
 
-def _of_structure(once: np.ndarray, twice: np.ndarray) -> Estimate:
+def _of_structure(once: np.ndarray, twice: np.ndarray, excess: float) -> Estimate:
     """``twice`` has each half of the genome applied to the other's column of ``once``."""
     second, fourth = _moment(*once.T), _moment(*twice.T)
     third = _moment(np.ones(len(once)), np.mean(once[:, ::-1] * twice, axis=1))
@@ -158,6 +159,8 @@ def _of_structure(once: np.ndarray, twice: np.ndarray) -> Estimate:
         second.error * slope,
         second.value * third.error / denominator,
         value * fourth.error / denominator,
+        # True effects follow the structure by chance, the more so the fewer the independent variants.
+        max(excess - value, 0) * _as_if_weak(once).error,
         # The halves of the samples differ along the axis by chance.
         np.sqrt(2 * denominator / second.value) / np.count_nonzero(once[:, 0]),
     ]
