@@ -50,7 +50,7 @@ def with_intercepts(
     """``tests`` were all scanned in the same segments, and ``scores`` has them under the same numbers."""
     progress.say("Telling confounding from true effects.")
     segments = list(scores[next(iter(tests))].by_segment)
-    used = kinship.matrix.used & (segments == [None] or np.isin(kinship.segment, segments))
+    used = kinship.matrix.used & (None in segments or np.isin(kinship.segment, np.array(segments)))
     if len(np.unique(kinship.segment[used])) < 2:
         return without_intercepts(tests, ONE_CHROMOSOME)
     done = without_intercepts(tests, TOO_SMALL)

@@ -93,7 +93,7 @@ def test_methods_name_only_the_steps_that_ran(study):
     text, references = methods(study.result)
     for phrase in (
         "237 samples",
-        "1 relative",
+        "1 duplicate",
         "1 outlier",
         "pruned to r² ≤ 0.2 within 500 kb",
         "saddlepoint",

@@ -59,6 +59,8 @@ def _described(tested: TestedPhenotype) -> str:
         text = f"a {tested.test} model with the kinship of {counted(mixed.n_variants, 'variant')}"
         if mixed.leaves_out:
             text += ", leaving one chromosome out (Loh et al. 2015)"
+        else:
+            text += ", the whole kinship serving for every variant"
         if mixed.has_chosen_families:
             text = "a score test whose variance allows for relatives (Bourgain et al. 2003)"
     elif tested.is_logistic:

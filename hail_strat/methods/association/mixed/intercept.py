@@ -21,7 +21,7 @@ from hail_strat.support.batches import batches
 #: The halves of the genome must agree by this many errors for a second pass to measure how.
 AGREEMENT_SCORE = 3.0
 #: They have found a strong axis if they then correlate by more than this.
-STRONG_CORRELATION = 0.8
+STRONG_CORRELATION = 0.3
 MAX_STRONG_AXES = 3
 #: Four columns each, which fill the kernels' 16.
 PHENOTYPES_PER_PASS = 4
