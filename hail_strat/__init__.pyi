@@ -9,9 +9,17 @@ from hail_strat.support.version import __version__ as __version__
 from plink_adapter.errors import InputError as InputError
 
 def aims(
-    data: Any,
+    data: Any = None,
     size: int | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -103,10 +111,18 @@ def demo(
     """
 
 def eigenstrat(
-    data: Any,
+    data: Any = None,
     phenotype: File | None = None,
     covariates: File | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -176,6 +192,7 @@ def eigenstrat(
     no_report: bool = False,
     loadings: bool = False,
     ssf: bool = False,
+    genome_build: str | None = None,
     pfilter: float | None = None,
     gzip: bool = False,
     grm: bool = False,
@@ -193,8 +210,16 @@ def eigenstrat(
     """
 
 def gram(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -241,8 +266,16 @@ def gram(
     """
 
 def laplacian(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -308,8 +341,16 @@ def laplacian(
     """
 
 def pca(
-    data: Any,
+    data: Any = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     preset: Literal["default", "paper"] | None = None,
     seed: int = 0,
     keep: File | None = None,
@@ -379,9 +420,17 @@ def pca(
     """
 
 def project(
-    data: Any,
+    data: Any = None,
     model: File | None = None,
     *,
+    bfile: File | None = None,
+    pfile: File | None = None,
+    vcf: File | None = None,
+    bgen: File | None = None,
+    efile: File | None = None,
+    sample: File | None = None,
+    ref_first: bool = False,
+    keep_filtered: bool = False,
     seed: int = 0,
     keep: File | None = None,
     remove: File | None = None,
