@@ -7,6 +7,9 @@ import numpy as np
 from hail_strat.data.leads import Leads
 from hail_strat.data.statistics import Statistics
 
+#: Lambda counts as 1 within this, however small its error.
+TOLERANCE = 0.05
+
 
 @dataclass(frozen=True)
 class MixedModel:
@@ -43,6 +46,20 @@ class Inflation:
     factor: float
     n_variants: int
     n_hits: int
+    #: Lambda's standard error, which allows for LD.
+    error: float = 0.0
+
+    def exceeds_one(self, n_errors: float = 3) -> bool:
+        """By its logarithm, since the error grows with lambda."""
+        return self.factor > 1 + TOLERANCE and bool(np.log(self.factor) > n_errors * self.error / self.factor)
+
+
+@dataclass(frozen=True)
+class Intercept:
+    """The lambda that ancestry and relatedness alone would give, as an LD-score intercept is."""
+
+    value: float
+    error: float
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,9 @@ class TestedPhenotype:
     mixed_model: MixedModel | None = None
     has_weights: bool = False
     has_heavy_tails: bool = False
+    #: Only where lambda exceeds 1 by two errors; and if it still could not be measured, why not.
+    intercept: Intercept | None = None
+    why_no_intercept: str | None = None
     leads: Leads = field(default_factory=Leads)
 
     @property

@@ -12,6 +12,7 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import TestedPhenotype
 from hail_strat.data.fit import Fit
 from hail_strat.data.keywords import described
+from hail_strat.output.verdict import verdict
 from hail_strat.pipeline.design import squared_correlations
 from hail_strat.support.version import __version__
 from plink_adapter.chromosomes import Chromosome
@@ -63,7 +64,7 @@ def summarize(analysis: Analysis) -> dict[str, Any]:
     if fit.groups is not None:
         summary["groups"] = fit.group_sizes()
     if analysis.associations is not None:
-        tests = {tested.name: _test(tested) for tested in analysis.associations.phenotypes}
+        tests = {tested.name: _test(tested, analysis) for tested in analysis.associations.phenotypes}
         for key in ("test", "lambda_raw", "lambda_adjusted", "heritability"):
             by_name = {name: test[key] for name, test in tests.items()}
             summary[key] = by_name if cohort.has_several_phenotypes else by_name.popitem()[1]
@@ -149,8 +150,8 @@ def _fit(fit: Fit) -> dict[str, Any]:
     return facts
 
 
-def _test(tested: TestedPhenotype) -> dict[str, Any]:
-    scan, mixed = tested.scan, tested.mixed_model
+def _test(tested: TestedPhenotype, analysis: Analysis) -> dict[str, Any]:
+    scan, mixed, found = tested.scan, tested.mixed_model, verdict(tested, analysis)
     return {
         "test": tested.test,
         "n_samples": tested.n_samples,
@@ -160,6 +161,10 @@ def _test(tested: TestedPhenotype) -> dict[str, Any]:
         "variants_not_tested": scan.not_tested,
         "lambda_raw": scan.raw.factor,
         "lambda_adjusted": scan.adjusted.factor,
+        "lambda_standard_error": scan.adjusted.error,
+        "intercept": None if tested.intercept is None else tested.intercept.value,
+        "intercept_standard_error": None if tested.intercept is None else tested.intercept.error,
+        "verdict": asdict(found) | {"state": found.state.value},
         "lambda_variants": scan.adjusted.n_variants,
         "lambda_min_allele_count": scan.min_allele_count,
         "bonferroni_p": scan.bonferroni_p,

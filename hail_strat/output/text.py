@@ -13,8 +13,10 @@ from hail_strat.data.fit import NOT_IN_THE_FIT, Fit
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.output.summary import has_assumed_human
+from hail_strat.output.verdict import Verdict, verdict
 
 MAX_LISTED = 10
+_METHODS = {"in": "informativeness", "pca": "PCA loadings", "random": "random markers"}
 #: A title, which is empty where the last one goes on, and a text.
 Lines = Iterator[tuple[str, str]]
 
@@ -24,7 +26,7 @@ def describe(analysis: Analysis, summary: dict[str, Any]) -> str:
     warnings = [f"Warning: {warning}" for warning in summary["warnings"]]
     lines = (
         *_input_lines(analysis),
-        *_fit_lines(analysis.fit),
+        *_fit_lines(analysis.fit, is_chosen=analysis.settings.axes.k == "auto"),
         *_result_lines(analysis),
         *_file_lines(summary),
     )
@@ -60,7 +62,7 @@ def _input_lines(analysis: Analysis) -> Lines:
             yield "Removed", f"{noun}: {listed(filters.removed)}"
 
 
-def _fit_lines(fit: Fit) -> Lines:
+def _fit_lines(fit: Fit, *, is_chosen: bool) -> Lines:
     counts = fit.roles.counts()
     if n_duplicates := fit.roles.n_duplicates:
         counts["related"] -= n_duplicates
@@ -84,7 +86,11 @@ def _fit_lines(fit: Fit) -> Lines:
     if fit.screening is not None:
         for step, reason in fit.screening.skipped.items():
             yield "Skipped", f"{step.replace('_', ' ')}: {reason}"
-    significant = "" if fit.pca is None else f", {fit.pca.n_significant} significant by Tracy-Widom"
+    significant = (
+        "" if fit.pca is None else f", {fit.pca.n_significant} significant by Tracy-Widom, allowing for LD"
+    )
+    if fit.pca is not None and fit.pca.n_significant == fit.k and not is_chosen:
+        significant += "; later ones may be too"
     yield "Axes", f"{fit.k}{significant}"
     if (graph := fit.graph) is not None:
         joined = f"joins {graph.edge_share:.0%} of the pairs of {graph.n_landmarks:,} samples"
@@ -101,6 +107,7 @@ def _result_lines(analysis: Analysis) -> Lines:
     tests = [] if analysis.associations is None else analysis.associations.phenotypes
     for tested in tests[:MAX_LISTED]:
         yield from _test_lines(tested)
+        yield from _verdict_lines(verdict(tested, analysis))
     if len(tests) > MAX_LISTED:
         yield "", f"and {len(tests) - MAX_LISTED:,} more phenotypes"
 
@@ -112,7 +119,8 @@ def _panel_lines(panel: MarkerPanel) -> Lines:
     if shares := panel.accuracy_by_method():
         yield (
             "Held out",
-            "right: " + ", ".join(f"{share:.1%} by {method}" for method, share in shares.items()),
+            "right: "
+            + ", ".join(f"{share:.1%} by {_METHODS.get(method, method)}" for method, share in shares.items()),
         )
 
 
@@ -134,6 +142,11 @@ def _test_lines(tested: TestedPhenotype) -> Lines:
     )
     hits = f"Bonferroni hits {scan.raw.n_hits:,} before, {scan.adjusted.n_hits:,} after"
     yield "", f"lambda {before} before, {after} after; {hits}"
+
+
+def _verdict_lines(found: Verdict) -> Lines:
+    yield "Verdict", f"Is confounding gone? {found.headline}."
+    yield from (("", text) for text in (found.evidence, found.advice) if text)
 
 
 def _file_lines(summary: dict[str, Any]) -> Lines:

@@ -83,7 +83,7 @@ def saved_genotypes(
     variants = saved.fit.kinship_variants
     assert variants is not None
     with contextlib.ExitStack() as stack:
-        if _has_same_rows(study.cohort.stored_variants, saved):
+        if has_same_rows(study.cohort.stored_variants, saved):
             genotypes = _in_input(study, saved.stored_rows, resources, stack)
         else:
             try:
@@ -106,7 +106,7 @@ def saved_genotypes(
         genotypes.check_unchanged()
 
 
-def _has_same_rows(variants: VariantTable, saved: SavedFit) -> bool:
+def has_same_rows(variants: VariantTable, saved: SavedFit) -> bool:
     if saved.stored_rows.max() >= len(variants):
         return False
     return variants.take(saved.stored_rows, _IDENTITY).equals(saved.variants.select(_IDENTITY))
@@ -159,7 +159,7 @@ def _open_files(study: Study, saved: SavedFit, files: list[str], n_threads: int)
     fileset = open_fileset(given, n_threads, with_ids(saved.variants["SNP"]))
     name = storage.redact(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     samples = find(*(joined(table["FID"], table["IID"]) for table in (saved.samples, fileset.samples)))
-    if (samples >= 0).all() and _has_same_rows(fileset.variants, saved):
+    if (samples >= 0).all() and has_same_rows(fileset.variants, saved):
         engine = study.threads if FORMATS[given.format].is_sequential else study.stored.engine
         everything = Genotypes.of(fileset.parts, engine)
         genotypes = everything.select(samples=samples, variants=saved.stored_rows)
