@@ -53,6 +53,9 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
 
 def _by_intercept(tested: TestedPhenotype, intercept: Intercept, analysis: Analysis, both: str) -> Verdict:
     after, excess = tested.scan.adjusted, intercept.value - 1
+    if analysis.fit.is_family_cohort and tested.mixed_model is None:
+        evidence = f"{both} Most samples have close relatives, so true effects confound the plain test too."
+        return Verdict(State.CONFOUNDED, "No: relatedness remains", evidence, _remedy(tested, analysis))
     if _is_confounded(after, intercept):
         return Verdict(State.CONFOUNDED, "No: confounding remains", both, _remedy(tested, analysis))
     if excess > max(MATERIAL_SHARE * (after.factor - 1), 2 * intercept.error):

@@ -37,6 +37,15 @@ def test_confounding_that_was_left_in_is_caught_and_measured(design, advice):
     assert (rows["intercept"] - 1).to_numpy() == pytest.approx(rows["truth"] - 1, rel=0.3, abs=0.05)
 
 
+def test_a_plain_test_of_families_is_confounded_by_its_true_effects(run):
+    random = np.random.default_rng(5)
+    cohort = families.sibships(random, 3000, 60, 6)
+    write(cohort, families.quantitative(random, cohort, 0.7))
+    printed = run("eigenstrat --bfile in --pheno in.pheno --no-mixed --out out")
+    assert "No: relatedness remains" in printed
+    assert summary()["phenotypes"]["y"]["verdict"]["advice"].startswith("Use --mixed")
+
+
 def test_the_mixed_model_passes_polygenic_sibships():
     rows = verdicts("polygenic_in_sibships", 1, 3200, 4000, 1, ".")
     assert (rows["test"][0], rows["state"][0]) == ("linear mixed", "polygenic")

@@ -125,9 +125,7 @@ class _Products:
 def _with_strong_axis(whole: _Measures, rest: _Measures) -> _Measures:
     share, (value, error) = rest.length / whole.length, rest.confounding if rest.has_structure else (0, 0)
     total = whole.excess - share * (rest.excess - value)
-    return replace(
-        whole, confounding=Estimate(total, float(np.hypot(whole.confounding.error, share * error)))
-    )
+    return replace(whole, confounding=Estimate(total, max(whole.confounding.error, share * error)))
 
 
 def _moment(first: np.ndarray, second: np.ndarray) -> Estimate:
