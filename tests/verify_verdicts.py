@@ -177,7 +177,7 @@ def main():
             rows[["lambda_adjusted", "truth", "intercept", "intercept_standard_error"]].astype(float).mean()
         )
         counts = " | ".join(str((rows["state"] == state).sum()) for state in STATES)
-        figures = "{:.2f} | {:.2f} | {:.2f} ({:.2f})".format(*mean)
+        figures = "{:.2f} | {:.2f} | {:.2f} ({:.2f})".format(*mean).replace("nan (nan)", "not needed")
         print(f"| {name.replace('_', ' ')} | {figures} | {counts} |", flush=True)
 
 
