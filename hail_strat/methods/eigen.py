@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ Operator = Callable[[np.ndarray], np.ndarray]
 MAX_BLOCKS = 24
 MAX_BASIS_BYTES = 320 << 20
 MAX_PASSES = 300
+
+
+class Progress(NamedTuple):
+    """The estimates of the leading eigenvalues so far, and the norms of ``A v - value v``."""
+
+    values: np.ndarray
+    residuals: np.ndarray
+    n_passes: int
 
 
 @dataclass(frozen=True)
@@ -33,8 +42,9 @@ def dense_eigenpairs(matrix: np.ndarray, count: int) -> Eigenpairs:
 def leading_eigenpairs(
     operator: Operator,
     start: np.ndarray,
-    is_accurate: Callable[[Eigenpairs], bool],
+    is_accurate: Callable[[Progress], bool],
     *,
+    n_further: int = 0,
     max_passes: int = MAX_PASSES,
 ) -> Eigenpairs:
     """Iterate until ``is_accurate``, or report after ``max_passes`` that it never was.
@@ -45,41 +55,44 @@ def leading_eigenpairs(
         Multiplies an (n, b) array.
     start : (n, b) array
         Random, or near the answer. The basis takes its dtype, and b pairs are returned.
+    n_further
+        Up to so many rougher pairs follow those.
     """
     n, width = start.shape
     if n <= 4 * width:
-        return dense_eigenpairs(operator(np.eye(n)), width)
+        return dense_eigenpairs(operator(np.eye(n)), width + n_further)
     affordable = MAX_BASIS_BYTES // start.nbytes
     capacity = width * min(max(6, min(MAX_BLOCKS, affordable)), n // width - 1)
     # One vector a row, so that the part in use is contiguous.
     basis = np.empty((capacity, n), start.dtype)
     projected = np.zeros((capacity, capacity))
     random = np.random.default_rng(0)
-    block, size, n_passes = _orthonormal(_orthonormal(start.T)), 0, 0
+    block, size, coupled, n_passes = _orthonormal(_orthonormal(start.T)), 0, 0, 0
     while True:
         basis[size : size + width] = block
         size, n_passes = size + width, n_passes + 1
         image = np.ascontiguousarray(operator(block.T).T, start.dtype)
-        overlap = image @ basis[:size].T
-        projected[size - width : size, :size] = overlap
-        remainder = image - overlap @ basis[:size]
+        # But for rounding, the image is orthogonal to the rows before ``coupled``.
+        overlap = image @ basis[coupled:size].T
+        projected[size - width : size, coupled:size] = overlap
+        remainder = image - overlap @ basis[coupled:size]
         block = _next_block(remainder, basis[:size], float(np.abs(overlap).max()), random)
+        coupled = size - width
 
         values, rotation = np.linalg.eigh(projected[:size, :size], UPLO="L")
         values, rotation = values[::-1], rotation[:, ::-1].astype(start.dtype)
-        residuals = np.linalg.norm((block @ remainder.T) @ rotation[size - width :, :width], axis=0)
-        vectors = (rotation[:, :width].T @ basis[:size]).T
-        pairs = Eigenpairs(values[:width], vectors, residuals, n_passes)
-        if is_accurate(pairs):
-            return pairs
-        if n_passes >= max_passes:
-            return Eigenpairs(pairs.values, vectors, residuals, n_passes, converged=False)
+        residuals = np.linalg.norm((block @ remainder.T) @ rotation[size - width :], axis=0)
+        converged = is_accurate(Progress(values[:width], residuals[:width], n_passes))
+        if converged or n_passes >= max_passes:
+            wanted = slice(width + n_further)
+            vectors = (rotation[:, wanted].T @ basis[:size]).T
+            return Eigenpairs(values[wanted], vectors, residuals[wanted], n_passes, converged)
         if size == capacity:
             kept = width * max(1, capacity // width // 3)
             basis[:kept] = rotation[:, :kept].T @ basis
             projected[:] = 0
             projected[range(kept), range(kept)] = values[:kept]
-            size = kept
+            size, coupled = kept, 0
 
 
 def column_lengths(matrix: np.ndarray) -> np.ndarray:

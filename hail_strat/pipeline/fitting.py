@@ -7,7 +7,8 @@ from hail_strat.data.fit import FittedVariants, Region, Status
 from hail_strat.data.settings import AxisSettings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods import long_range_ld, outliers
-from hail_strat.methods.axes import Axes, Solver, cheapest_solver, is_gram_worthwhile, principal_axes
+from hail_strat.methods.axes import Axes, Solver, cheapest_solver, principal_axes
+from hail_strat.methods.gram_norm import MORE_PROBES, are_more_probes_worthwhile, is_gram_worthwhile
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
@@ -50,10 +51,10 @@ class AxisFitter:
                 start=start,
                 must_count=settings.k == "auto",
             )
+            vectors, start, loadings = axes.vectors[:, : min(n_wanted, axes.n_spanned)], axes.sketch, None
             self.n_passes += axes.n_passes
-            vectors, start, loadings = axes.vectors[:, : min(n_wanted, axes.n_spanned)], axes.vectors, None
             if self._watches_regions():
-                loadings = matrix.times(vectors)
+                axes, loadings = self._with_norm(matrix, axes), matrix.times(vectors)
                 if self._drop_regions(
                     matrix, loadings[:, : min(outliers.N_AXES, axes.spectrum.n_significant())]
                 ):
@@ -62,15 +63,19 @@ class AxisFitter:
             if self._drop_outliers(matrix, vectors):
                 start = start[roles.fitted[matrix.samples]]
                 matrix, is_final = self._standardize(), False
-            elif (
-                settings.solver == "auto"
-                and solver != "exact"
-                and is_gram_worthwhile(matrix, axes.spectrum, k)
-            ):
-                # Rounds take the cheaper solver; the last fit is redone exactly where that costs little.
-                is_final = True
-            else:
+                continue
+            axes, may_redo = self._with_norm(matrix, axes), settings.solver == "auto" and solver != "exact"
+            if may_redo and are_more_probes_worthwhile(matrix, axes.spectrum, k):
+                axes = self._with_norm(matrix, axes, MORE_PROBES)
+            if not (may_redo and is_gram_worthwhile(matrix, axes.spectrum, k)):
                 return matrix, axes, matrix.times(vectors) if loadings is None else loadings
+            # Rounds take the cheaper solver; the last fit is redone exactly where that costs little.
+            is_final = True
+
+    def _with_norm(self, matrix: Standardized, axes: Axes, n_probes: int | None = None) -> Axes:
+        completed = axes.with_norm(matrix, self._study.seed, n_probes)
+        self.n_passes += completed.n_passes - axes.n_passes
+        return completed
 
     def fitted_variants(self, matrix: Standardized) -> FittedVariants:
         """Of the final matrix."""

@@ -9,7 +9,8 @@ import numpy as np
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import AxesFrom, Fit, FittedVariants, GraphRecord
 from hail_strat.data.settings import AxisSettings, GraphSettings
-from hail_strat.methods.axes import AFFORDABLE_GRAM_SAMPLES, Axes
+from hail_strat.methods.axes import Axes
+from hail_strat.methods.gram_norm import AFFORDABLE_GRAM_SAMPLES
 from hail_strat.methods.laplacian import Eigenfunctions, eigenfunctions
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.fitting import AxisFitter

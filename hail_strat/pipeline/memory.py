@@ -97,7 +97,7 @@ class Job:
         block = 4 * self.n_samples * self.solver_width
         basis = max(min(24 * block, 320 * MB), 6 * block)
         loadings = self.n_common * (60 + 10 * max(self.k, 10)) * bool(block)
-        return basis + block * (14 + 2 * self.n_threads) + loadings + self._gram(self.gram_side)
+        return basis + block * (20 + 2 * self.n_threads) + loadings + self._gram(self.gram_side)
 
     def _projecting(self) -> int:
         entries = min(self.n_samples * self.k**2, 16 * MB)

@@ -10,7 +10,7 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.settings import Settings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, padded
-from hail_strat.methods.axes import AFFORDABLE_GRAM_SAMPLES
+from hail_strat.methods.gram_norm import AFFORDABLE_GRAM_SAMPLES
 from hail_strat.methods.standardized import count_calls
 from hail_strat.pipeline.given_axes import GivenAxes
 from hail_strat.pipeline.laplacian import count_landmarks

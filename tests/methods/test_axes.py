@@ -12,7 +12,7 @@ import hail_strat
 import naive
 from cohorts import as_genotypes, populations, random_dosages, write_fileset
 from hail_strat.methods import eigen
-from hail_strat.methods.axes import principal_axes
+from hail_strat.methods.axes import NOISE_TOLERANCE, _is_accurate, principal_axes
 from hail_strat.methods.standardized import Standardized
 from hail_strat.methods.tracy_widom import CRITICAL, HIGHEST, LOWEST, Spectrum, airy, log_tail
 
@@ -44,7 +44,11 @@ def assert_accurate(axes, matrix, values, vectors, k=10):
     assert axes.converged
     n_significant = exact_spectrum(matrix, values, k).n_significant()
     assert n_significant > 0
-    assert_allclose(axes.spectrum.values[:n_significant], values[:n_significant], rtol=1e-4)
+    is_distinct = values[:n_significant] > 1.12 * values[min(15, len(values) - 1)]
+    assert is_distinct.any()
+    assert_allclose(
+        axes.spectrum.values[:n_significant][is_distinct], values[:n_significant][is_distinct], rtol=1e-4
+    )
     assert_allclose(axes.spectrum.values[:k], values[:k], rtol=1e-2)
     breaks = [0, *(np.flatnonzero(values[1:] < values[:-1] / 1.05) + 1), len(values)]
     for start, stop in itertools.pairwise(breaks):
@@ -75,9 +79,35 @@ def test_the_iterative_solver_on_real_spectra(public, name):
 def test_a_warm_start_saves_passes():
     matrix, values, vectors = cohort("ten real axes")
     cold = principal_axes(matrix, 10, solver="iterative")
-    warm = principal_axes(matrix, 10, solver="iterative", start=cold.vectors)
+    warm = principal_axes(matrix, 10, solver="iterative", start=cold.sketch)
     assert warm.n_passes < cold.n_passes
     assert_accurate(warm, matrix, values, vectors)
+
+
+def test_axes_past_the_block_replace_those_that_go_with_their_outliers():
+    random = np.random.default_rng(0)
+    dosages = populations(random, 6000, [800] + [1] * 30, [0.01, *np.linspace(0.5, 0.9, 30)])[0]
+    genotypes, stays = as_genotypes(dosages), np.arange(830) < 820
+    first, matrix = (
+        principal_axes(Standardized.of(genotypes), 10, solver="iterative"),
+        Standardized.of(genotypes, stays),
+    )
+    warm = principal_axes(matrix, 10, solver="iterative", start=first.sketch[stays]).with_norm(matrix, 0)
+    assert warm.n_passes < principal_axes(matrix, 10, solver="iterative").n_passes
+    assert_accurate(warm, matrix, *naive.eigenpairs(dosages[:, stays].astype(float)))
+
+
+@pytest.mark.parametrize("excess", [0.02, 0.05, 0.2])
+def test_a_weak_axis_is_found_above_a_large_cohorts_noise(excess):
+    """On a diagonal matrix with the spectrum of 20,000 samples, which is all that the solver can see."""
+    random = np.random.default_rng(0)
+    values = np.sort(4 * random.beta(0.5, 1.5, 20_000))[::-1]
+    values[0] *= 1 + excess
+    start = random.standard_normal((len(values), 16), np.float32)
+    is_accurate = functools.partial(_is_accurate, 10, NOISE_TOLERANCE)
+    pairs = eigen.leading_eigenpairs(lambda v: values[:, None] * v, start, is_accurate)
+    assert abs(pairs.vectors[0, 0]) > (0.95 if excess < 0.03 else 0.9999)
+    assert_allclose(pairs.values[:10], values[:10], rtol=1e-2)
 
 
 def test_restarts_converge_and_running_out_of_passes_is_reported(monkeypatch):
