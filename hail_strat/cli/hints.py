@@ -15,6 +15,7 @@ _SYNONYMS = {
     "--phenotype": "--pheno",
     "--covariate": "--covar",
     "--covariates": "--covar",
+    "--update-sex": "--sex",
     "--within": "--labels",
     "--output": "--out",
 }

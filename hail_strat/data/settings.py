@@ -93,8 +93,8 @@ class ColumnSettings:
     labels: File | None = _columns(None, "table of groups: populations or batches", kind="file")
     sex: File | None = _columns(
         None,
-        "a MatrixTable's column field of sex (default: is_female, is_male or sex)",
-        kind=str,
+        "table of sexes, for X and Y (default: the genotypes' own); with --mt, a column field",
+        kind="file",
         commands=COMMANDS,
     )
     label_name: str | None = _columns(None, "the column of labels to use (default: the first)", kind=str)

@@ -13,7 +13,6 @@ from hail_strat.data.source import Source
 from hail_strat.inputs.hail import is_hail_object
 from hail_strat.inputs.interface import Input
 from hail_strat.support.option_rules import flag_of
-from plink_adapter.errors import InputError
 
 
 def without_hail_objects(data: Any, settings: Settings) -> tuple[Any, Settings]:
@@ -24,8 +23,6 @@ def without_hail_objects(data: Any, settings: Settings) -> tuple[Any, Settings]:
 
             table = stored_table(value, flag_of(option.name), settings.resources.spark)
             settings = replaced(settings, {option.name: table})
-    if not is_hail_object(data) and settings.columns.sex is not None:
-        raise InputError("--sex names a column field of a MatrixTable. Leave it out for other data.")
     if not is_hail_object(data) and not any(is_hail_object(value) for _, value in values_of(settings)):
         return data, settings
     from hail_strat.inputs.hail.plain import plain_input

@@ -19,6 +19,7 @@ from plink_adapter.covariates import Covariates, as_covariates, read_covariates,
 from plink_adapter.errors import InputError
 from plink_adapter.lists import read_labels
 from plink_adapter.phenotypes import Phenotype, as_phenotype, fam_phenotype, table_phenotype
+from plink_adapter.sex import read_sex
 from plink_adapter.values import Column, as_categories
 from plink_adapter.variant_lists import named_by
 
@@ -57,6 +58,13 @@ def covariates(opened: Input, kept: np.ndarray, settings: ColumnSettings, thread
         dosages = _dosages_of(ids, opened, threads)
         stored = Covariates(safe_names([*stored.names, *ids]), np.hstack([stored.values, dosages.T]))
     return Covariates(stored.names, stored.values[kept])
+
+
+def with_sex(opened: Input, settings: ColumnSettings) -> Input:
+    if settings.sex is None:
+        return opened
+    sex = read_sex(as_table(settings.sex, opened.samples, "sex", "SEX"), opened.samples)
+    return replace(opened, samples=opened.samples.with_columns(sex))
 
 
 def stored_labels(opened: Input, settings: ColumnSettings) -> pl.Series | None:

@@ -31,6 +31,7 @@ from hail_strat.pipeline.reuse import axes_for_test, project
 from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
+from plink_adapter.chromosomes import Chromosome
 
 MAX_LOGGED_CODINGS = 10
 
@@ -130,6 +131,14 @@ def _eigenstrat(study: Study, settings: Settings, given: GivenAxes, named: Colle
     cohort, testable_axes = check_design(study.cohort, settings.association, settings.axes.fixed_k)
     for phenotype in cohort.phenotypes[:MAX_LOGGED_CODINGS]:
         progress.say(f"Phenotype {phenotype.name}: {phenotype.coding}.")
+    if (
+        cohort.phenotypes
+        and cohort.genome.on(Chromosome.X, Chromosome.Y).any()
+        and not cohort.samples["SEX"].sum()
+    ):
+        progress.warn(
+            "No sample has a known sex, so X is not adjusted for it and Y is not tested. Give --sex."
+        )
     study = replace(study, cohort=cohort)
     with _fit_for_test(study, settings, given, named, testable_axes) as (fit, kinship):
         study = study.with_cohort(with_components(cohort, fit))

@@ -24,13 +24,13 @@ from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.needed_variants import with_genotypes
 from hail_strat.pipeline.planning import check_least_memory, plan
 from hail_strat.pipeline.quality import QualityControl
-from hail_strat.pipeline.strata import FEMALE, MALE
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from hail_strat.support.option_rules import words
 from plink_adapter import chromosomes
 from plink_adapter.errors import InputError
 from plink_adapter.lists import read_sample_list
+from plink_adapter.sex import FEMALE, MALE
 from plink_adapter.variant_lists import read_variant_list
 
 
@@ -41,7 +41,7 @@ def open_study(data: Any, settings: Settings) -> Iterator[tuple[Study, GivenAxes
     if settings.resources.memory is not None and (n_samples := count_samples(data)):
         check_least_memory(settings, n_samples)
     with contextlib.ExitStack() as stack:
-        opened = stack.enter_context(open_input(data, settings))
+        opened = columns.with_sex(stack.enter_context(open_input(data, settings)), settings.columns)
         progress.say(f"Read {opened.samples.height:,} samples and {len(opened.variants):,} variants.")
         filters = replace(settings.filters, chr_set=settings.filters.chr_set or opened.n_autosomes)
         genome, variants = _genome(opened, filters.chr_set), _filter_variants(opened, filters)

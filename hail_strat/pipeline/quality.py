@@ -14,10 +14,10 @@ from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.kernels.calls import Tile
 from hail_strat.methods.quality import Group, fails_hardy_weinberg, minor_alleles
-from hail_strat.pipeline.strata import FEMALE, MALE
 from hail_strat.support import progress
 from plink_adapter.chromosomes import Chromosome
 from plink_adapter.errors import InputError
+from plink_adapter.sex import FEMALE, MALE
 from plink_adapter.variant_table import INFO
 
 _REASONS = "--min-info", "--geno", "--hwe", "--maf", "--mac"

@@ -8,8 +8,8 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
 from hail_strat.methods.association.statistics import Note
 from plink_adapter.chromosomes import Chromosome
+from plink_adapter.sex import MALE, UNKNOWN_SEX
 
-MALE, FEMALE, UNKNOWN_SEX = 1, 2, 0
 _AS_AUTOSOMES = tuple(kind for kind in Chromosome if kind not in (Chromosome.X, Chromosome.Y))
 
 

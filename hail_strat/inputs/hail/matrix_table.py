@@ -11,8 +11,6 @@ from hail_strat.inputs.hail import keys
 from hail_strat.inputs.hail.entries import chosen_entries
 from hail_strat.inputs.hail.source import exported
 from hail_strat.inputs.interface import Input
-from hail_strat.support import progress
-from plink_adapter import chromosomes
 from plink_adapter.errors import InputError
 
 
@@ -24,8 +22,6 @@ def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
     lists = settings.filters.chr, settings.filters.extract, settings.filters.exclude
     needs_some = settings.command == "project" or any(each is not None for each in lists)
     with exported(mt, entries, settings.columns, settings.resources, keys_alone=needs_some) as (_, opened):
-        if settings.command == "eigenstrat":
-            _warn_of_unknown_sex(opened)
         yield opened
 
 
@@ -36,12 +32,3 @@ def check_matrix_table(mt: Any) -> None:
             "calls."
         )
     keys.check_keys(mt)
-
-
-def _warn_of_unknown_sex(opened: Input) -> None:
-    contigs = chromosomes.recode(opened.variants.chromosome_names, None)
-    if contigs.is_in(["X", "Y"]).any() and not opened.samples["SEX"].sum():
-        progress.warn(
-            "No sample has a known sex, so X is not adjusted for it and Y is not tested. Give sex= a column "
-            "expression: a boolean that is true for females, 1 and 2, or M and F."
-        )

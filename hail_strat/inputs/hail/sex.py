@@ -10,15 +10,11 @@ import hail as hl
 from hail_strat.inputs.hail.columns import field_name
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
+from plink_adapter.sex import FEMALE, MALE, SEX_CODES, UNKNOWN_SEX
 from plink_adapter.text import simplified
 
 #: The column field that holds what ``sex=`` gave, in PLINK's codes.
 GIVEN_SEX = "_sex"
-_MALE, _FEMALE, _UNKNOWN = 1, 2, 0
-_CODES = {
-    **dict.fromkeys(("1", "m", "male", "xy"), _MALE),
-    **dict.fromkeys(("2", "f", "female", "xx"), _FEMALE),
-}
 _TRUE_IN_FEMALES, _TRUE_IN_MALES = ("isfemale", "female"), ("ismale", "male")
 
 
@@ -27,16 +23,16 @@ def sex_codes(expression: Any, name: str | None = None) -> Any:
     dtype, name = expression.dtype, name or field_name(expression) or ""
     if dtype == hl.tbool:
         is_female = ~expression if simplified(name) in _TRUE_IN_MALES else expression
-        code = hl.if_else(is_female, _FEMALE, _MALE)
+        code = hl.if_else(is_female, FEMALE, MALE)
     elif dtype == hl.tstr:
-        code = hl.literal(_CODES).get(expression.strip().lower())
+        code = hl.literal(SEX_CODES).get(expression.strip().lower())
     elif hl.expr.types.is_numeric(dtype):
-        code = hl.case().when(expression == 1, _MALE).when(expression == 2, _FEMALE).or_missing()
+        code = hl.case().when(expression == 1, MALE).when(expression == 2, FEMALE).or_missing()
     else:
         raise InputError(
             f"sex= has the type {dtype}. Give a boolean that is true for females, 1 and 2, or M and F."
         )
-    return hl.or_else(code, _UNKNOWN)
+    return hl.or_else(code, UNKNOWN_SEX)
 
 
 def sex_of(mt: Any) -> Any:
@@ -44,7 +40,7 @@ def sex_of(mt: Any) -> Any:
     if GIVEN_SEX in mt.col:
         return mt[GIVEN_SEX]
     if (found := min(_candidates(mt.col.dtype, ()), default=None)) is None:
-        return hl.int32(_UNKNOWN)
+        return hl.int32(UNKNOWN_SEX)
     path = found[-1]
     progress.say(f"Sex is taken from the column field {'.'.join(path)}.")
     return sex_codes(functools.reduce(operator.getitem, path, mt.col), path[-1])
