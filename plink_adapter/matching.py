@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter.errors import InputError
+from plink_adapter.joined_ids import ending_in, have_no_family, named_alike
 from plink_adapter.text import shown
 
-_NO_FAMILY = ["0", "", "NA", "."]
 #: Where a larger share of the FIDs differ, the same IIDs may be another study's.
 _MAX_OTHER_FIDS = 0.1
 
@@ -23,15 +23,20 @@ def match_samples(
 
     IDs match by FID and IID. They match by IID alone when there are no FIDs, when those of either side say
     nothing, and for the few rows whose FID differs where IIDs are unique. An ID that is ambiguous, or that
-    a spreadsheet seems to have rewritten, is an error, which ``where`` places.
+    a spreadsheet seems to have rewritten, is an error, which ``where`` places. Where the two sides share
+    no IID, one may have FID and IID joined into one name.
     """
     ours, theirs = samples["IID"], iids
     rows = np.full(len(iids), -1) if fids is None else find(joined(fids, iids), joined(samples["FID"], ours))
     if (rows >= 0).all():
         return rows
     by_iid = find(iids, ours)
+    if (by_iid < 0).all():
+        given = pl.DataFrame({"FID": iids if fids is None else fids, "IID": iids})
+        if (alike := named_alike(given, samples))[0] is not given:
+            return match_samples(None, alike[0]["IID"], alike[1], where)
     is_open, is_shared = (rows < 0) & (by_iid >= 0), ours.is_duplicated().to_numpy()
-    if fids is not None and not (_say_nothing(fids, iids) or _say_nothing(samples["FID"], ours)):
+    if fids is not None and not (have_no_family(fids, iids) or have_no_family(samples["FID"], ours)):
         if is_shared.any() or iids.n_unique() < joined(fids, iids).n_unique():
             # These IIDs tell samples apart only within a family.
             ours, theirs, is_open = joined(samples["FID"], ours), joined(fids, iids), np.zeros_like(is_open)
@@ -74,10 +79,6 @@ def is_known(values: pl.Series, known: pl.Series) -> NDArray[np.bool_]:
     return values.is_in(known.implode()).fill_null(False).to_numpy()
 
 
-def _say_nothing(fids: pl.Series, iids: pl.Series) -> bool:
-    return bool((fids.is_in(_NO_FAMILY) | (fids == iids)).all())
-
-
 def _check_near_misses(
     theirs: pl.Series, ours: pl.Series, rows: NDArray[np.int64], where: Callable[[int], str]
 ) -> None:
@@ -94,6 +95,8 @@ def _check_near_misses(
     # Without what spreadsheets and typing change: case, Unicode form, quotes and zeros.
     changes = r"""[='"\u2018-\u201d,]|\b0+\B|\.0+\b"""
     loose = (ids.str.normalize("NFKC").str.to_lowercase() for ids in (theirs, unclaimed))
+    # An underscore starts a word, as in FID_IID.
+    loose = (ids.str.replace_all("_", "_ ", literal=True) for ids in loose)
     near = find(*(ids.str.replace_all(changes, "") for ids in loose))
     if (near >= 0).any():
         place = int((near >= 0).argmax())
@@ -113,9 +116,15 @@ def no_match(origin: str, noun: str, theirs: pl.Series, ours: pl.Series) -> Inpu
     here, there = (", ".join(map(_shown_key, keys.drop_nulls().head(3))) for keys in (theirs, ours))
     if not here:
         return InputError(f"{origin} is empty: it lists no {noun}. Check that it is the right file.")
+    remedy = "Check that it is the right file, and write the IDs as the genotypes do."
+    if noun == "sample" and len(ending_in(ours, theirs.str.replace(".*\t", ""))):
+        remedy = (
+            "Those seem to be FID and IID joined, as by PLINK's VCF or by convertf. Give the file the same "
+            "FIDs in a column of their own, or export with plink2 --export vcf id-paste=iid."
+        )
     return InputError(
         f"{origin} shares no {noun} ID with the genotypes. It has {here}; the genotypes have {there}. "
-        "Check that it is the right file, and write the IDs as the genotypes do."
+        + remedy
     )
 
 

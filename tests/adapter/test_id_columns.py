@@ -110,6 +110,37 @@ def test_pairs_with_row_names(write):
     ]
 
 
+def with_one_name(cohort, joiner="_"):
+    return cohort.select(FID=pl.lit("0"), IID=pl.col("FID") + joiner + pl.col("IID"))
+
+
+@pytest.mark.parametrize("joiner", "_:")
+@pytest.mark.parametrize("cohort", [NUMBERED, NAMED, FAMILIES], ids=["numbers", "names", "families"])
+@pytest.mark.parametrize("header", ["FID IID y", ""])
+def test_joined_ids_match_on_either_side(write, cohort, joiner, header):
+    joined = with_one_name(cohort, joiner)
+    for in_file, in_genotypes in ((cohort, joined), (joined, cohort)):
+        source = write(table(header, "{fid} {id} {y}", in_file))
+        assert_array_equal(read_phenotypes(source, in_genotypes)[0].values, HEIGHTS)
+        source = write(table("", "{fid} {id}", in_file, ORDER[:3]))
+        assert_array_equal(np.flatnonzero(read_sample_list(source, in_genotypes)), np.sort(ORDER[:3]))
+
+
+def test_an_iid_alone_matches_joined_ids_only_without_families(write):
+    source = write(table("IID y", "{id} {y}", NAMED))
+    for cohort in (NAMED, NAMED.with_columns(FID=pl.lit("0"))):
+        assert_array_equal(read_phenotypes(source, with_one_name(cohort))[0].values, HEIGHTS)
+    for cohort in (FAMILIES, pl.concat([NAMED[:50], FAMILIES[50:]])):
+        with pytest.raises(InputError, match="FID and IID joined"):
+            read_phenotypes(source, with_one_name(cohort))
+
+
+def test_joined_ids_that_lost_their_zeros_are_refused(write):
+    padded = NUMBERED.select(pl.all().str.zfill(2))
+    with pytest.raises(InputError, match="format their column as text"):
+        read_phenotypes(write(table("FID IID y", "{fid} {id} {y}", NUMBERED)), with_one_name(padded))
+
+
 def test_a_few_fids_may_differ(write):
     text = table("FID IID y", "{fid} {id} {y}", FAMILIES)
     assert_array_equal(read_phenotypes(write(text.replace("F1 s4", "X s4")), FAMILIES)[0].values, HEIGHTS)

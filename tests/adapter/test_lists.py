@@ -57,7 +57,7 @@ def test_a_list_may_remove_nobody_but_not_keep_nobody(write, samples, text):
         read_sample_list(write(text), samples)
 
 
-@pytest.mark.parametrize("text", ["F1_ann\nF3_dee\n", "F1\nF3\n", "7\n", "x y ann\nx z dee\n", "F1:ann\n"])
+@pytest.mark.parametrize("text", ["F1-ann\nF3-dee\n", "F1\nF3\n", "7\n", "x y ann\nx z dee\n", "F2:ann\n"])
 def test_a_list_that_is_not_understood_never_removes_nobody(write, samples, text):
     with pytest.raises(InputError, match="genotypes"):
         read_sample_list(write(text), samples, must_match=False)
