@@ -14,6 +14,7 @@ from hail_strat.data.keywords import described
 from hail_strat.data.model import Model
 from hail_strat.data.settings import ScreeningSettings
 from hail_strat.genotypes.source import rows_of
+from plink_adapter.joined_ids import named_alike
 from plink_adapter.matching import find, joined
 
 
@@ -65,7 +66,7 @@ class SavedFit:
 
     def rows_by_id(self, samples: pl.DataFrame) -> np.ndarray:
         """The fit's row for each sample, or -1: by FID and IID, else by an IID that neither side repeats."""
-        ours = self.samples
+        samples, ours = named_alike(samples, self.samples)
         rows = find(joined(samples["FID"], samples["IID"]), joined(ours["FID"], ours["IID"]))
         by_iid = find(samples["IID"], ours["IID"])
         is_unique = samples["IID"].is_unique().to_numpy() & ours["IID"].is_unique().to_numpy()[by_iid]

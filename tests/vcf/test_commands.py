@@ -59,6 +59,19 @@ def test_flags_paths_keywords_and_urls_give_the_result_of_a_bed(trait, tmp_path)
     assert (tmp_path / "a.eigenvec").read_text() == (tmp_path / "b.eigenvec").read_text()
 
 
+def test_a_fit_is_reused_under_joined_ids(trait, tmp_path):
+    peers.run("plink2", "--vcf", "s.vcf.gz", "--const-fid", "F", "--make-bed", "--out", tmp_path / "f")
+    peers.run("plink2", "--bfile", "f", "--export", "vcf", "--out", "f", cwd=tmp_path)
+    ids = [line.split()[:2] for line in (tmp_path / "f.fam").read_text().splitlines()]
+    (tmp_path / "y").write_text("".join(f"{f} {i} {y}\n" for (f, i), y in zip(ids, trait, strict=True)))
+    hail_strat.pca(tmp_path / "f", out=tmp_path / "a", outlier_sd=2, **QUICK)
+    ours, theirs = (
+        hail_strat.eigenstrat(tmp_path / data, tmp_path / "y", eigenvec=tmp_path / "a.eigenvec")
+        for data in ("f.vcf", "f")
+    )
+    assert ours.assoc.equals(theirs.assoc) and ours.assoc["NMISS"].max() < len(ids)
+
+
 def test_dosages_give_the_result_of_a_pgen(trait):
     ours, theirs = (hail_strat.eigenstrat(data, trait, **QUICK) for data in ("d.vcf", "pgen"))
     assert ours.assoc.equals(theirs.assoc)
