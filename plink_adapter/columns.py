@@ -19,6 +19,8 @@ from plink_adapter.values import Column
 
 # Columns of a .psam and of an Oxford .sample that are not data.
 _NOT_DATA = ("SID", "PAT", "MAT", "missing")
+# A .sample holds both: continuous and binary phenotypes, and continuous and discrete covariates.
+_OXFORD_KINDS = {"PHENO": ("P", "B"), "COVAR": ("C", "D")}
 
 
 def read_columns(
@@ -76,6 +78,8 @@ def _chosen(
     titles = [table.titles[number] or f"{default_name}{place}" for place, number in enumerate(numbers, 1)]
     origin, uses = table.origin + ("" if any(table.titles) else ", which has no header,"), Counter(titles)
     usual = [place for place, title in enumerate(titles) if title not in _NOT_DATA]
+    kinds = [table.kinds[number] if table.kinds else "" for number in numbers]
+    usual = [place for place in usual if kinds[place] in _OXFORD_KINDS.get(default_name, ())] or usual
     categories = find_titles(categorical, titles, origin)
     places = (usual if names is None else find_titles(names, titles, origin)) + categories
     if not places:
@@ -86,7 +90,7 @@ def _chosen(
     for place in dict.fromkeys(places):
         if (count := uses[titles[place]]) > 1:
             raise InputError(f"{table.origin} has {count} columns named {shown(titles[place])}. Rename one.")
-        yield titles[place], numbers[place], place in categories or numbers[place] in table.categorical
+        yield titles[place], numbers[place], place in categories or kinds[place] == "D"
 
 
 def find_titles(names: Sequence[str] | None, titles: list[str], origin: str) -> list[int]:

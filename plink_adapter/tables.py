@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +33,8 @@ _WORD = re.compile(r"(?<![\d.])[^\W\d_]|[^\W\d_eE]")
 class Table:
     """Columns by number, their titles (all empty without a header), and which hold the IDs.
 
-    ``cells`` are the rows of a file, and None for a DataFrame.
+    ``cells`` are the rows of a file, and None for a DataFrame. ``kinds`` are the columns' types in an
+    Oxford .sample.
     """
 
     origin: str
@@ -42,7 +43,7 @@ class Table:
     fid: int | None
     iid: int
     cells: Cells | None = None
-    categorical: Collection[int] = ()
+    kinds: Sequence[str] = ()
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.cells is None else f"line {self.cells.lines[row]}"
@@ -89,13 +90,15 @@ def read_cells(source: Source, known: pl.Series) -> tuple[Cells, str]:
 def lay_out(cells: Cells, origin: str, samples: pl.DataFrame, *, needs_data: bool = True) -> Table:
     """Find the header and the ID columns of a table, and check the lengths of its rows."""
     titles, body = split_header(cells, (*IID_TITLES, *FID_TITLES), samples["IID"])
-    body, categorical = even_rows(body, len(titles), origin, samples["IID"]), []
-    # The second line of an Oxford .sample gives each column's type, in which D is discrete.
+    body = even_rows(body, len(titles), origin, samples["IID"])
+    # The second line of an Oxford .sample gives each column's type.
     kinds = next(iter(body.rows(1)), [])
     if titles[0] in ("ID", "ID_1") and re.fullmatch("(0 )+[DCPB]( [0DCPB])*", " ".join(kinds)):
-        body, categorical = body.take(slice(1, None)), [n for n, kind in enumerate(kinds) if kind == "D"]
+        body = body.take(slice(1, None))
+    else:
+        kinds = []
     fid, iid = find_id_columns(body.column, titles, samples, origin, needs_data=needs_data)
-    return Table(origin, body.column, titles, fid, iid, body, categorical)
+    return Table(origin, body.column, titles, fid, iid, body, kinds)
 
 
 def split_header(cells: Cells, id_titles: Collection[str], known: pl.Series) -> tuple[list[str], Cells]:

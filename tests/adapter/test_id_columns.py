@@ -83,6 +83,13 @@ def test_row_numbers_do_not_win_by_naming_more_samples(write):
         )
 
 
+def test_one_oxford_sample_gives_phenotypes_and_covariates(write):
+    source = write(table("ID_1 ID_2 missing age height\n0 0 0 C P", "{fid} {id} 0 {age} {y}", NAMED))
+    assert [each.name for each in read_phenotypes(source, NAMED)] == ["height"]
+    assert [each.name for each in read_phenotypes(source, NAMED, names=["age"])] == ["age"]
+    assert read_covariates(source, NAMED).names == ["age"]
+
+
 def test_an_oxford_sample_has_types(write):
     path = write(table("ID_1 ID_2 missing centre height\n0 0 0 D C", "{id} {id} 0 {age} {y}", NAMED))
     assert read_covariates(path, NAMED).names == [*(f"centre_{age}" for age in range(21, 45)), "height"]
