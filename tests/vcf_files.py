@@ -20,6 +20,7 @@ META = [
     '##FORMAT=<ID=AD,Number=.,Type=Integer,Description="Depths">',
     '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">',
     '##FORMAT=<ID=GP,Number=G,Type=Float,Description="Probabilities">',
+    '##FORMAT=<ID=HDS,Number=.,Type=Float,Description="Haplotypes">',
 ]
 
 

@@ -70,7 +70,7 @@ class Records:
 
     @property
     def has_dosages(self) -> np.ndarray:
-        return np.asarray((self.table[:, [codes.DS, codes.GP]] >= 0).any(axis=1))
+        return np.asarray((self.table[:, [codes.DS, codes.GP, codes.HDS]] >= 0).any(axis=1))
 
     def variants(self) -> np.ndarray:
         """The record and the number of the ALT allele, for each such allele. A record with none has one."""

@@ -67,7 +67,7 @@ def test_files_without_genotypes(tmp_path):
         (whole.replace("\tFORMAT\ts0\ts1\ts2", ""), "only sites"),
         (whole.replace("\ts2", "\ts0"), "sample 3, 's0', is empty or repeated"),
         (whole[: whole.index("1\t1\trs1")], "lists no variant"),
-        (whole.replace("\tGT\t", "\tAD\t"), "has GT or DS or GP in its FORMAT"),
+        (whole.replace("\tGT\t", "\tAD\t"), "has GT or DS or GP or HDS in its FORMAT"),
     ]:
         path.write_text(content)
         with pytest.raises(InputError, match=message):

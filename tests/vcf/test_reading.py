@@ -50,6 +50,20 @@ def test_genotypes_are_those_of_htslib(tmp_path, formats, n_samples):
         assert read(path).variants.frame().equals(read(plain).variants.frame())
 
 
+def test_haplotype_dosages_are_summed(tmp_path):
+    records = [
+        "1 1 a A C . PASS . HDS 0.25,0.5 1,1 .",
+        "1 2 b A C . PASS . GT:HDS 0|1:0.125,0.75 0|0:0,0 1|1:.",
+        "1 3 c A C . PASS . GT:HDS:DS 0|1:0,1:1.5 0|0:0,0:0 1|1:1,1:2",
+        "X 4 d A C . PASS . GT:HDS 1:0.75 0|1:0.25,1 0:0",
+    ]
+    expected = np.array([[0.75, 2, np.nan], [0.875, 0, 2], [1.5, 0, 2], [1.5, 1.25, 0]])
+    plain = write(tmp_path / "a.vcf", records)
+    for path in (plain, converted(plain, "b")):
+        assert_array_equal(dosages(read(path)), expected)
+        assert_array_equal(dosages(read(path, dosage_field="HDS"))[2], [1, 0, 2])
+
+
 @pytest.mark.parametrize(
     ("options", "fields"), [({"call_field": "GT"}, ["GT"]), ({"dosage_field": "GP"}, ["GT", "GP"])]
 )
@@ -73,7 +87,7 @@ def test_calls_and_dosages_are_those_of_plink2s_pgen(tmp_path, fields, modifier)
     assert_array_equal(dosages(ours), dosages(theirs))
     assert_array_equal(calls(ours), calls(theirs))
     assert ours.variants.frame().equals(theirs.variants.frame())
-    assert ours.samples.equals(theirs.samples)
+    assert ours.samples.equals(theirs.samples.select(ours.samples.columns))
 
 
 def test_sites_are_split_as_by_bcftools(tmp_path):

@@ -96,9 +96,11 @@ def _version(location: str) -> FileVersion:
 def _fields(request: Request) -> Fields:
     """By default whichever a record has; else those that are named."""
     call, dosage = request.call_field, request.dosage_field
-    if dosage is None:
-        return Fields() if call is None else Fields(call, None, None)
-    return Fields(call or "GT", *((None, dosage) if dosage == "GP" else (dosage, None)))
+    if call is None and dosage is None:
+        return Fields()
+    # A field of any other name is read as DS is.
+    kind = dosage if dosage in Fields()[1:] else "DS"
+    return Fields(call or "GT", *(dosage if name == kind else None for name in Fields()[1:]))
 
 
 def _left_out(reasons: np.ndarray, keep_filtered: bool) -> dict[str, np.ndarray]:

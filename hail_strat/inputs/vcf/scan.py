@@ -30,8 +30,8 @@ _FAULTS = {
     codes.POLYPLOID: "the GT of sample {sample} has more than two alleles. Only haploid and diploid calls "
     "can be used: set the others to missing.",
     codes.BAD_DOSAGE: "sample {sample} has no valid dosage. DS needs a number for each ALT, from 0 to 2 (to "
-    "1 beside a haploid GT), and GP a probability for each genotype, not a Phred score. Correct it, or read "
-    "only the calls with --call-field GT.",
+    "1 beside a haploid GT); GP a probability for each genotype, not a Phred score; and HDS one ALT's dosage "
+    "on each haplotype. Correct it, or read only the calls with --call-field GT.",
 }
 
 
@@ -41,6 +41,7 @@ class Fields(NamedTuple):
     call: str | None = "GT"
     dosage: str | None = "DS"
     probabilities: str | None = "GP"
+    haplotypes: str | None = "HDS"
 
 
 class Parsed(NamedTuple):

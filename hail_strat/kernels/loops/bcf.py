@@ -6,12 +6,11 @@ import numpy as np
 
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.loops.simd import loop
-from hail_strat.kernels.loops.vcf_codes import DS, GP, GT, N_ALT, NO_CALL, SITE_END, START, STOP
+from hail_strat.kernels.loops.vcf_codes import GT, N_ALT, N_FIELDS, NO_CALL, SITE_END, START, STOP
 from hail_strat.kernels.loops.vcf_genotypes import (
-    UNSTATED,
     count_of,
-    from_dosages,
-    from_probabilities,
+    dosage_column,
+    dosage_of,
     store_dosage,
 )
 
@@ -30,7 +29,7 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
     """Fill in ``records``, and write a line of ``text`` for each, with numbers for the header's names.
 
     The columns are CHROM, POS, ID, REF, ALT, the length on the reference, FILTER, and the bits of each r2.
-    ``keys`` number GT, DS and GP, and then the INFO fields that hold an r2.
+    ``keys`` number GT, DS, GP and HDS, and then the INFO fields that hold an r2.
     """
     start, n = 0, 0
     for number in range(len(ends)):
@@ -59,17 +58,17 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
         for _ in range(n_info):
             key, at = _key(content, at, shared_end)
             kind, length, first, at = _vector(content, at, shared_end, 1)
-            for wanted in keys[3:]:
+            for wanted in keys[N_FIELDS:]:
                 if key == wanted and kind == FLOAT and not n_qualities:
                     quality, n_qualities = first, length
         n = _write_list(text, n, content[quality:], n_qualities, 4, NEWLINE)
         is_damaged, at = at > shared_end, shared_end
         record[START], record[STOP], record[N_ALT], record[SITE_END] = at, end, max(n_alleles - 1, 0), n
-        record[GT], record[DS], record[GP] = -1, -1, -1
+        record[GT : GT + N_FIELDS] = -1
         for _ in range(content[start + 31]):
             key, field = _key(content, at, end)
             kind, _, _, at = _vector(content, field, end, _unsigned(content, start + 28, 3))
-            for which in range(3):
+            for which in range(N_FIELDS):
                 if key == keys[which] and INT8 <= kind <= (INT32 if which == 0 else FLOAT):
                     record[GT + which] = field
         if is_damaged or at != end:
@@ -113,9 +112,9 @@ def _samples(
     content: Array, record: Array, allele: int, values: Array, counts: Array, steps: Array
 ) -> tuple[int, int]:
     """Any record. Gives a fault, or 0, and its sample."""
-    n_alt, is_dosage = record[N_ALT], record[DS] >= 0
+    n_alt, column = record[N_ALT], dosage_column(record)
     call_kind, most_alleles, calls, _ = _vector(content, record[GT], record[STOP], 1)
-    kind, most_values, numbers, _ = _vector(content, record[DS] if is_dosage else record[GP], record[STOP], 1)
+    kind, most_values, numbers, _ = _vector(content, record[column], record[STOP], 1)
     call_width, width = _WIDTHS[call_kind], _WIDTHS[kind]
     for sample in range(len(counts) + len(steps)):
         first, second, ploidy = -1, -1, 0
@@ -133,7 +132,7 @@ def _samples(
         if len(counts):
             counts[sample] = count
             continue
-        n_values, dosage = 0, UNSTATED
+        n_values = 0
         for place in range(min(most_values, len(values))):
             bits = np.uint32(_unsigned(content, numbers + (sample * most_values + place) * width, width))
             lowest = _FLOAT_MISSING if kind == FLOAT else 1 << (8 * width - 1)
@@ -141,10 +140,7 @@ def _samples(
                 n_values *= bits != lowest
                 break
             values[place], n_values = np.uint32(bits).view(np.float32) if kind == FLOAT else bits, place + 1
-        if n_values and is_dosage:
-            dosage = from_dosages(values, n_values, n_alt, allele, ploidy or 2)
-        elif n_values:
-            dosage = from_probabilities(values, n_values, n_alt, allele)
+        dosage = dosage_of(column, values, n_values, n_alt, allele, ploidy or 2)
         if store_dosage(steps, sample, dosage, count):
             return codes.BAD_DOSAGE, sample
     return 0, 0

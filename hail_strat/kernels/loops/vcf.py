@@ -24,13 +24,11 @@ from hail_strat.kernels.loops.vcf_cells import (
     read_numbers,
     read_short_number,
 )
-from hail_strat.kernels.loops.vcf_codes import DS, GP, GT, N_ALT, NO_CALL, SITE_END, START, STOP
+from hail_strat.kernels.loops.vcf_codes import DS, GT, N_ALT, N_FIELDS, NO_CALL, SITE_END, START, STOP
 from hail_strat.kernels.loops.vcf_genotypes import (
-    INVALID,
-    UNSTATED,
     count_of,
-    from_dosages,
-    from_probabilities,
+    dosage_column,
+    dosage_of,
     store_dosage,
 )
 from plink_adapter.packing import STEPS
@@ -41,7 +39,7 @@ _ALT_COLUMN, _N_SITE_COLUMNS = 4, 8
 
 
 def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array, fault: Array) -> None:
-    """Fill in ``records``, and copy the first eight columns to ``text``. ``keys`` name GT, DS and GP."""
+    """Fill in ``records``, and copy the first eight columns to ``text``. ``keys`` name the fields."""
     at, n_written = 0, 0
     for number in range(len(ends)):
         record, column, n_alt = records[number], 0, 1
@@ -57,12 +55,12 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
             if column == _ALT_COLUMN and byte == TAB and content[at] == DOT and content[at + 1] == TAB:
                 n_alt = 0
         text[n_written - 1] = NEWLINE
-        record[GT], record[DS], record[GP], field = -1, -1, -1, 0
+        record[GT : GT + N_FIELDS], field = -1, 0
         while True:
             key = 0
             while not ends_field(content[at]):
                 key, at = (key << 8 | content[at]) & 0xFFFFFFFFFFFFFF, at + 1
-            for which in range(3):
+            for which in range(N_FIELDS):
                 if key == keys[which]:
                     record[GT + which] = field
             at, field = at + 1, field + 1
@@ -135,12 +133,13 @@ def _samples(
 ) -> tuple[int, int]:
     """Any line. Gives a fault, or 0, and its sample."""
     at, stop, n_alt = record[START], record[STOP], record[N_ALT]
-    call_field, dosage_field = record[GT], record[DS] if record[DS] >= 0 else record[GP]
-    is_dosage, last_field = record[DS] >= 0, max(call_field, dosage_field)
+    column = dosage_column(record)
+    call_field, dosage_field = record[GT], record[column]
+    last_field = max(call_field, dosage_field)
     for sample in range(len(counts) + len(steps)):
         if at >= stop:
             return codes.TOO_FEW, sample
-        count, ploidy, dosage, n_values, field = NO_CALL, 2, UNSTATED, 0, 0
+        count, ploidy, n_values, field = NO_CALL, 2, 0, 0
         while True:
             if field == call_field:
                 first, second, ploidy, at = read_call(content, at)
@@ -161,12 +160,7 @@ def _samples(
         if len(counts):
             counts[sample] = count
             continue
-        if n_values < 0:
-            dosage = INVALID
-        elif n_values and is_dosage:
-            dosage = from_dosages(values, n_values, n_alt, allele, ploidy)
-        elif n_values:
-            dosage = from_probabilities(values, n_values, n_alt, allele)
+        dosage = dosage_of(column, values, n_values, n_alt, allele, ploidy)
         if store_dosage(steps, sample, dosage, count):
             return codes.BAD_DOSAGE, sample
     return codes.TOO_MANY if at <= stop else 0, 0

@@ -2,11 +2,11 @@
 
 #: In the counts (int8) and the dosages (uint16, in ``STEPS`` of an allele) that the loops write.
 NO_CALL, NO_DOSAGE = -1, 0xFFFF
-#: The columns of a table of records. START and STOP bound the samples' bytes. GT, DS and GP place those
-#: fields (-1 if absent): in VCF by their number in FORMAT, in BCF by their offset. SITE_END is where the
-#: record's line ends in the text of the sites.
-START, STOP, N_ALT, GT, DS, GP, SITE_END = range(7)
-N_COLUMNS = 7
+#: The columns of a table of records. START and STOP bound the samples' bytes. GT, DS, GP and HDS place
+#: those fields (-1 if absent): in VCF by their number in FORMAT, in BCF by their offset. SITE_END is where
+#: the record's line ends in the text of the sites.
+START, STOP, N_ALT, GT, DS, GP, HDS, SITE_END = range(8)
+N_COLUMNS, N_FIELDS = 8, 4
 #: What may be wrong with a record.
 BAD_RECORD, TOO_FEW, TOO_MANY, BAD_CALL, BAD_ALLELE, POLYPLOID, BAD_DOSAGE = range(1, 8)
 #: Bytes after the last record, which a loop may read but does not use.

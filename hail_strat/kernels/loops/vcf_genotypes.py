@@ -1,9 +1,9 @@
-"""What a sample's GT, DS and GP mean for one ALT allele. VCF and BCF share these rules."""
+"""What a sample's GT, DS, GP and HDS mean for one ALT allele. VCF and BCF share these rules."""
 
 from typing import Any
 
 from hail_strat.kernels.loops.simd import loop
-from hail_strat.kernels.loops.vcf_codes import BAD_DOSAGE, NO_CALL, NO_DOSAGE
+from hail_strat.kernels.loops.vcf_codes import BAD_DOSAGE, DS, GP, HDS, NO_CALL, NO_DOSAGE
 from plink_adapter.packing import STEPS
 
 Array = Any
@@ -20,7 +20,34 @@ def count_of(first: int, second: int, allele: int) -> int:
 
 
 @loop
-def from_dosages(values: Array, n_values: int, n_alt: int, allele: int, ploidy: int) -> float:
+def dosage_column(record: Array) -> int:
+    """The first of DS, GP and HDS that the record has."""
+    return DS if record[DS] >= 0 else GP if record[GP] >= 0 else HDS
+
+
+@loop
+def dosage_of(column: int, values: Array, n_values: int, n_alt: int, allele: int, ploidy: int) -> float:
+    """From the ``values`` of the field in that ``column``."""
+    if n_values <= 0:
+        return INVALID if n_values else UNSTATED
+    if column == DS:
+        return _from_dosages(values, n_values, n_alt, allele, ploidy)
+    if column == GP:
+        return _from_probabilities(values, n_values, n_alt, allele)
+    return _from_haplotypes(values, n_values, n_alt)
+
+
+@loop
+def _from_haplotypes(values: Array, n_values: int, n_alt: int) -> float:
+    """HDS has the dosage of the one ALT allele on each haplotype."""
+    first, last = values[0], values[n_values - 1]
+    if n_alt > 1 or n_values > 2 or not (-_SLACK <= first <= 1 + _SLACK and -_SLACK <= last <= 1 + _SLACK):
+        return INVALID
+    return min(max(first + last, 0.0), 2.0)
+
+
+@loop
+def _from_dosages(values: Array, n_values: int, n_alt: int, allele: int, ploidy: int) -> float:
     """DS has a value for each ALT allele, from 0 to the ploidy."""
     if n_values != max(n_alt, 1) or not -_SLACK <= values[allele - 1] <= ploidy + _SLACK:
         return INVALID
@@ -28,7 +55,7 @@ def from_dosages(values: Array, n_values: int, n_alt: int, allele: int, ploidy: 
 
 
 @loop
-def from_probabilities(values: Array, n_values: int, n_alt: int, allele: int) -> float:
+def _from_probabilities(values: Array, n_values: int, n_alt: int, allele: int) -> float:
     """GP has a value for each genotype: 0/0, 0/1, 1/1, 0/2...; or for each allele, if haploid."""
     n_alleles = max(n_alt, 1) + 1
     is_haploid = n_values == n_alleles
