@@ -68,7 +68,7 @@ class EntrySettings:
         "a MatrixTable's or VCF's field of calls (default: GT); given alone, no dosages are read", kind=str
     )
     dosage_field: str | None = _input(
-        "a MatrixTable's or VCF's field of dosages (default for a VCF: DS, else GP)", kind=str
+        "a MatrixTable's or VCF's field of dosages (default for a VCF: DS, GP or HDS)", kind=str
     )
 
 
