@@ -40,14 +40,14 @@ def as_table(given: Any, samples: pl.DataFrame, keyword: str, default_name: str)
     if len(set(is_positional)) != 1 or any(c.index.nlevels > 2 or c.index.has_duplicates for c in columns):
         raise InputError(
             f"{keyword}= cannot be matched to the samples. Give a file, a DataFrame with IDs, Series "
-            "indexed by distinct IIDs, or arrays in the order of the .fam or .psam."
+            "indexed by distinct IIDs, or arrays in the order of the genotypes' samples."
         )
     for column in columns:
         if is_positional[0] and len(column) != samples.height:
             raise InputError(
-                f"{keyword}= has {len(column):,} values and no sample IDs, and the fileset has "
-                f"{samples.height:,} samples. Give a value for each, in the order of the .fam or .psam, or a "
-                "file, or a Series indexed by IID."
+                f"{keyword}= has {len(column):,} values and no sample IDs, and the genotypes have "
+                f"{samples.height:,} samples (in an array, its rows). Give a value for each, in their order, "
+                "or a file, or a Series indexed by IID."
             )
     names = [str(column.name or f"{default_name}{number}") for number, column in enumerate(columns, 1)]
     table = pd.concat(columns, axis=1).set_axis(names, axis=1)
