@@ -10,6 +10,9 @@ from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.text import read_chunks, shown, single_tabs, split_lines
 
+#: pandas writes 1.0 once a column has had a gap.
+SEX_CODES = {"1": 1, "1.0": 1, "m": 1, "male": 1, "2": 2, "2.0": 2, "f": 2, "female": 2}
+
 
 def read_fields(location: str) -> Iterator[pl.DataFrame]:
     """Successive lines that are not blank: each one's number, LINE, and its list of FIELDS."""
@@ -36,5 +39,4 @@ def refuse_lines(lines: pl.DataFrame, is_bad: pl.Expr, location: str, fault: str
 
 def sex_codes(sex: pl.Expr) -> pl.Expr:
     """1 male, 2 female, 0 unknown."""
-    codes = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
-    return sex.str.to_lowercase().replace_strict(codes, default=0, return_dtype=pl.Int8)
+    return sex.str.to_lowercase().replace_strict(SEX_CODES, default=0, return_dtype=pl.Int8)

@@ -7,12 +7,12 @@ import polars as pl
 from plink_adapter import storage
 from plink_adapter.cells import WHITESPACE, Cells, split_cells
 from plink_adapter.errors import InputError
+from plink_adapter.fields import SEX_CODES, sex_codes
 from plink_adapter.text import read_text, shown
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _NOT_PHENOTYPES = {"FID", "IID", "SID", "PAT", "MAT", "SEX"}
 _NO_PARENT = ["0", "-9", "NA", ".", ""]
-_SEX_CODES = {"1": 1, "1.0": 1, "m": 1, "male": 1, "2": 2, "2.0": 2, "f": 2, "female": 2}
 
 
 def read_samples(location: str) -> pl.DataFrame:
@@ -45,7 +45,7 @@ def read_samples(location: str) -> pl.DataFrame:
             f"{name}, line {cells.lines[row]}: found {cells.counts[row]} columns where {expected} are "
             f"expected ({' '.join(columns[:6])}, separated by tabs or spaces). Correct the line."
         )
-    sex = column("SEX", "0").str.to_lowercase().replace_strict(_SEX_CODES, default=0, return_dtype=pl.Int8)
+    sex = pl.select(sex_codes(pl.lit(column("SEX", "0")))).to_series()
     samples = pl.DataFrame(
         {
             "FID": column("FID", "0"),
@@ -97,7 +97,7 @@ def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
     if columns is _FAM_COLUMNS:
         # It may have further phenotypes. Shifted, it has IIDs for fathers, and its sexes one column late.
         fathers, sexes, late = (cells.column(n).str.to_lowercase() for n in (2, 4, 5))
-        is_late = late.is_in([*_SEX_CODES, "0", "-9", "na"]).all() and not sexes.is_in([*_SEX_CODES]).all()
+        is_late = late.is_in([*SEX_CODES, "0", "-9", "na"]).all() and not sexes.is_in([*SEX_CODES]).all()
         is_shifted = is_late and (fathers == "0").sum() <= 1 < len(cells)
     else:
         is_shifted = first.str.contains(r"^\d+$").all()

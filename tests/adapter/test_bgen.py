@@ -18,6 +18,7 @@ from plink_adapter.bgen import open_bgen
 from plink_adapter.bgen_blocks import BlockDecoder
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Request, open_filesets
+from plink_adapter.oxford_samples import read_oxford_samples
 
 N_SAMPLES, N_VARIANTS = 37, 90
 IDS = [f"s{i}" for i in range(N_SAMPLES)]
@@ -242,3 +243,8 @@ def test_a_worker_needs_no_polars_and_keeps_its_logging(tmp_path):
         "assert not logging.root.handlers and 'polars' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], input=pickle.dumps(reader), check=True)
+
+
+def test_sex_may_be_written_as_pandas_does(write):
+    path = write("ID_1 ID_2 missing sex\n0 0 0 D\na a 0 1.0\nb b 0 2.0\nc c 0 NA\n")
+    assert read_oxford_samples(path)["SEX"].to_list() == [1, 2, 0]
