@@ -93,7 +93,7 @@ def test_the_same_as_plink2s_copy(tmp_path, order, certain, bits):
     sample = write_sample(tmp_path / "x.sample")
     peers.run("plink2", "--bgen", path, order, "--sample", sample, "--make-pgen", "--out", tmp_path / "p")
     ours, theirs = opened(path, ref_first=order == "ref-first"), open_filesets([tmp_path / "p"])
-    assert ours.samples.drop("PHENOTYPE").equals(theirs.samples.drop("PHENOTYPE"))
+    assert ours.samples.drop("PHENOTYPE").equals(theirs.samples.select("FID", "IID", "SEX"))
     assert ours.samples["PHENOTYPE"][:2].to_list() == ["0", "1"]
     assert ours.variants.frame().drop("CHR").equals(theirs.variants.frame().drop("CHR"))
     everything = np.arange(N_VARIANTS)
