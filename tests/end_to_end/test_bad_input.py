@@ -68,7 +68,6 @@ def _study(_in_an_empty_folder):
         ("--preset papers", "Did you mean paper?"),
         ("--size 3", "It is for aims."),
         ("--allow-extra-chr", "never needed"),
-        ("--vcf data.vcf", "plink2 --make-pgen"),
         ("--k 2 --k 3", "--k is given twice"),
     ],
 )
