@@ -70,8 +70,8 @@ def drive(folder: Path, master: str, n_samples: int, n_variants: int) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="for temporary files")
-    parser.add_argument("--samples", type=int, default=200)
-    parser.add_argument("--variants", type=int, default=200_000, help="of the smaller MatrixTable")
+    parser.add_argument("--samples", type=int, default=100)
+    parser.add_argument("--variants", type=int, default=400_000, help="of the smaller MatrixTable")
     parser.add_argument("--master", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.master:
