@@ -10,9 +10,10 @@ import polars as pl
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fields import field, read_fields, refuse_lines, sex_codes
+from plink_adapter.fields import field, read_fields, refuse_lines
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.geno import GenoReader, Listing, open_geno
+from plink_adapter.sex import sex_codes
 from plink_adapter.variant_table import VariantTable
 
 #: What the AADR and convertf's examples call each file.

@@ -10,9 +10,6 @@ from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.text import read_chunks, shown, single_tabs, split_lines
 
-#: pandas writes 1.0 once a column has had a gap.
-SEX_CODES = {"1": 1, "1.0": 1, "m": 1, "male": 1, "2": 2, "2.0": 2, "f": 2, "female": 2}
-
 
 def read_fields(location: str) -> Iterator[pl.DataFrame]:
     """Successive lines that are not blank: each one's number, LINE, and its list of FIELDS."""
@@ -35,8 +32,3 @@ def refuse_lines(lines: pl.DataFrame, is_bad: pl.Expr, location: str, fault: str
             f"{storage.redact(location)}, line {bad['LINE'][0]}: {shown(' '.join(bad['FIELDS'][0]))} "
             f"{fault}. Correct the line."
         )
-
-
-def sex_codes(sex: pl.Expr) -> pl.Expr:
-    """1 male, 2 female, 0 unknown."""
-    return sex.str.to_lowercase().replace_strict(SEX_CODES, default=0, return_dtype=pl.Int8)

@@ -6,7 +6,8 @@ import polars as pl
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fields import field, read_fields, refuse_lines, sex_codes
+from plink_adapter.fields import field, read_fields, refuse_lines
+from plink_adapter.sex import sex_codes
 from plink_adapter.text import shown
 
 #: An ID or the missing share, a category, a continuous covariate, a quantity, and case/control.

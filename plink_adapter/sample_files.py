@@ -7,7 +7,7 @@ import polars as pl
 from plink_adapter import storage
 from plink_adapter.cells import WHITESPACE, Cells, split_cells
 from plink_adapter.errors import InputError
-from plink_adapter.fields import SEX_CODES, sex_codes
+from plink_adapter.sex import SEX_CODES, sex_codes
 from plink_adapter.text import read_text, shown
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]

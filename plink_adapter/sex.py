@@ -11,7 +11,7 @@ from plink_adapter.text import simplified
 from plink_adapter.values import Column, as_categories
 
 MALE, FEMALE, UNKNOWN_SEX = 1, 2, 0
-#: By how files write them, in lower case.
+#: By how files write them, in lower case. pandas writes 1.0 once a column has had a gap.
 SEX_CODES = {
     **dict.fromkeys(("1", "1.0", "m", "male", "xy"), MALE),
     **dict.fromkeys(("2", "2.0", "f", "female", "xx"), FEMALE),
@@ -19,11 +19,15 @@ SEX_CODES = {
 _UNKNOWN = ["0", "0.0", "-9", "-9.0", "u", "unknown"]
 
 
+def sex_codes(sex: pl.Expr) -> pl.Expr:
+    return sex.str.to_lowercase().replace_strict(SEX_CODES, default=UNKNOWN_SEX, return_dtype=pl.Int8)
+
+
 def read_sex(source: Source, samples: pl.DataFrame) -> pl.Series:
     """From a table's column titled sex, or its only column. A sample that it lacks keeps its own."""
     column = _sex_column(list(read_columns(source, samples, names=None, default_name="COLUMN")))
     text = as_categories(Column(column.name, column.values.cast(pl.String).str.to_lowercase()))
-    codes = text.replace_strict(SEX_CODES, default=UNKNOWN_SEX, return_dtype=pl.Int8)
+    codes = pl.select(sex_codes(pl.lit(text))).to_series()
     if len(strange := (text.is_not_null() & ~text.is_in([*SEX_CODES, *_UNKNOWN])).arg_true()):
         raise column.fault(strange[0], "is no sex. Write 1 or M for males, and 2 or F for females.")
     if FEMALE not in codes and len(zeros := text.is_in(["0", "0.0"]).arg_true()):

@@ -131,6 +131,8 @@ def _filter_samples(
         filters.keep(~read_sample_list(settings.remove, samples, must_match=False), "--remove")
     if settings.keep_label is not None:
         filters.keep(having_labels(labels, settings.keep_label, "--keep-label"), "--keep-label")
+    if (settings.keep_males or settings.keep_females) and not samples["SEX"].sum():
+        raise InputError("No sample has a known sex, so none can be kept by it. Give --sex.")
     if settings.keep_males:
         filters.keep(samples["SEX"].to_numpy() == MALE, "--keep-males")
     if settings.keep_females:
