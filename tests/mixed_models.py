@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from cohorts import as_genotypes
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.null_model import fit_null_model
-from hail_strat.methods.association.scan import scan
+from scans import scan
 
 
 def null_models(phenotypes, predictors, *, is_logistic=False, calibrate=False):
@@ -32,7 +32,7 @@ def statistics_of(kinship, groups, variances):
     """(the groups' variants, phenotypes, fields)."""
     parts = [{} for _ in groups]
     for number, phenotypes, models in mixed.with_random_effects(kinship, groups, variances, seed=0):
-        statistics = np.concatenate([block for _, block in scan(groups[number].genotypes, models)])
+        statistics = np.concatenate(scan(groups[number].genotypes, models))
         parts[number] |= zip(phenotypes, statistics.swapaxes(0, 1), strict=True)
     return np.concatenate([np.stack([part[key] for key in sorted(part)], axis=1) for part in parts])
 

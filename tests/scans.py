@@ -9,7 +9,7 @@ from scipy import stats
 from cohorts import ENGINE, as_genotypes
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.null_model import fit_null_model
-from hail_strat.methods.association.scan import scan
+from hail_strat.methods.association.scan import RESULT_BYTES, block_test
 
 #: Through the packed kernels, and through the path for imputed dosages.
 each_kind = pytest.mark.parametrize("kind", ["calls", "dosages"])
@@ -32,9 +32,15 @@ def genotypes_of(dosages, kind):
     return Genotypes.of([DosageReader(dosages, *dosages.shape)], ENGINE)
 
 
+def scan(genotypes, models):
+    """Each block's (n_variants, n_models, fields)."""
+    task, spans = block_test(genotypes, models)
+    return list(genotypes.stream(task, spans, RESULT_BYTES * len(models)))
+
+
 def scanned(dosages, models, kind="calls"):
     """(n_variants, n_models, fields)."""
-    return np.concatenate([part for _, part in scan(genotypes_of(dosages, kind), models)]).astype(float)
+    return np.concatenate(scan(genotypes_of(dosages, kind), models)).astype(float)
 
 
 def null_model(phenotype, predictors, *, logistic=False, calibrate=True):

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import naive
+import scans
 from cohorts import as_genotypes, random_dosages
 from hail_strat.genotypes import source
 from hail_strat.genotypes.blocks import BlockRecipe
@@ -107,9 +108,9 @@ def test_the_memory_estimate_covers_the_peak(monkeypatch, logistic, budget):
     genotypes, predictors = as_genotypes(random_dosages(random, 20, n, 0)), random.normal(size=(n, 10))
     phenotypes = random.random((12, n)).round() if logistic else random.normal(size=(12, n))
     monkeypatch.setattr(scan, "DESIGN_BYTES", budget)
-    list(scan.scan(genotypes, [null_model(phenotypes[0], predictors, logistic=logistic)]))
+    scans.scan(genotypes, [null_model(phenotypes[0], predictors, logistic=logistic)])
     tracemalloc.start()
-    list(scan.scan(genotypes, [null_model(y, predictors, logistic=logistic) for y in phenotypes]))
+    scans.scan(genotypes, [null_model(y, predictors, logistic=logistic) for y in phenotypes])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     n_logistic = 12 if logistic else 0

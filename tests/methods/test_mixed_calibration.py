@@ -6,9 +6,9 @@ import pytest
 import families
 from cohorts import as_genotypes, populations
 from hail_strat.methods.association import mixed
-from hail_strat.methods.association.scan import scan
 from hail_strat.methods.association.statistics import Field
 from mixed_models import chromosome_groups, kinship_of, null_models, statistics_of
+from scans import scan
 
 #: P = 1e-3 and 1e-4.
 ONE_IN_1000, ONE_IN_10000 = 10.828, 15.137
@@ -52,7 +52,7 @@ def test_null_chromosomes_are_calibrated(design, max_exact_samples, monkeypatch,
     chi_square = statistics_of(kinship, groups, mixed.fit_variances(kinship, models, 0))[
         ..., Field.CHI_SQUARE
     ]
-    plain = np.concatenate([block for _, block in scan(groups[0].genotypes, models)])[..., Field.CHI_SQUARE]
+    plain = np.concatenate(scan(groups[0].genotypes, models))[..., Field.CHI_SQUARE]
     assert plain.mean() > 1.15
     assert 0.95 < chi_square.mean() < 1.05
     assert np.mean(chi_square > ONE_IN_1000) < 2e-3

@@ -1,6 +1,6 @@
 """Tests every variant against many phenotypes, in one pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,16 +26,8 @@ MODEL_BYTES_PER_SAMPLE = 34
 RESULT_BYTES = 4 * len(Field)
 
 
-def scan(genotypes: Genotypes, models: Sequence[NullModel]) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield each block in order: its variants, and float32 (n_variants, n_models, ``Field``)."""
-    if not models or not genotypes.n_variants:
-        return
-    task, spans = block_test(genotypes, models)
-    yield from zip(spans, genotypes.stream(task, spans, RESULT_BYTES * len(models)), strict=True)
-
-
 def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_BlockTest", list[slice]]:
-    """The task of a `scan`, and its blocks."""
+    """A task that gives a block's float32 (n_variants, n_models, ``Field``), and the blocks to run it on."""
     spans = genotypes.dosage_spans if genotypes.has_dosages else genotypes.spans
     length = spans[0].stop
     groups = _sharing_groups(models)
@@ -50,7 +42,7 @@ def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_Blo
 
 
 def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int) -> int:
-    """About the most that one ``scan`` holds, with its null models but without the blocks of genotypes."""
+    """About the most that one scan holds, with its null models but without the blocks of genotypes."""
     n_models, rank = n_linear + n_logistic, n_predictors + 1
     alone = design_bytes(n_samples, rank, 1, is_weighted=True, n_tails=2)
     fewest, most = (
