@@ -13,7 +13,7 @@ from hail_strat.data.fit import Fit
 from hail_strat.data.keywords import described
 from hail_strat.data.model import Model
 from hail_strat.data.settings import ScreeningSettings
-from hail_strat.genotypes.source import rows_of
+from hail_strat.genotypes.rows import FlaggedRows
 from plink_adapter.joined_ids import named_alike
 from plink_adapter.matching import find, joined
 
@@ -57,7 +57,7 @@ class SavedFit:
             samples=cohort.samples.select("FID", "IID"),
             fit=fit,
             variants=cohort.genome.comparable(kinship.rows),
-            stored_rows=rows_of(cohort.variant_filters.kept)[kinship.rows],
+            stored_rows=FlaggedRows.of(cohort.variant_filters.kept)[kinship.rows],
             screening_options={option.name: options[option.name] for option in fields(ScreeningSettings)},
             model_digest=None if fit.model is None else digest_of(fit.model),
             places=[kinship.files] if kinship.files else [],

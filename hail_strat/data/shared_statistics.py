@@ -11,6 +11,7 @@ from hail_strat.data.pieces import ROW_BYTES, Piece, assembled
 from hail_strat.data.statistics import CHUNK_VARIANTS, BlockTask, ChunkTask, Statistics
 from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.engine import Engine
+from hail_strat.genotypes.rows import Rows
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.statistics import Field
 from plink_adapter.spool import created
@@ -56,7 +57,7 @@ class SharedStatistics(Statistics):
     def write_blocks(
         self,
         phenotypes: Sequence[int],
-        rows: np.ndarray,
+        rows: Rows,
         genotypes: Genotypes,
         task: BlockTask,
         spans: list[slice],
@@ -65,7 +66,7 @@ class SharedStatistics(Statistics):
         most = MAX_FILE_BYTES // (ROW_BYTES * len(phenotypes))
         columns = {phenotype: column for column, phenotype in enumerate(phenotypes)}
         files = genotypes.map_runs(partial(_write_file, task, stem), spans, min(most, CHUNK_VARIANTS))
-        self._add([Piece.of(columns, rows[span], location) for span, location in files])
+        self._add([Piece.of(columns, np.asarray(rows[span]), location) for span, location in files])
 
     def read(self, phenotype: int, span: slice) -> np.ndarray:
         values: np.ndarray = assembled(self.pieces(span), [phenotype], span)[0]

@@ -8,6 +8,7 @@ import numpy as np
 
 from hail_strat.data.pieces import ROW_BYTES, Piece
 from hail_strat.genotypes.blocks import BlockRecipe
+from hail_strat.genotypes.rows import Rows
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.statistics import Field
 from plink_adapter.spool import Spool
@@ -50,7 +51,7 @@ class Statistics:
     def write_blocks(
         self,
         phenotypes: Sequence[int],
-        rows: np.ndarray,
+        rows: Rows,
         genotypes: Genotypes,
         task: BlockTask,
         spans: list[slice],
@@ -59,7 +60,7 @@ class Statistics:
         for span, block in zip(
             spans, genotypes.stream(task, spans, ROW_BYTES * len(phenotypes)), strict=True
         ):
-            self.write(phenotypes, rows[span], block)
+            self.write(phenotypes, np.asarray(rows[span]), block)
 
     def pieces(self, span: slice) -> list[Piece]:
         """What `assembled` needs for these variants."""

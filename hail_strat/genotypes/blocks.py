@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hail_strat.genotypes.rows import Rows
 from hail_strat.kernels.calls import Calls
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
@@ -60,25 +61,30 @@ class DosageBlock:
 
 @dataclass(frozen=True)
 class BlockRecipe:
-    """The source's ``variants`` are these ``rows``, numbered through these ``parts``."""
+    """The source's ``variants`` are these ``stored_rows``, numbered through these ``parts``."""
 
     variants: slice
     parts: tuple[CallReader, ...]
-    rows: np.ndarray
+    stored_rows: Rows
     samples: np.ndarray | None
 
     @property
+    def rows(self) -> np.ndarray:
+        return np.asarray(self.stored_rows)
+
+    @property
     def n_bytes(self) -> int:
-        return len(self.rows) * row_bytes(self.parts[0].n_samples)
+        return len(self.stored_rows) * row_bytes(self.parts[0].n_samples)
 
     def read(self) -> Block:
+        rows = self.rows
         if self.samples is None:
-            return Block(self.variants, self._stored_calls(self.rows))
+            return Block(self.variants, self._stored_calls(rows))
         # Whole stored rows are read, however few of their samples are kept.
         step = max(256, 4 * MAX_BLOCK_BYTES // self.parts[0].n_samples)
         pieces = [
-            self._stored_calls(self.rows[start : start + step]).of_samples(self.samples).packed
-            for start in range(0, len(self.rows), step)
+            self._stored_calls(rows[start : start + step]).of_samples(self.samples).packed
+            for start in range(0, len(rows), step)
         ]
         packed = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         return Block(self.variants, Calls(packed, np.arange(len(packed)), len(self.samples)))

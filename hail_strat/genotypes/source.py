@@ -10,6 +10,7 @@ import numpy as np
 
 from hail_strat.genotypes.blocks import MAX_BLOCK_BYTES, ArrayReader, Block, BlockRecipe, DosageBlock
 from hail_strat.genotypes.engine import Dataset, Engine
+from hail_strat.genotypes.rows import FlaggedRows, Rows
 from hail_strat.kernels.calls import Calls, padded
 from plink_adapter.calls import CallReader
 
@@ -43,13 +44,15 @@ class Genotypes:
 
     engine: Engine
     parts: tuple[CallReader, ...]
-    variants: np.ndarray
+    variants: Rows
     samples: np.ndarray | None = None
     held: Dataset | None = None
 
     @classmethod
     def of(cls, parts: Sequence[CallReader], engine: Engine) -> "Genotypes":
-        return cls(engine, tuple(parts), np.arange(sum(part.n_variants for part in parts), dtype=np.int32))
+        return cls(
+            engine, tuple(parts), FlaggedRows.of(np.ones(sum(part.n_variants for part in parts), bool))
+        )
 
     @property
     def n_samples(self) -> int:
@@ -127,7 +130,7 @@ class Genotypes:
     ) -> list[Any]:
         """The result of ``task`` for each run of consecutive ``spans``, in runs enough for a cluster."""
         recipes = self._recipes(spans)
-        by_size = min(MAX_RUN_BYTES // recipes[0].n_bytes, max_variants // len(recipes[0].rows))
+        by_size = min(MAX_RUN_BYTES // recipes[0].n_bytes, max_variants // len(recipes[0].stored_rows))
         length = max(1, min(by_size, len(recipes) // MIN_RUNS))
         runs = [_Run(recipes[start : start + length]) for start in range(0, len(recipes), length)]
         return self.engine.scatter(runs).map(task)
@@ -176,14 +179,18 @@ class Genotypes:
     def _recipes(self, spans: Sequence[slice]) -> list[BlockRecipe]:
         if len(self.parts) == 1:
             return [BlockRecipe(span, self.parts, self.variants[span], self.samples) for span in spans]
-        firsts = np.cumsum([0] + [part.n_variants for part in self.parts]).astype(self.variants.dtype)
+        firsts = np.cumsum([0] + [part.n_variants for part in self.parts])
         return [self._recipe(span, firsts) for span in spans]
 
     def _recipe(self, span: slice, firsts: np.ndarray) -> BlockRecipe:
         """With only the parts that it reads: an exported MatrixTable may have as many as there are tasks."""
         rows = self.variants[span]
+        if isinstance(rows, FlaggedRows) and len(rows):
+            first, last = np.searchsorted(firsts, rows[[0, len(rows) - 1]], side="right") - 1
+            return BlockRecipe(span, self.parts[first : last + 1], rows - int(firsts[first]), self.samples)
+        rows = np.asarray(rows)
         used, part_of = np.unique(np.searchsorted(firsts, rows, side="right") - 1, return_inverse=True)
         lengths = firsts[used + 1] - firsts[used]
-        skipped = firsts[used] - (np.cumsum(lengths, dtype=rows.dtype) - lengths)
+        skipped = firsts[used] - (np.cumsum(lengths) - lengths)
         parts = tuple(self.parts[part] for part in used) or self.parts[:1]
         return BlockRecipe(span, parts, rows - skipped[part_of], self.samples)

@@ -11,7 +11,7 @@ from hail_strat.data.genome import Genome
 from hail_strat.data.model import Model
 from hail_strat.data.settings import QualitySettings, Settings
 from hail_strat.data.source import narrowed
-from hail_strat.genotypes.source import rows_of
+from hail_strat.genotypes.rows import FlaggedRows
 from hail_strat.inputs.interface import Input
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.planning import sampled_variants
@@ -30,7 +30,7 @@ def with_genotypes(
     needed = kept.copy()
     # Quality control counts every variant that it removes.
     if settings.command == "project" and model is not None and settings.quality == QualitySettings():
-        rows, needed[:] = rows_of(kept), False
+        rows, needed[:] = FlaggedRows.of(kept), False
         own = replace(genome, variants=genome.variants.filter(kept))
         matches = match_to_genome(model.variants, own, by_locus=model.is_published)
         needed[rows[matches.in_cohort]] = needed[rows[sampled_variants(settings, len(rows))]] = True

@@ -10,7 +10,8 @@ from hail_strat.data.fit import NOT_IN_FIT_LABEL, Roles, ScreeningRecord, Status
 from hail_strat.data.settings import ScreeningSettings
 from hail_strat.data.variant_keys import VariantKeys
 from hail_strat.genotypes.blocks import BlockRecipe
-from hail_strat.genotypes.source import Genotypes, rows_of
+from hail_strat.genotypes.rows import FlaggedRows
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.methods import pruning
 from hail_strat.methods.call_rates import lowest_usual_rate
@@ -83,7 +84,7 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
     genotypes = study.genotypes.select(variants=listed.kept)
     # From here on nothing is as long as the cohort's variants, most of which may be rare.
     places, counts, filters = _count_common(genotypes, roles.fitted, settings.min_maf, listed.removed)
-    rows = rows_of(listed.kept)[places]
+    rows = FlaggedRows.of(listed.kept)[places]
     del genotypes, listed
     if settings.min_call_rate > 0:
         missing_calls.check_overlap(counts, call_rate[roles.fitted])

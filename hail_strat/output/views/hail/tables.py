@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.analysis import Analysis
+from hail_strat.genotypes.rows import FlaggedRows
 from hail_strat.genotypes.source import rows_of
 from hail_strat.inputs.hail.collected import RESULT
 from hail_strat.inputs.hail.session import for_hail, lasting_folder
@@ -74,9 +75,9 @@ def by_column_key(analysis: Analysis, frame: pl.DataFrame) -> Any:
     return table.key_by(**key).drop("_column")
 
 
-def by_row_key(analysis: Analysis, frames: Iterable[pl.DataFrame], variants: Any = slice(None)) -> Any:
+def by_row_key(analysis: Analysis, frames: Iterable[pl.DataFrame], variants: np.ndarray) -> Any:
     """A Table of ``frames``, which together have a row for each of these ``variants`` of the cohort."""
-    source, stored = source_of(analysis), rows_of(analysis.cohort.variant_filters.kept)[variants]
+    source, stored = source_of(analysis), FlaggedRows.of(analysis.cohort.variant_filters.kept)[variants]
     keys = source.rows.take(stored).cast({"position": pl.Int32})
     return keyed_by_row(
         analysis, _table([(keys if source.has_rsid else keys.drop("rsid")).hstack(pl.concat(frames))])
