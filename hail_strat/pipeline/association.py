@@ -10,6 +10,7 @@ from hail_strat.data.fit import Fit
 from hail_strat.data.limits import PHENOTYPES_PER_PASS
 from hail_strat.data.settings import AssociationSettings
 from hail_strat.data.shared_statistics import statistics_on
+from hail_strat.genotypes.rows import FlaggedRows
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.mixed import Kinship, Variances
@@ -74,7 +75,7 @@ class _Test:
         for stratum in (autosomes, *others):
             variants = stratum.variants(self._cohort)
             own = models if stratum is autosomes else self._null_models(numbers, stratum)
-            self._scan(own, rows_of(variants), self._study.tested_genotypes.select(variants=variants))
+            self._scan(own, FlaggedRows.of(variants), self._study.tested_genotypes.select(variants=variants))
         self._summarize(numbers, models, left_out, {})
         self._add_plain_intercepts(models, autosomes)
         return inflated
@@ -126,7 +127,7 @@ class _Test:
             if variants.any():
                 genotypes = study.tested_genotypes.select(variants=variants)
                 groups.append(mixed.VariantGroup(genotypes, segment, plain))
-                rows.append(rows_of(variants))
+                rows.append(FlaggedRows.of(variants))
         variances = mixed.fit_variances(kinship, plain, study.seed)
         relatives = relatives_in_families(kinship)
         scores = {number: TestedScores(model) for number, model in models.items()}
@@ -197,7 +198,7 @@ class _Test:
         if variants.any():
             self.statistics.write(numbers, rows_of(variants), untested(1, 1, note))
 
-    def _scan(self, models: Models, rows: np.ndarray, genotypes: Genotypes) -> None:
+    def _scan(self, models: Models, rows: FlaggedRows, genotypes: Genotypes) -> None:
         if models and len(rows):
             task, spans = block_test(genotypes, list(models.values()))
             self.statistics.write_blocks(list(models), rows, genotypes, task, spans)

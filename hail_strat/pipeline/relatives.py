@@ -134,11 +134,12 @@ def _extent(genome: Genome, variants: np.ndarray) -> kinship.Extent:
 
 
 def _autosomes(study: Study, extent: kinship.Extent) -> Genotypes:
-    rows = rows_of(study.cohort.genome.autosomal())
+    chosen = study.cohort.genome.autosomal()
     if extent is not kinship.Extent.WHOLE:
         # Some files mix their chromosomes.
-        rows = rows[np.argsort(study.cohort.variants.chromosome_index[rows], kind="stable")]
-    return study.genotypes.select(variants=rows)
+        rows = rows_of(chosen)
+        chosen = rows[np.argsort(study.cohort.variants.chromosome_index[rows], kind="stable")]
+    return study.genotypes.select(variants=chosen)
 
 
 def _set_aside(cohort: Cohort, roles: Roles, record: ScreeningRecord, dropped: Dropped) -> ScreeningRecord:
