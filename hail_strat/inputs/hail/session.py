@@ -15,6 +15,9 @@ from hail_strat.genotypes.spark_context import cannot_start, is_local, require
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 
+#: Older Hails have no option for it.
+_NO_PROGRESS_BAR = {"spark.ui.showConsoleProgress": "false"}
+
 
 @contextlib.contextmanager
 def temporary_folder() -> Iterator[str]:
@@ -108,7 +111,7 @@ def start_session(flag: str, spark_master: str | None) -> None:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                hl.init(master=spark_master, log=f"{log_folder}/hail.log", quiet=True, show_progress=False)
+                hl.init(master=spark_master, log=f"{log_folder}/hail.log", quiet=True, spark_conf=_NO_PROGRESS_BAR)
         except (hl.utils.FatalError, Py4JError, RuntimeError) as error:
             raise cannot_start(spark_master, error) from None
 
