@@ -9,6 +9,7 @@ import numpy as np
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 #: For each byte, the number of its bits that are set, and their places.
 _N_SET, _SET_PLACES = _BITS.sum(axis=1, dtype=np.uint8), np.argsort(1 - _BITS, axis=1, kind="stable")
+_PLACES_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,10 @@ class FlaggedRows:
         if isinstance(key, slice):
             return self._between(*key.indices(self.count)[:2])
         if (key := np.asarray(key)).dtype != bool:
-            return self._at(key.astype(np.int32)) + self.offset
+            rows = key.astype(np.int32)
+            for places in np.array_split(rows, 1 + len(rows) // _PLACES_AT_ONCE):
+                places[:] = self._at(places) + self.offset
+            return rows
         flags = self._flags()
         flags[flags.copy()] = key
         return FlaggedRows.of(flags, self.offset)

@@ -75,14 +75,18 @@ class Genotypes:
         """Whether reading a block costs nothing."""
         return self.samples is None and all(part.is_mapped for part in self.parts)
 
-    def select(self, *, samples: np.ndarray | None = None, variants: np.ndarray | None = None) -> "Genotypes":
-        """Keep these samples and variants: masks, or indices in the order wanted. Reads nothing."""
+    def select(
+        self, *, samples: np.ndarray | None = None, variants: np.ndarray | slice | None = None
+    ) -> "Genotypes":
+        """Keep these samples and variants: masks, indices in the order wanted, or a slice. Reads nothing."""
         n_stored = self.parts[0].n_samples
         chosen = self.samples
         if samples is not None:
             chosen = (np.arange(n_stored) if chosen is None else chosen)[samples]
             chosen = None if np.array_equal(chosen, np.arange(n_stored)) else chosen
-        is_all = variants is None or (variants.dtype == bool and variants.all())
+        is_all = variants is None or (
+            isinstance(variants, np.ndarray) and variants.dtype == bool and variants.all()
+        )
         return Genotypes(
             self.engine, self.parts, self.variants if is_all else self.variants[variants], chosen
         )
