@@ -11,7 +11,7 @@ from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.genome import Genome
 from hail_strat.data.settings import QualitySettings
 from hail_strat.genotypes.blocks import BlockRecipe
-from hail_strat.genotypes.source import Genotypes, rows_of
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Tile
 from hail_strat.methods.quality import Group, fails_hardy_weinberg, minor_alleles
 from hail_strat.support import progress
@@ -74,10 +74,10 @@ class QualityControl:
             return
         progress.say("Counting each sample's missing calls.")
         n_missing, n_expected = np.zeros((2, self.samples.height))
-        for ploidy, rows in self._by_ploidy():
+        for ploidy, flags in self._by_ploidy():
             task = partial(_missing_by_sample, ploidy.present & self.sample_filters.kept)
-            n_missing += sum(self._stream(task, rows))
-            n_expected += ploidy.present * len(rows)
+            n_missing += sum(self._stream(task, flags))
+            n_expected += ploidy.present * np.count_nonzero(flags)
         self.sample_filters.keep(n_missing <= (self.settings.mind + _ROUNDING) * n_expected, "--mind")
         self.sample_filters.require_some("No sample is left")
 
@@ -88,9 +88,9 @@ class QualityControl:
             return
         progress.say("Counting each variant's calls for quality control.")
         failed, kept, founders = np.zeros(len(variants), np.uint8), self.sample_filters.kept, self._founders()
-        for ploidy, rows in self._by_ploidy():
+        for ploidy, flags in self._by_ploidy():
             task = partial(_first_failures, settings, min_dosage_r2, ploidy, kept, founders)
-            failed[rows] = np.concatenate(list(self._stream(task, rows)))
+            failed[flags] = np.concatenate(list(self._stream(task, flags)))
         for number, reason in enumerate(_REASONS, 1):
             self._keep_variants(failed != number, reason)
 
@@ -112,11 +112,11 @@ class QualityControl:
 
     def _by_ploidy(self) -> Iterator[tuple[_Ploidy, np.ndarray]]:
         for ploidy in _ploidies(self.samples["SEX"].to_numpy()):
-            if len(rows := rows_of(self.variant_filters.kept & self.genome.on(*ploidy.kinds))):
-                yield ploidy, rows
+            if (flags := self.variant_filters.kept & self.genome.on(*ploidy.kinds)).any():
+                yield ploidy, flags
 
-    def _stream(self, task: Callable[[Tile], np.ndarray], rows: np.ndarray) -> Iterator[np.ndarray]:
-        genotypes = self.genotypes.select(variants=rows)
+    def _stream(self, task: Callable[[Tile], np.ndarray], flags: np.ndarray) -> Iterator[np.ndarray]:
+        genotypes = self.genotypes.select(variants=flags)
         spans = genotypes.dosage_spans if genotypes.has_dosages else genotypes.spans
         bytes_per_variant = 1 + 4 * self.samples.height // spans[0].stop
         return genotypes.stream(partial(_on_tile, task, genotypes.has_dosages), spans, bytes_per_variant)

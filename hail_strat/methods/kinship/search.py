@@ -89,10 +89,10 @@ class RelativeSearch:
         """The first pass that has candidates to measure also measures chance."""
         if not (self._needs_probes and len(pairs)):
             return measure_kinship(self.genotypes, pairs)
-        probes = probe_pairs(self.samples)
+        probes, middle = probe_pairs(self.samples), -(-self.genotypes.n_variants // 2)
         halves = [
             count_sharing(self.genotypes.select(variants=half), np.concatenate([pairs, probes]))
-            for half in np.array_split(np.arange(self.genotypes.n_variants, dtype=np.int32), 2)
+            for half in (slice(middle), slice(middle, None))
         ]
         counts, z = [half[len(pairs) :] for half in halves], normal_limit(len(self.samples))
         self.chance, self._needs_probes = Chance.of(probes, counts, z, self.min_kinship, self.extent), False
