@@ -25,6 +25,8 @@ from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
 __all__ = ["Export", "dosage_of", "has_rsid"]
 
 MIN_PART_BYTES = 48 << 20
+#: A row counts as this much at least, since each read of a part goes through the lengths of all its lists.
+MIN_ROW_BYTES = 512
 #: A process may have only so many files open. More parts than this are opened for each read.
 MAX_MAPPED_PARTS = 256
 
@@ -91,7 +93,12 @@ class Export:
         """Have ``engine`` convert the partitions, side by side. Hail's own copy of them is then removed."""
         files = {name: self._files(name) for name in self.vectors}
         sizes = np.array(self._counts) * (4 * n_samples if "dosages" in files else row_bytes(n_samples))
-        edges = [0, *np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // MIN_PART_BYTES)) + 1, len(sizes)]
+        weights = np.maximum(sizes, MIN_ROW_BYTES * np.array(self._counts))
+        edges = [
+            0,
+            *np.flatnonzero(np.diff((np.cumsum(weights) - weights) // MIN_PART_BYTES)) + 1,
+            len(sizes),
+        ]
         parts = [
             Part(
                 f"{self.folder}/{span.start}",
