@@ -19,6 +19,11 @@ class FilterCounts:
         """``count`` things that are all kept, after those that earlier filters ``removed``."""
         return cls(np.ones(count, bool), dict(removed or {}))
 
+    @property
+    def n_given(self) -> int:
+        """Before any filter, also one that the source applied before it was read."""
+        return int(np.count_nonzero(self.kept)) + sum(self.removed.values())
+
     def keep(self, passes: np.ndarray, reason: str) -> None:
         n_before, self.kept = np.count_nonzero(self.kept), self.kept & passes
         self.add(reason, int(n_before - np.count_nonzero(self.kept)))

@@ -31,3 +31,6 @@ class Input:
     n_autosomes: int | None = None
     #: For each reason, flags of the variants that the source itself marks as unfit for use.
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
+    #: For each reason, how many were filtered out before the source was read.
+    removed_samples: dict[str, int] = field(default_factory=dict)
+    removed_variants: dict[str, int] = field(default_factory=dict)

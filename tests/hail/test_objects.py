@@ -117,6 +117,13 @@ def test_selections(hl, mt, study):
     assert_array_equal(ours.fit.variants, theirs.fit.variants)
     assert_array_equal(ours.fit.roles.status, theirs.fit.roles.status)
     assert_allclose(statistics_of(ours), statistics_of(theirs), rtol=1e-3, atol=1e-3)
+    is_extracted = (contigs < 10) | (contigs == 12)
+    assert ours.summary["samples"] == theirs.summary["samples"] | {
+        "removed": {"--keep": (age <= 25).sum(), "--remove": (age > 75).sum()}
+    }
+    assert ours.summary["variants"] == theirs.summary["variants"] | {
+        "removed": {"--extract": (~is_extracted).sum(), "--exclude": (positions[is_extracted] % 7 == 0).sum()}
+    }
     assert ours.summary["settings"]["keep"] == "<BooleanExpression>"
 
 
@@ -147,7 +154,7 @@ def test_sex_is_found_or_given(hl):
         plain(mt, sex="a.is_male")[0],
     ]
     assert [sex_of(each).collect() for each in found] == [[1, 2, 0]] * 4
-    warnings = hail_strat.eigenstrat(mt.drop("a", "b"), k=0, preset="paper").journal.warnings
+    warnings = hail_strat.eigenstrat(mt.drop("a", "b"), "col_idx", k=0, preset="paper").journal.warnings
     assert any("Y is not tested" in warning for warning in warnings)
 
 
@@ -171,6 +178,7 @@ def test_saved_samples_give_the_axes_and_statuses(hl, mt, tmp_path):
         (lambda hl, mt: {"keep": "absent.txt"}, "--keep names absent.txt"),
         (lambda hl, mt: {"keep": mt.pheno.age}, "keep= has the type int32"),
         (lambda hl, mt: {"keep": mt.rsid == "snp1"}, "differs from row to row"),
+        (lambda hl, mt: {"keep": mt.pheno.age < 0}, "No sample is left.*203 for --keep"),
         (lambda hl, mt: {"keep": mt.rows()}, "Key them alike"),
         (lambda hl, mt: {"extract": mt.head(3).rsid == "snp1"}, "expression of another"),
         (lambda hl, mt: {"extract": hl.parse_locus_interval("chr1", "GRCh38")}, "same reference_genome"),

@@ -1,11 +1,18 @@
 """Samples and variants that are chosen by an expression, a Table or intervals."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import hail as hl
+import numpy as np
 
+from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.inputs.hail.columns import check_source
+from hail_strat.support.option_rules import flag_of
 from plink_adapter.errors import InputError
+
+#: In the order in which they apply.
+_REASONS = "--keep", "--remove", "--extract", "--exclude"
 
 
 def as_table(given: Any, option: str, axis: str) -> Any:
@@ -49,6 +56,23 @@ def intervals_in(given: Any) -> list[Any] | None:
         values = hl.eval(hl.tuple(items))
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return items if items and all(isinstance(item, hl.Interval) for item in items) else None
+
+
+def why_removed(chosen: Any, to_keep: str, to_remove: str) -> Any:
+    """The flag of the first of these two options that drops a row or column, by the struct of its choices."""
+    reason = hl.case()
+    if to_keep in chosen:
+        reason = reason.when(~chosen[to_keep], flag_of(to_keep))
+    if to_remove in chosen:
+        reason = reason.when(chosen[to_remove], flag_of(to_remove))
+    return reason.or_missing()
+
+
+def removal_counts(by_reason: Mapping[str | None, int], noun: str) -> dict[str, int]:
+    """``by_reason`` counts the values of `why_removed`. Refuses filters that leave nothing."""
+    removed = {reason: by_reason[reason] for reason in _REASONS if reason in by_reason}
+    FilterCounts(np.array([None in by_reason]), removed).require_some(f"No {noun} is left")
+    return removed
 
 
 def _flag(mt: Any, given: Any, option: str, axis: str) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import hail as hl
@@ -13,6 +14,9 @@ from hail_strat.inputs.hail.source import exported
 from hail_strat.inputs.interface import Input
 from plink_adapter.errors import InputError
 
+#: The attribute of a filtered MatrixTable that holds the counts, by reason, of its lost columns and rows.
+REMOVED = "_hail_strat_removed"
+
 
 @contextlib.contextmanager
 def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
@@ -22,7 +26,8 @@ def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
     lists = settings.filters.chr, settings.filters.extract, settings.filters.exclude
     needs_some = settings.command == "project" or any(each is not None for each in lists)
     with exported(mt, entries, settings.columns, settings.resources, keys_alone=needs_some) as (_, opened):
-        yield opened
+        samples, variants = vars(mt).get(REMOVED, ({}, {}))
+        yield replace(opened, removed_samples=samples, removed_variants=variants)
 
 
 def check_matrix_table(mt: Any) -> None:

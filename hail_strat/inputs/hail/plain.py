@@ -11,9 +11,9 @@ from hail_strat.data.variant_keys import VariantKeys
 from hail_strat.inputs.hail import collected, is_hail_object, keys, variant_dataset
 from hail_strat.inputs.hail.columns import check_source, expressions_of, field_at
 from hail_strat.inputs.hail.entries import chosen_entries, with_plain_entries
-from hail_strat.inputs.hail.filters import as_table, chosen_columns, chosen_rows
+from hail_strat.inputs.hail.filters import as_table, chosen_columns, chosen_rows, removal_counts, why_removed
 from hail_strat.inputs.hail.loadings import model_of
-from hail_strat.inputs.hail.matrix_table import check_matrix_table
+from hail_strat.inputs.hail.matrix_table import REMOVED, check_matrix_table
 from hail_strat.inputs.hail.packing import Places, packed, unpacked
 from hail_strat.inputs.hail.sex import GIVEN_SEX, sex_codes
 from hail_strat.support.option_rules import flag_of, words
@@ -79,12 +79,11 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
     mt, places = _with_expressions(mt, settings, columns, rows)
     if vds is not None:
         mt = _split(vds, mt, call_field, rows)
-    mt = _filtered_rows(mt, rows, words(settings.columns.condition))
+    mt, removed_rows = _filtered_rows(mt, rows, words(settings.columns.condition))
     changes |= dict.fromkeys([*columns, *rows]) | _lists(mt, columns, rows)
     mt = with_plain_entries(mt, entries) if vds is None else variant_dataset.with_reference_calls(vds, mt)
-    for name in ("keep", "remove"):
-        if name in columns:
-            mt = mt.filter_cols(mt[_CHOSEN_COLUMNS][name], keep=name == "keep")
+    mt, removed_columns = _filtered_columns(mt, columns)
+    vars(mt)[REMOVED] = removed_columns, removed_rows
     changes |= {option: unpacked(mt[_VALUES][option], each) for option, each in places.items()}
     return mt, replaced(settings, changes | {"sex": None})
 
@@ -155,15 +154,27 @@ def _split(vds: Any, variant_data: Any, call_field: str, rows: dict[str, Any]) -
     return mt.annotate_rows(**{_CHOSEN_ROWS: mt[_CHOSEN_ROWS].annotate(**flags)})
 
 
-def _filtered_rows(mt: Any, rows: dict[str, Any], conditioned: list[str] | None) -> Any:
+def _filtered_rows(
+    mt: Any, rows: dict[str, Any], conditioned: list[str] | None
+) -> tuple[Any, dict[str, int]]:
     """The ``conditioned`` variants stay, since their dosages are needed."""
-    for name in ("extract", "exclude"):
-        if name in rows:
-            is_kept = mt[_CHOSEN_ROWS][name] if name == "extract" else ~mt[_CHOSEN_ROWS][name]
-            if conditioned:
-                is_kept |= hl.literal(set(conditioned)).contains(keys.variant_id(mt))
-            mt = mt.filter_rows(is_kept)
-    return mt
+    if not rows.keys() & {"extract", "exclude"}:
+        return mt, {}
+    reason = why_removed(mt[_CHOSEN_ROWS], "extract", "exclude")
+    if conditioned:
+        reason = hl.or_missing(~hl.literal(set(conditioned)).contains(keys.variant_id(mt)), reason)
+    return mt.filter_rows(hl.is_missing(reason)), removal_counts(
+        mt.aggregate_rows(hl.agg.counter(reason)), "variant"
+    )
+
+
+def _filtered_columns(mt: Any, columns: dict[str, Any]) -> tuple[Any, dict[str, int]]:
+    if not columns.keys() & {"keep", "remove"}:
+        return mt, {}
+    reason = why_removed(mt[_CHOSEN_COLUMNS], "keep", "remove")
+    return mt.filter_cols(hl.is_missing(reason)), removal_counts(
+        mt.aggregate_cols(hl.agg.counter(reason)), "sample"
+    )
 
 
 def _lists(mt: Any, columns: dict[str, Any], rows: dict[str, Any]) -> dict[str, Any]:

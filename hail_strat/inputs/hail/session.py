@@ -111,7 +111,9 @@ def start_session(flag: str, spark_master: str | None) -> None:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                hl.init(master=spark_master, log=f"{log_folder}/hail.log", quiet=True, spark_conf=_NO_PROGRESS_BAR)
+                hl.init(
+                    master=spark_master, log=f"{log_folder}/hail.log", quiet=True, spark_conf=_NO_PROGRESS_BAR
+                )
         except (hl.utils.FatalError, Py4JError, RuntimeError) as error:
             raise cannot_start(spark_master, error) from None
 
