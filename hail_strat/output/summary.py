@@ -37,14 +37,14 @@ def summarize(analysis: Analysis) -> dict[str, Any]:
         "settings": described(analysis.settings),
         "warnings": list(analysis.journal.warnings),
         "samples": {
-            "read": cohort.stored_samples.height,
+            "read": cohort.sample_filters.n_given,
             "removed": cohort.sample_filters.removed,
             "used": cohort.n_samples,
             **fit.roles.counts(),
         },
         "n_duplicates": fit.roles.n_duplicates,
         "variants": {
-            "read": len(cohort.stored_variants),
+            "read": cohort.variant_filters.n_given,
             "removed": cohort.variant_filters.removed,
             "used": cohort.n_variants,
         },

@@ -54,7 +54,7 @@ def describe_mixed_model(model: MixedModel) -> list[str]:
 
 def _input_lines(analysis: Analysis) -> Lines:
     cohort = analysis.cohort
-    yield "Read", f"{cohort.stored_samples.height:,} samples, {len(cohort.stored_variants):,} variants"
+    yield "Read", f"{cohort.sample_filters.n_given:,} samples, {cohort.variant_filters.n_given:,} variants"
     if has_assumed_human(analysis):
         yield "", f"{cohort.genome.reading} For another species, give --chr-set."
     for noun, filters in (("samples", cohort.sample_filters), ("variants", cohort.variant_filters)):

@@ -90,7 +90,7 @@ def _cohort(
     opened: Input, stored_genome: Genome, variants: FilterCounts, settings: Settings, threads: ThreadEngine
 ) -> Cohort:
     labels = columns.stored_labels(opened, settings.columns)
-    samples = _filter_samples(opened.samples, labels, settings.filters)
+    samples = _filter_samples(opened, labels, settings.filters)
     everything = Genotypes.of(opened.readers.parts, opened.readers.cluster or threads)
     quality = QualityControl(everything, opened.samples, stored_genome, samples, variants, settings.quality)
     quality.filter_by_stated_info()
@@ -121,10 +121,9 @@ def _cohort(
     )
 
 
-def _filter_samples(
-    samples: pl.DataFrame, labels: pl.Series | None, settings: FilterSettings
-) -> FilterCounts:
-    filters = FilterCounts.of(samples.height)
+def _filter_samples(opened: Input, labels: pl.Series | None, settings: FilterSettings) -> FilterCounts:
+    samples = opened.samples
+    filters = FilterCounts.of(samples.height, opened.removed_samples)
     if settings.keep is not None:
         filters.keep(read_sample_list(settings.keep, samples), "--keep")
     if settings.remove is not None:
@@ -143,7 +142,7 @@ def _filter_samples(
 
 def _filter_variants(opened: Input, settings: FilterSettings) -> FilterCounts:
     variants = opened.variants
-    filters = FilterCounts.of(len(variants))
+    filters = FilterCounts.of(len(variants), opened.removed_variants)
     # A negative position is PLINK's mark for a variant to leave out.
     filters.keep(variants.flags(lambda chunk: chunk["BP"] >= 0, ["BP"]), "a negative position")
     for reason, is_left_out in opened.left_out.items():

@@ -173,7 +173,7 @@ def _left_out(analysis: Analysis, phenotype: int | None) -> Answer:
     """A sample counts under its first reason, in the order of the summary."""
     question, cohort, roles, notes = "Who was left out?", analysis.cohort, analysis.fit.roles, []
     counts = {f"{count:,} for {reason}": count for reason, count in cohort.sample_filters.removed.items()}
-    is_mixed, n_read = False, cohort.stored_samples.height
+    is_mixed, n_read = False, cohort.sample_filters.n_given
     if phenotype is not None:
         assert analysis.associations is not None
         is_mixed = analysis.associations.phenotypes[phenotype].mixed_model is not None

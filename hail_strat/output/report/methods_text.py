@@ -75,7 +75,7 @@ def methods(analysis: Analysis) -> tuple[str, str]:
 
 
 def _cohort(cohort: Cohort, limits: QualitySettings) -> Iterator[str]:
-    read = _sizes(cohort.stored_samples.height, len(cohort.stored_variants))
+    read = _sizes(cohort.sample_filters.n_given, cohort.variant_filters.n_given)
     yield f"We analysed {read} with hail-strat {__version__}."
     removals = [
         f"{counted(count, noun)} {_FILTERS.get(reason, 'for ' + reason).format_map(vars(limits))}"

@@ -156,7 +156,7 @@ def _reason(code: str) -> str:
 
 def variant_counts(analysis: Analysis) -> Table:
     cohort, fit = analysis.cohort, analysis.fit
-    rows = [("Read", len(cohort.stored_variants))]
+    rows = [("Read", cohort.variant_filters.n_given)]
     rows += [(f"Removed for {reason}", count) for reason, count in cohort.variant_filters.removed.items()]
     if fit.fitted_variants is not None:
         rows += [(f"Not fitted for {reason}", count) for reason, count in fit.fitted_variants.removed.items()]
