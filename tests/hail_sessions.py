@@ -30,9 +30,7 @@ COLUMNS = {
 }
 
 
-@contextlib.contextmanager
-def session(folder, master="local[2]", **spark_conf):
-    """A process has one session at a time, so each module starts and stops its own, in one JVM."""
+def start(folder, master="local[2]", **spark_conf):
     if shutil.which("java") is None:
         peers.unavailable("Java is not installed")
     import hail as hl
@@ -47,6 +45,13 @@ def session(folder, master="local[2]", **spark_conf):
             global_seed=0,
             spark_conf=SPARK_CONF | spark_conf,
         )
+    return hl
+
+
+@contextlib.contextmanager
+def session(folder, master="local[2]", **spark_conf):
+    """A process has one session at a time, so a folder of tests must stop its own."""
+    hl = start(folder, master, **spark_conf)
     try:
         yield hl
     finally:

@@ -1,13 +1,33 @@
+import contextlib
+import functools
+from pathlib import Path
+
 import pytest
 
 import hail_sessions
 import hail_strat
 
+_OPEN = contextlib.ExitStack()
+
+
+@functools.cache
+def _session(tmp_path_factory):
+    return _OPEN.enter_context(hail_sessions.session(tmp_path_factory.mktemp("hail")))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """Stopping Hail takes ten seconds, so its session lasts for as long as this folder's tests follow."""
+    if nextitem is None or nextitem.path.parent != Path(__file__).parent:
+        _session.cache_clear()
+        _OPEN.close()
+
 
 @pytest.fixture(scope="module")
 def hl(tmp_path_factory):
-    with hail_sessions.session(tmp_path_factory.mktemp("hail")) as hl:
-        yield hl
+    hl = _session(tmp_path_factory)
+    hl.reset_global_randomness()
+    return hl
 
 
 @pytest.fixture(scope="module")

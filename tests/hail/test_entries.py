@@ -48,6 +48,11 @@ def vds(hl, tmp_path_factory):
     return hl.vds.VariantDataset(blocks.select_rows().select_cols(), mt).checkpoint(path)
 
 
+@pytest.fixture(scope="module")
+def split(hl, vds, tmp_path_factory):
+    return hl.vds.split_multi(vds).variant_data.checkpoint(str(tmp_path_factory.mktemp("vds") / "split.mt"))
+
+
 def test_variant_dataset(hl, vds):
     variants = vds.variant_data
     cohort, calls, _ = read(
@@ -64,16 +69,14 @@ def test_variant_dataset(hl, vds):
     assert_array_equal(cohort.phenotypes[0].values, np.arange(1, N_SAMPLES) ** 2)
 
 
-def test_a_variant_dataset_is_fitted_on_split_variants_and_annotated(hl, vds):
-    split = hl.vds.split_multi(vds).variant_data.rows()
-    second = split.filter(split.a_index == 2)
+def test_a_variant_dataset_is_fitted_on_split_variants_and_annotated(vds, split):
+    second = split.filter_rows(split.a_index == 2).rows()
     result = hail_strat.eigenstrat(vds, "height", k=1, fit_variants=second, preset="paper")
     assert result.cohort.variants.take(result.fit.variants, ["A1"])["A1"].to_list() == ["G"] * (N_SITES // 5)
     assert "ancestry" in result.annotate(vds).variant_data.col
 
 
-def test_variant_data_is_refused_until_it_is_dense(hl, vds):
-    split = hl.vds.split_multi(vds).variant_data
+def test_variant_data_is_refused_until_it_is_dense(hl, vds, split):
     for data, options in ((vds.variant_data, {"call_field": "LGT"}), (split, {"preset": "paper"})):
         with pytest.raises(InputError, match="Give the VariantDataset itself"):
             hail_strat.eigenstrat(data, **options)

@@ -34,13 +34,13 @@ def test_a_bare_tmp_dir_is_on_the_filesystem_of_the_cluster(study, tmp_path):
 
 def check(prefix, folder):
     fsspec.register_implementation("viewfs", Mounted)
-    with hail_sessions.session(Path(folder), **CONF) as hl:
-        with temporary_folder() as temporary:
-            assert temporary.startswith(STORE)
-        result = hail_strat.eigenstrat(hail_sessions.imported(hl, prefix), chr="1", k=2)
-        assert not hail_sessions.temporary_files(hl)
-        hail_sessions.assert_same_result(result, hail_strat.eigenstrat(prefix, chr="1", k=2))
-        hail_sessions.assert_assoc_is_that_of_the_files(result)
+    hl = hail_sessions.start(Path(folder), **CONF)
+    with temporary_folder() as temporary:
+        assert temporary.startswith(STORE)
+    result = hail_strat.eigenstrat(hail_sessions.imported(hl, prefix), chr="1", k=2)
+    assert not hail_sessions.temporary_files(hl)
+    hail_sessions.assert_same_result(result, hail_strat.eigenstrat(prefix, chr="1", k=2))
+    hail_sessions.assert_assoc_is_that_of_the_files(result)
 
 
 if __name__ == "__main__":
