@@ -7,7 +7,9 @@ import pickle
 import shutil
 import signal
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -15,7 +17,7 @@ import numpy as np
 import pytest
 
 import hail_strat
-from cluster_parts import SECRET, python_without, run
+from cluster_parts import HOST, SECRET, python_without, run
 from hail_sessions import (
     SPARK_CONF,
     assert_assoc_is_that_of_the_files,
@@ -30,6 +32,7 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods import standardized
 from hail_strat.methods.association.mixed import kinship
 from hail_strat.pipeline import mixed_model
+from plink_adapter import storage
 from related_study import assert_is_mixed, write_related_study
 
 ENGINES = ("threads", "spark")
@@ -234,6 +237,23 @@ def test_a_server_that_goes_away(hl, store, engine, monkeypatch):
     assert SECRET not in str(caught.value)
     assert store.names(out) == []
     assert hl.spark_context()._jsc.getPersistentRDDs().isEmpty()
+
+
+def test_spark_runs_a_task_again_after_one_http_503(hl):
+    statuses = [503, 206]
+
+    class Flaky(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(statuses.pop(0))
+            self.end_headers()
+            self.wfile.write(b"calls")
+
+    with ThreadingHTTPServer((HOST, 0), Flaky) as server, spark.spark_engine(None) as engine:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        files = engine.scatter([f"http://{HOST}:{server.server_port}/study.bed"])
+        assert files.map(lambda url: storage.read_ranges(url, [0], [5])) == [[b"calls"]]
+        server.shutdown()
+    assert not statuses
 
 
 def test_spark_submit_runs_the_example(cluster, store, study, tmp_path):
