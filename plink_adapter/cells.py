@@ -63,7 +63,9 @@ class Cells:
         if self.is_bare:
             return cells
         marks = {_SEPARATOR: self.separator.replace("\t", " "), _LINE_END: " ", '""': '"'}
-        return cells.str.replace_many(marks).str.strip_chars(PADDING + '"')
+        # Only the outermost quotes are not part of the value.
+        unquoted = cells.str.strip_chars(PADDING).str.strip_prefix('"').str.strip_suffix('"')
+        return unquoted.str.replace_many(marks).str.strip_chars(PADDING)
 
 
 def split_cells(text: str, separator: str, name: str) -> Cells:
