@@ -77,6 +77,7 @@ def _scaling(tenth: str) -> Feature:
 
 
 FEATURES = {
+    "axes": Feature(_command("pca", *PAPER, "--outlier-rounds", 0), rivals.fastest_pca, accuracy.axis_errors),
     "pca": Feature(_command("pca", *PAPER), rivals.fastest_pca, accuracy.axis_errors),
     "eigenstrat": Feature(_eigenstrat(*PAPER), _pca_and_glm, _all_errors),
     "default": Feature(_eigenstrat("--k", K), _chain_and_glm, partial(accuracy.beta_errors, n_phenotypes=1)),
@@ -110,13 +111,14 @@ FEATURES = {
 
 # Features, then inputs. The most telling come first, and the costliest last, so that a run may be cut short.
 PLAN = [
+    ("axes default", "realistic real array large-realistic"),
     ("pca eigenstrat", "small medium large"),
     ("default", "medium medium-ld"),
     ("matrix-table matrix-table-spark", "medium"),
     ("project 100-phenotypes default-case-control python pfile", "medium"),
     ("report first-run", "small medium"),
-    ("pca eigenstrat default", "tiny real"),
-    ("default", "real-ld small"),
+    ("pca eigenstrat", "tiny real"),
+    ("default", "tiny real-ld small"),
     ("pca eigenstrat", "medium-complete medium-2axes small-complete small-2axes"),
     ("laplacian aims aims-slap", "real hgdp-size"),
     ("s3 spark", "medium"),

@@ -22,7 +22,15 @@ def _cohort(samples: int, variants: int, **changes: Any) -> dict[str, Any]:
     return {"samples": samples, "variants": variants, "populations": 12, "missing_rate": 0.005, **changes}
 
 
+def _realistic(samples: int, variants: int) -> dict[str, Any]:
+    """Three real axes, LD, and a quarter of the samples in families of six."""
+    return _cohort(samples, variants, populations=4, ld_block=10, families=samples // 24, family_size=6)
+
+
 SIMULATED = {
+    "realistic": _realistic(8_000, 44_000),
+    "large-realistic": _realistic(50_000, 50_000),
+    "array": _cohort(430, 350_000, populations=3, ld_block=10, missing_rate=0.035),
     "tiny": _cohort(100, 2_000, populations=3),
     "small": _cohort(1_000, 100_000),
     "medium": _cohort(5_000, 100_000),
@@ -126,6 +134,8 @@ def load(name: str, folder: Path, scale: float) -> Fileset:
 
     options = dict(SIMULATED[name])
     options["samples"] = max(round(options["samples"] * scale), 100)
+    if "families" in options:
+        options["families"] = round(options["families"] * scale)
     options["variants"] = max(round(options["variants"] * scale), 2_000)
     # The folder is named after the options, so that changing them cannot reuse old files.
     digest = hashlib.sha256(repr(sorted(options.items())).encode()).hexdigest()[:8]

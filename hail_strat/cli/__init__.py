@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any, TextIO
 
@@ -19,11 +20,19 @@ def run() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Collections during the imports find nothing and take a tenth of a small run.
     gc.set_threshold(200_000)
+    threading.Thread(target=_prepare_decoding, daemon=True).start()
     status = main(sys.argv[1:], interrupts.Watchdog())
     if "pyspark" in sys.modules:
         sys.exit(status)
     # Everything is closed; neither tearing down modules nor waiting for a cancelled block is of use.
     os._exit(status)
+
+
+def _prepare_decoding() -> None:
+    """The first detection inflates chardet's tables. That takes as long as our imports, and needs no GIL."""
+    import chardet
+
+    chardet.detect(b"text")
 
 
 def main(arguments: Sequence[str], watchdog: interrupts.Watchdog | None = None) -> int:
