@@ -81,6 +81,7 @@ FEATURES = {
     "pca": Feature(_command("pca", *PAPER), rivals.fastest_pca, accuracy.axis_errors),
     "eigenstrat": Feature(_eigenstrat(*PAPER), _pca_and_glm, _all_errors),
     "default": Feature(_eigenstrat("--k", K), _chain_and_glm, partial(accuracy.beta_errors, n_phenotypes=1)),
+    "default-avx2": Feature(_eigenstrat("--k", K, through=ours.with_avx2), _chain_and_glm),
     "default-case-control": Feature(
         _command("eigenstrat", "--k", K), partial(_chain_and_glm, n_phenotypes=None)
     ),
@@ -112,6 +113,7 @@ FEATURES = {
 # Features, then inputs. The most telling come first, and the costliest last, so that a run may be cut short.
 PLAN = [
     ("axes default", "realistic real array large-realistic"),
+    ("default-avx2", "realistic"),
     ("pca eigenstrat", "small medium large"),
     ("default", "medium medium-ld"),
     ("matrix-table matrix-table-spark", "medium"),

@@ -52,6 +52,12 @@ def command(bench: Bench, name: str, fileset: Fileset, *job: object) -> Timing:
     return _warm(bench, name, fileset, _words(bench, name, fileset, job))
 
 
+def with_avx2(bench: Bench, name: str, fileset: Fileset, *job: object) -> Timing:
+    """The same, with kernels and BLAS kept to what a processor without AVX-512 has."""
+    env = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "", "OPENBLAS_CORETYPE": "Haswell"}
+    return _warm(bench, name, fileset, _words(bench, name, fileset, job), env)
+
+
 def first_run(bench: Bench, name: str, fileset: Fileset, *job: object) -> Timing:
     """The same with an empty kernel cache, as after installing."""
 

@@ -92,7 +92,11 @@ def _records(cells: Cells) -> tuple[Cells, list[str]]:
 def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
     """Refuse a file that makes as much sense without its first column, as after R's write.table."""
     first = cells.column(0)
-    if cells.width() <= len(columns) or not first.is_unique().all():
+    # Without its phenotype a shifted .fam has the usual width, and shows by a new father in each row.
+    may_have_one_more = cells.width() > len(columns) or (
+        columns is _FAM_COLUMNS and cells.column(2).is_unique().all()
+    )
+    if not may_have_one_more or not first.is_unique().all():
         return
     if columns is _FAM_COLUMNS:
         # It may have further phenotypes. Shifted, it has IIDs for fathers, and its sexes one column late.
@@ -104,7 +108,8 @@ def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
     if is_shifted:
         raise InputError(
             f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(first[0])} is a row name, or "
-            f"the {columns[0]}. Keep only {len(columns)} columns; in R, write it with row.names = FALSE."
+            f"the {columns[0]}. Leave row names out (in R, row.names = FALSE), or keep only "
+            f"{len(columns)} columns."
         )
 
 

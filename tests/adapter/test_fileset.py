@@ -98,6 +98,7 @@ def test_other_layouts_of_samples(write, text, expected):
         ({"fam": '"V1" "V2" "V3" "V4" "V5" "V6"\n"1" f a 0 0 1 2.5\n"2" f b 0 0 2 3\n'}, "'1' is a row name"),
         ({"fam": "FID IID PAT MAT SEX Y\n7 f a 0 0 1 2.5\n3 f b 0 0 2 3\n"}, "'7' is a row name"),
         ({"fam": "a f a 0 0 1 2.5\nb f b 0 0 2 3\n"}, "'a' is a row name"),
+        ({"fam": "1 f a 0 0 1\n2 f b 0 0 2\n"}, "'1' is a row name"),
         ({"bim": gzip.compress(BIM.encode())[:-9]}, "truncated or damaged"),
     ],
 )
