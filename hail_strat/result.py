@@ -23,13 +23,15 @@ class Result(Analysis):
     Attributes
     ----------
     fit : Fit
-        Scores, eigenvalues, loadings and each sample's status, as arrays in input order.
+        Scores, eigenvalues, loadings and each sample's status, as arrays in input order. ``fit.variants``
+        are the rows of the variants that were fitted on.
     panel : MarkerPanel or None
         What `aims` chose, and its evaluation.
     """
 
     @property
     def eigenvalues(self) -> np.ndarray:
+        """Those of the axes, as in P.eigenval."""
         return self.fit.eigenvalues
 
     @cached_property
@@ -46,7 +48,8 @@ class Result(Analysis):
     def assoc(self) -> Any:
         """The tests: a Hail Table for a MatrixTable, else a pandas DataFrame; None without a phenotype.
 
-        A DataFrame has the columns of P.assoc, after PHENOTYPE when there are several.
+        A DataFrame has the columns of P.assoc, after PHENOTYPE when there are several. A P under 1e-308 is 0
+        here, and CHISQ keeps it.
         """
         return None if self.associations is None else view_of(self.cohort.source).assoc(self)
 
@@ -118,8 +121,8 @@ class Result(Analysis):
         """Genotypes and phenotype with the axes and covariates regressed out, over the unrelated samples.
 
         A MatrixTable gets them as an entry field and a column field. Without one, the result's own
-        fileset is read again, and this yields `hail_strat.pipeline.residuals.ResidualBlock`.
-        ``phenotype`` names one of several.
+        genotypes are read again, and this yields blocks with ``variants`` (rows of `assoc`), ``genotypes``
+        and ``phenotype``. The keyword ``phenotype`` names one of several.
         """
         return view_of(self.cohort.source).residualize(self, data, phenotype)
 

@@ -24,7 +24,8 @@ def pca(data: Any = None, **options: Any) -> Result:
 
     Parameters
     ----------
-    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
+    data : path, list of paths, array of dosages, MatrixTable or VariantDataset
+        The genotypes. A path is a PLINK prefix, or a VCF, BCF, BGEN or .geno file.
 
     Examples
     --------
@@ -45,11 +46,12 @@ def eigenstrat(
 
     Parameters
     ----------
-    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
-    phenotype, covariates : File | None
-        A file or DataFrame with sample IDs; for a MatrixTable also column expressions or field names; for a
-        fileset also Series indexed by IID, or arrays in the order of the .fam.
-        Without a phenotype: the .fam column, or what ``hl.import_plink`` made of it.
+    data : path, list of paths, array of dosages, MatrixTable or VariantDataset
+        The genotypes. A path is a PLINK prefix, or a VCF, BCF, BGEN or .geno file.
+    phenotype, covariates : file, DataFrame, Series, array or Hail expression
+        The same as ``pheno`` and ``covar``. A file or DataFrame has sample IDs, a Series is indexed by IID,
+        and an array is in the order of the samples. For a MatrixTable, give column expressions or field
+        names. The default phenotype is the one that comes with the genotypes, as in a .fam.
 
     Examples
     --------
@@ -63,12 +65,14 @@ def eigenstrat(
 def project(data: Any = None, model: File | None = None, **options: Any) -> Result:
     """Place samples on saved axes or a saved panel, by least squares corrected for shrinkage.
 
+    ``model`` is the path of a P.model, or the result that it would be written from; or a Hail Table with
+    ``loadings`` and ``pca_af``, or its path.
+
     Parameters
     ----------
-    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
+    data : path, list of paths, array of dosages, MatrixTable or VariantDataset
+        The genotypes. A path is a PLINK prefix, or a VCF, BCF, BGEN or .geno file.
     model : File
-        The path of a P.model, or the result that it would be written from; or a Hail Table with ``loadings``
-        and ``pca_af``, or its path.
 
     Examples
     --------
@@ -84,7 +88,8 @@ def laplacian(data: Any = None, **options: Any) -> Result:
 
     Parameters
     ----------
-    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
+    data : path, list of paths, array of dosages, MatrixTable or VariantDataset
+        The genotypes. A path is a PLINK prefix, or a VCF, BCF, BGEN or .geno file.
 
     Examples
     --------
@@ -99,7 +104,8 @@ def aims(data: Any = None, size: int | None = None, **options: Any) -> Result:
 
     Parameters
     ----------
-    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
+    data : path, list of paths, array of dosages, MatrixTable or VariantDataset
+        The genotypes. A path is a PLINK prefix, or a VCF, BCF, BGEN or .geno file.
     size : int
         The number of variants in the panel.
 
@@ -120,7 +126,8 @@ def gram(data: Any = None, **options: Any) -> Any:
 
     Parameters
     ----------
-    data : MatrixTable, array of dosages, PLINK prefix, path of a VCF, BCF, BGEN or .geno; or a list of paths
+    data : path, list of paths, array of dosages, MatrixTable or VariantDataset
+        The genotypes. A path is a PLINK prefix, or a VCF, BCF, BGEN or .geno file.
 
     Examples
     --------
@@ -134,6 +141,7 @@ def demo(out: str | os.PathLike[str], **options: Any) -> Result:
     """Simulate the moderate design of Price et al. (2006) at ``out.data``, and correct it at ``out``.
 
     Beside 20,000 random variants there are 20 that only differ between the populations, and 5 causal ones.
+    The options are ``seed``, ``threads``, ``no_report`` and ``overwrite``.
 
     Parameters
     ----------

@@ -35,6 +35,11 @@ def test_the_stub_is_current():
     assert tool["STUB"].read_text() == tool["stub"](), "Run: python tools/write_stub.py"
 
 
+def test_the_reference_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "write_reference.py"))
+    assert tool["PAGE"].read_text("utf-8") == tool["page"](), "Run: python tools/write_reference.py"
+
+
 def test_the_examples_run_and_the_shown_defaults_change_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     study = hail_strat.simulate("populations", out="cohort", samples=150, variants=600, fst=0.1)

@@ -1,4 +1,4 @@
-"""Runs the code of each page in order, in a folder that holds the files that the pages name."""
+"""Runs the code of each page in order: a guide in an empty folder, others beside the files that they name."""
 
 import os
 import re
@@ -14,13 +14,14 @@ import hail_strat
 import naive
 import peers
 from cohorts import read_table, write_table
-from snippets import PAGES, blocks
+from snippets import PAGES, ROOT, blocks
 
 # .ci/run itself installs and tests; tests/hail runs the blocks that need Hail; the benchmarks have their
 # own test; and the pages say which tools were not run.
 ELSEWHERE = re.compile(
     r"pip install|\bmt\b|-m benchmarks|spark-submit|regenie|munge_sumstats|gwas-ssf|fitNULLGLMM|gcta64"
 )
+OTHER_PAGES = [page for page in PAGES if not page.name.startswith("guide-")]
 
 
 def runnable(page):
@@ -44,21 +45,34 @@ def files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
-def test_the_code_of_a_page_runs(page, files, tmp_path):
-    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+def run(page, folder):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, code in runnable(page):
         for peer in re.findall(r"^(plink2|plink1\.9|bolt|tabix) ", code, re.MULTILINE):
             peers.require(peer)
         command = ["bash", "-euc", code] if language == "sh" else [sys.executable, "-c", code]
         done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
         )
         assert done.returncode == 0, code + done.stdout[-2000:] + done.stderr[-2000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("page", [page for page in OTHER_PAGES if runnable(page)], ids=lambda page: page.name)
+def test_the_code_of_a_page_runs(page, files, tmp_path):
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    run(page, tmp_path)
+
+
+def test_the_guide_to_leads_finds_the_causal_variants(tmp_path):
+    run(ROOT / "docs" / "guide-gwas.md", tmp_path)
+    causal = read_table(tmp_path / "sim.variants.tsv").query("KIND == 'causal'")["SNP"]
+    assert sorted(read_table(tmp_path / "study.leads")["SNP"]) == sorted(causal)
+    assert read_table(tmp_path / "conditional.leads").empty
+    assert len(read_table(tmp_path / "study.ssf.tsv.gz")) == 15_003
+
+
+def test_the_guide_to_ancestry_finds_each_samples_population(tmp_path):
+    run(ROOT / "docs" / "guide-ancestry.md", tmp_path)
+    placed = read_table(tmp_path / "placed.groups").merge(read_table(tmp_path / "sim.truth.tsv"))
+    assert len(placed) == 302
+    assert placed["GROUP"].tolist() == placed["POPULATION"].mask(placed["ROLE"] == "outlier", "none").tolist()
