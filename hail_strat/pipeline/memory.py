@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hail_strat.data.limits import FILES_AT_ONCE, MB, PHENOTYPES_PER_PASS
+from hail_strat.data.pieces import ROW_BYTES
 from hail_strat.data.statistics import MAX_HELD_BYTES
 from hail_strat.methods.association.mixed.kinship import MAX_EXACT_SAMPLES
 from hail_strat.methods.association.scan import scan_bytes
@@ -127,7 +128,7 @@ class Job:
         return n * (3000 + 400 * self.n_threads + 100 * n_phenotypes)
 
     def _statistics(self) -> int:
-        return min(28 * self.n_tested * self.n_variants, MAX_HELD_BYTES)
+        return min(ROW_BYTES * self.n_tested * self.n_variants, MAX_HELD_BYTES)
 
     def _panel(self) -> int:
         """The graph, shortlists of candidates, and the libraries that evaluate."""
