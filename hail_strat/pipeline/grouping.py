@@ -14,14 +14,20 @@ from hail_strat.support import progress
 
 
 def group_tables(
-    model: Model, scores: np.ndarray, n_called: np.ndarray, unseen_share: np.ndarray
+    model: Model,
+    scores: np.ndarray,
+    n_called: np.ndarray,
+    unseen_share: np.ndarray,
+    *,
+    all_labelled_alike: bool = False,
 ) -> tuple[pl.DataFrame, pl.DataFrame] | tuple[None, None]:
     """``Fit.groups`` and ``Fit.ancestry`` of samples at these scores on the model, if it has groups."""
     if model.groups is None:
         return None, None
     names, k = model.groups.names, model.groups.k
     membership = Membership.of(model.groups, model.noise_covariance()[:k, :k])
-    if len(names) == 1:
+    # As after --keep-label: nobody's ancestry is in question.
+    if len(names) == 1 and not all_labelled_alike:
         progress.warn(
             f"{names[0]} is the only group, so the axes do not show how others differ from it: samples of "
             "any ancestry may be given it. To assign ancestry, fit on a reference with several groups."
@@ -63,7 +69,9 @@ def with_groups(
     may_define = fit.roles.fitted | (fit.roles.reasons == NOT_IN_FIT_LABEL)
     is_reference = may_define & labels.is_not_null().to_numpy() & ~np.isnan(scores[:, 0])
     model = replace(fit.model, groups=Groups.of(scores[is_reference], labels.filter(is_reference).to_numpy()))
-    groups, ancestry = group_tables(model, scores, n_called, unseen_share)
+    groups, ancestry = group_tables(
+        model, scores, n_called, unseen_share, all_labelled_alike=labels.n_unique() == 1
+    )
     groups = None if groups is None or is_reference.all() else null_unless(~is_reference, groups)
     return replace(fit, model=model, groups=groups, ancestry=ancestry)
 

@@ -31,6 +31,14 @@ def test_labels_choose_what_a_list_of_their_samples_does(study, by_label, by_lis
     assert_allclose(ours.fit.scores, hail_strat.pca(prefix, **{by_list: listed}).fit.scores)
 
 
+def test_a_single_group_is_warned_of_only_where_others_are_given_it(study):
+    prefix, labels, _ = study
+    within = hail_strat.pca(prefix, labels=labels, keep_label="Africa")
+    partly = hail_strat.pca(prefix, labels=labels[labels["group"] == "Africa"])
+    results = within, partly, hail_strat.project(prefix, model=within)
+    assert ["the only group" in str(each.summary["warnings"]) for each in results] == [False, True, True]
+
+
 def test_a_label_that_is_not_fitted_is_a_group_and_is_not_overruled(study):
     prefix, labels, _ = study
     partly = labels.assign(group=labels["group"].where(np.arange(150) >= 10))
