@@ -26,4 +26,10 @@ def data_dir():
 @pytest.fixture(scope="session")
 def public(data_dir):
     """The PLINK prefix of a public set, by name."""
-    return lambda name: str(data_dir / name / name)
+
+    def prefix(name):
+        if not (data_dir / name).is_dir():
+            peers.unavailable(f"no {name} in {data_dir}; docs/testing.md says where to get it")
+        return str(data_dir / name / name)
+
+    return prefix
