@@ -22,8 +22,8 @@ HEAD = """\
 <!-- Made by tools/write_reference.py from the docstrings and the declared options. Do not edit. -->
 # Reference
 
-[Functions](#functions), [their options](#options), which are the commands' flags too, and [the result](#result).
-Bad input raises `hail_strat.InputError`, a `ValueError`."""
+[Functions](#functions), [their options](#options), which are the commands' flags too, and
+[the result](#result). Bad input raises `hail_strat.InputError`, a `ValueError`."""
 ABOUT_OPTIONS = """\
 The keyword `min_maf=` is the flag `--min-maf`. A switch is `True` or `False`, and one marked ± also has a
 `--no-` flag. A file may be a path or a [URL](storage.md); in Python, a table or list may also be
