@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import lzma
 import struct
 import sys
 from collections import deque
@@ -16,6 +17,7 @@ from isal import igzip, isal_zlib
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.text import decompressed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,7 +25,6 @@ Result = TypeVar("Result")
 zstd: Any = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 PIECE_BYTES = 2 << 20
-_OPENERS = {b"\x1f\x8b": igzip.open, b"\x28\xb5\x2f\xfd": zstd.open}
 #: A BGZF block is a gzip member whose extra field BC holds its length, less one.
 _BLOCK_HEAD = struct.Struct("<4s8x2s2xH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"BC")
@@ -44,7 +45,7 @@ def in_order(
 
 
 def read_pieces(location: str, pool: Executor, n_ahead: int) -> Generator[bytes, None, None]:
-    """Plain, gzip, BGZF or Zstandard, whatever the name says."""
+    """Compressed or not, whatever the name says."""
     name = storage.redact(location)
     with storage.open_binary(location) as raw:
         file: Any = io.BufferedReader(raw)
@@ -52,11 +53,11 @@ def read_pieces(location: str, pool: Executor, n_ahead: int) -> Generator[bytes,
         if _BLOCK_HEAD.unpack_from(start)[:2] == _BLOCK_MARKS:
             yield from in_order(partial(_inflate, name), _runs_of_blocks(file, name), pool, n_ahead)
             return
-        stream = next((opener(file) for magic, opener in _OPENERS.items() if start.startswith(magic)), file)
+        stream = decompressed(file)
         try:
             while piece := stream.read(PIECE_BYTES):
                 yield piece
-        except _FAILURES:
+        except (*_FAILURES, lzma.LZMAError):
             raise _damaged(name, f"before byte {file.tell():,}") from None
 
 

@@ -49,13 +49,17 @@ def read_chunks(location: storage.Location) -> Iterator[str]:
             yield _plain(chunk, name)
 
 
+def decompressed(file: Any) -> Any:
+    """By its content alone, since browsers unpack a download and leave its name as it was."""
+    unnamed: Any = io.BufferedRWPair(file, io.BytesIO())
+    return xopen(unnamed, "rb", threads=0)
+
+
 @contextmanager
 def _opened(location: storage.Location) -> Iterator[Any]:
     with storage.open_binary(location) as file:
-        # A stream without a name, since browsers unpack a download and leave its name as it was.
-        unnamed: Any = io.BufferedRWPair(file, io.BytesIO())
         try:
-            yield xopen(unnamed, "rb", threads=0)
+            yield decompressed(file)
         except (InputError, MemoryError):
             raise
         except Exception as error:
