@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,8 @@ _OPEN = contextlib.ExitStack()
 
 
 @functools.cache
-def _session(tmp_path_factory):
-    return _OPEN.enter_context(hail_sessions.session(tmp_path_factory.mktemp("hail")))
+def _session(folder):
+    return _OPEN.enter_context(hail_sessions.session(Path(tempfile.mkdtemp(dir=folder))))
 
 
 @pytest.hookimpl(trylast=True)
@@ -25,7 +26,7 @@ def pytest_runtest_teardown(nextitem):
 
 @pytest.fixture(scope="module")
 def hl(tmp_path_factory):
-    hl = _session(tmp_path_factory)
+    hl = _session(tmp_path_factory.getbasetemp())
     hl.reset_global_randomness()
     return hl
 

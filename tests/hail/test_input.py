@@ -11,8 +11,11 @@ import numpy as np
 import pandas as pd
 import pyspark
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import hail_strat
+from cluster_parts import HOST, free_port
 from hail_sessions import assert_same_result, collected, temporary_files
 from hail_strat import InputError, cli
 from hail_strat.data.keywords import settings_of
@@ -52,19 +55,29 @@ def test_one_call_writes_the_files_of_the_fileset(hl, mt, from_fileset, tmp_path
     assert_same_files(tmp_path / "out", from_fileset)
 
 
+def dummy_service_account():
+    """The one kind of Google credentials that older Hails read."""
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    names = dict.fromkeys(["client_id", "client_email", "private_key_id", "project_id"], "dummy")
+    token_uri = f"http://{HOST}:{free_port()}"
+    return {"type": "service_account", "private_key": key.decode(), "token_uri": token_uri, **names}
+
+
 def test_command_line_in_a_session_of_its_own_on_the_local_backend(
     mt, study, from_fileset, tmp_path, tmp_path_factory
 ):
     command = [sys.executable, "-m", "hail_strat", "eigenstrat", "--mt", f"{study.prefix}.mt", "--out", "out"]
     # This backend does not start without Google credentials, though it uses none for local files.
     dummy = tmp_path_factory.mktemp("google") / "dummy.json"
-    keys = dict.fromkeys(["client_id", "client_secret", "refresh_token"], "dummy")
-    dummy.write_text(json.dumps({"type": "authorized_user", **keys}))
+    dummy.write_text(json.dumps(dummy_service_account()))
     environment = os.environ | {
         "HAIL_QUERY_BACKEND": "local",
         "HAIL_CLOUD": "gcp",
         "GOOGLE_APPLICATION_CREDENTIALS": str(dummy),
         "GOOGLE_CLOUD_PROJECT": "dummy",
+        "NO_GCE_CHECK": "true",
         "SPARK_HOME": str(Path(pyspark.__file__).parent),
     }
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)

@@ -154,7 +154,8 @@ def test_sex_is_found_or_given(hl):
         plain(mt, sex="a.is_male")[0],
     ]
     assert [sex_of(each).collect() for each in found] == [[1, 2, 0]] * 4
-    warnings = hail_strat.eigenstrat(mt.drop("a", "b"), "col_idx", k=0, preset="paper").journal.warnings
+    sexless = mt.drop("a", "b")
+    warnings = hail_strat.eigenstrat(sexless, sexless.col_idx + 0.5, k=0, preset="paper").journal.warnings
     assert any("Y is not tested" in warning for warning in warnings)
 
 
