@@ -169,7 +169,7 @@ def _warn_of_families(settings: Settings, findings: Findings) -> None:
         progress.warn(f"{fact}. Test them with a mixed model, as eigenstrat does.", lead=True)
     elif settings.association.mixed is False:
         progress.warn(
-            f"{fact}, and the plain test does not model relatedness: its P-values are too small here. Use "
-            "the mixed model, with --mixed.",
+            f"{fact}, and the plain test does not model relatedness: its P-values are too small if the "
+            "phenotype runs in families. Use the mixed model, with --mixed.",
             lead=True,
         )
