@@ -90,7 +90,8 @@ class PanelRecipe:
             group_size=self.panel.group_size,
             seed=study.seed,
         )
-        return PanelSelector(principal.matrix, principal.axes, pool, groups, settings)
+        genome = study.cohort.genome.map_of(principal.screening.variants)
+        return PanelSelector(principal.matrix, principal.axes, genome, pool, groups, settings)
 
 
 def _is_ambiguous(variants: pl.DataFrame) -> pl.Series:

@@ -61,3 +61,10 @@ def test_k_auto_follows_the_count_and_the_columns_stay(tmp_path):
     paper = hail_strat.pca(prefix, preset="paper")
     assert paper.summary["fit"]["significant_axes"] == 3
     assert (paper.axes["P"] < 0.05).all()
+
+
+def test_a_panel_spends_no_markers_on_axes_of_ld(tmp_path):
+    cohort = draw_cohort(np.random.default_rng(9), 400, 3000, [0.02] * 4, 30)
+    prefix = write_fileset(tmp_path / "ld", cohort.dosages, chromosome=cohort.chromosome.astype(str))
+    chosen, of_three = (hail_strat.aims(prefix, size=20, method="pca", k=k).panel for k in (None, 3))
+    assert list(chosen.variants) == list(of_three.variants)

@@ -9,6 +9,7 @@ from sklearn.linear_model import ElasticNet
 
 import peers
 from hail_strat.methods.axes import principal_axes
+from hail_strat.methods.genome import GenomeMap
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels import auto, evaluation, lasso, slap
 from hail_strat.methods.panels.informativeness import informativeness
@@ -32,7 +33,8 @@ def selector_of(dosages, groups=None, *, fitted=None, included=(), free=True, **
     x, included = matrix_of(dosages, fitted), np.array(included, int)
     free = x.used & free & ~np.isin(np.arange(len(dosages)), included)
     axes = principal_axes(x, most_axes(x.n_samples), solver="iterative")
-    return PanelSelector(x, axes, Pool(x, free, included), groups, SelectorSettings(**settings))
+    genome = GenomeMap(np.ones(len(dosages), int), 1 + np.arange(len(dosages)))
+    return PanelSelector(x, axes, genome, Pool(x, free, included), groups, SelectorSettings(**settings))
 
 
 def dense_coefficients(fit, n_variants):

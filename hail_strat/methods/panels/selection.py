@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hail_strat.methods.axes import Axes
+from hail_strat.methods.genome import GenomeMap
 from hail_strat.methods.laplacian import Eigenfunctions, eigenfunctions
 from hail_strat.methods.noise import MIN_SIGNAL, Noise, most_axes
 from hail_strat.methods.panels.auto import Structure, auto_panel
@@ -13,6 +14,7 @@ from hail_strat.methods.panels.baselines import pca_panel, random_panel
 from hail_strat.methods.panels.informativeness import STATISTICS, informativeness
 from hail_strat.methods.panels.pool import Panel, Pool
 from hail_strat.methods.panels.slap import Regression, lap_panel, slap_panel
+from hail_strat.methods.shared_axes import count_significant
 from hail_strat.methods.standardized import Standardized
 
 LAPLACIAN_METHODS = ("slap", "lap")
@@ -38,11 +40,13 @@ class SelectorSettings:
 class PanelSelector:
     """``fit`` has the principal ``axes``, and ``pool`` the variants; both have the same fitted samples.
 
-    ``groups`` numbers every sample's label, with -1 for none. Only the methods in ``STATISTICS`` see it.
+    ``genome`` places the variants of ``fit``. ``groups`` numbers every sample's label, with -1 for none. Only
+    the methods in ``STATISTICS`` see it.
     """
 
     fit: Standardized
     axes: Axes
+    genome: GenomeMap
     pool: Pool
     groups: np.ndarray | None
     settings: SelectorSettings
@@ -98,8 +102,13 @@ class PanelSelector:
 
     @cached_property
     def n_significant(self) -> int:
+        """Or the ``k`` that was asked for; at least one."""
         wanted = self.settings.k or min(self.axes.spectrum.n_significant(), most_axes(self.fit.n_samples))
-        return max(1, min(wanted, self.axes.n_spanned))
+        k = max(1, min(wanted, self.axes.n_spanned))
+        if self.settings.k or k == 1:
+            return k
+        loadings = self.fit.times(self._leading(k)[0])
+        return max(1, count_significant(self.fit, self.axes, loadings, self.genome))
 
     @cached_property
     def noise(self) -> Noise:
