@@ -110,3 +110,5 @@ class Associations:
 
     statistics: Statistics
     phenotypes: list[TestedPhenotype]
+    #: Whether dosages were tested, where the axes rest on hard calls.
+    has_dosages: bool = False

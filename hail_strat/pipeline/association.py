@@ -49,7 +49,8 @@ def associate(study: Study, fit: Fit, kinship: KinshipSource, settings: Associat
     )
     for batch in batches(need_mixed, PHENOTYPES_PER_PASS):
         test.mixed(batch, reason or mixed_model.BY_STRUCTURE)
-    return Associations(test.statistics, [test.tested[number] for number in numbers])
+    tested = [test.tested[number] for number in numbers]
+    return Associations(test.statistics, tested, study.tested_genotypes.has_dosages)
 
 
 class _Test:
