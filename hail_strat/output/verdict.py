@@ -6,7 +6,7 @@ from enum import Enum
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import TOLERANCE, Inflation, Intercept, TestedPhenotype
-from hail_strat.data.fit import Status
+from hail_strat.data.fit import Fit, Status
 
 #: With fewer tests three errors of lambda pass 0.3, so that a lambda within them says little.
 MIN_TESTS = 500
@@ -37,10 +37,15 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
     if not tested.scan.has_lambdas:
         return Verdict(State.UNKNOWN, "Cannot tell", "No autosomal variant could be tested.")
     after, intercept = tested.scan.adjusted, tested.intercept
-    measured = f"Lambda is {_with_error(after.factor, after.error)}"
-    if intercept is not None and (after.exceeds_one() or _is_confounded(after, intercept)):
-        alone = f"ancestry and relatedness alone would give {_with_error(intercept.value, intercept.error)}"
-        return _by_intercept(tested, intercept, analysis, f"{measured}; {alone}.")
+    measured = f"Lambda is {with_error(after.factor, after.error)}"
+    if intercept is not None:
+        measured += (
+            f"; ancestry and relatedness alone would give {with_error(intercept.value, intercept.error)}"
+        )
+    if analysis.fit.is_family_cohort and tested.mixed_model is None:
+        return _of_plain_test_in_families(tested, analysis, measured)
+    if intercept is not None:
+        return _by_intercept(tested, intercept, analysis, f"{measured}.")
     if after.n_variants < MIN_TESTS:
         evidence = f"{measured}, but the variants behind it number only {after.n_variants:,}."
         return Verdict(State.UNKNOWN, "Too few variants to tell", evidence)
@@ -51,19 +56,33 @@ def verdict(tested: TestedPhenotype, analysis: Analysis) -> Verdict:
     return Verdict(State.CLEAN, headline, f"{measured}{_near_one(after)}.")
 
 
+def _of_plain_test_in_families(tested: TestedPhenotype, analysis: Analysis, measured: str) -> Verdict:
+    """Never clean: long shared haplotypes leave lambda too uncertain to vouch for the tail."""
+    after, intercept, remedy = tested.scan.adjusted, tested.intercept, _remedy(tested, analysis)
+    fact = f"{measured}. Most samples have close relatives, so"
+    if after.exceeds_one() or (intercept is not None and _is_confounded(after, intercept)):
+        evidence = f"{fact} true effects confound the plain test too."
+        return Verdict(State.CONFOUNDED, "No: relatedness remains", evidence, remedy)
+    evidence = f"{fact} the plain test's P-values are too small if the phenotype runs in families."
+    return Verdict(State.UNKNOWN, "Cannot tell", evidence, remedy)
+
+
 def _by_intercept(tested: TestedPhenotype, intercept: Intercept, analysis: Analysis, both: str) -> Verdict:
     after, excess = tested.scan.adjusted, intercept.value - 1
-    if analysis.fit.is_family_cohort and tested.mixed_model is None:
-        evidence = f"{both} Most samples have close relatives, so true effects confound the plain test too."
-        return Verdict(State.CONFOUNDED, "No: relatedness remains", evidence, _remedy(tested, analysis))
     if _is_confounded(after, intercept):
         return Verdict(State.CONFOUNDED, "No: confounding remains", both, _remedy(tested, analysis))
-    if excess > max(MATERIAL_SHARE * (after.factor - 1), 2 * intercept.error):
+    # Many true effects raise lambda, and must not hide a cause that the test is known to leave in.
+    is_suspect = _may_need_axes(analysis.fit) or _ignores_relatives(tested, analysis)
+    material = _material(after) if is_suspect else MATERIAL_SHARE * (after.factor - 1)
+    if excess > max(material, 2 * intercept.error):
         evidence = f"{both} That hints at confounding, but may be chance."
         return Verdict(State.UNKNOWN, "Cannot tell", evidence, _remedy(tested, analysis))
+    if not after.exceeds_one():
+        return Verdict(State.CLEAN, "No clear inflation", f"{both} Lambda is within three errors of 1.")
     if intercept.value + 2 * intercept.error >= after.factor:
         evidence = f"{both} That fits both confounding and true effects."
-        return Verdict(State.UNKNOWN, "Cannot tell", evidence, _precaution(tested, analysis))
+        advise = _remedy if excess > max(TOLERANCE, MATERIAL_SHARE * (after.factor - 1)) else _precaution
+        return Verdict(State.UNKNOWN, "Cannot tell", evidence, advise(tested, analysis))
     return Verdict(
         State.POLYGENIC,
         "Yes: what is left looks polygenic",
@@ -72,19 +91,27 @@ def _by_intercept(tested: TestedPhenotype, intercept: Intercept, analysis: Analy
     )
 
 
-def _with_error(value: float, error: float) -> str:
+def with_error(value: float, error: float) -> str:
     return f"{value:.3f} (SE {error:.3f})" if math.isfinite(error) else f"{value:.3f}"
 
 
 def _is_confounded(after: Inflation, intercept: Intercept) -> bool:
-    material = min(TOLERANCE, MATERIAL_SHARE * (after.factor - 1))
-    return intercept.value - 1 > max(material, 3 * intercept.error)
+    return intercept.value - 1 > max(_material(after), 3 * intercept.error)
+
+
+def _material(after: Inflation) -> float:
+    return min(TOLERANCE, MATERIAL_SHARE * (after.factor - 1))
 
 
 def _near_one(after: Inflation) -> str:
     if after.factor < 1 - 2 * max(TOLERANCE, 3 * after.error):
         return ": under 1, as with rare variants or few samples"
     return f", within {TOLERANCE:g} of 1" if abs(after.factor - 1) <= TOLERANCE else ", within chance of 1"
+
+
+def _may_need_axes(fit: Fit) -> bool:
+    """Not once the last one is noise."""
+    return fit.pca is None or fit.pca.n_significant == fit.k
 
 
 def _ignores_relatives(tested: TestedPhenotype, analysis: Analysis) -> bool:
@@ -99,13 +126,13 @@ def _precaution(tested: TestedPhenotype, analysis: Analysis) -> str | None:
 
 
 def _remedy(tested: TestedPhenotype, analysis: Analysis) -> str:
-    """More axes are no remedy once the last one is noise, nor is the mixed model where it was used."""
+    """Only what the test has not already done."""
     if _ignores_relatives(tested, analysis):
         return "Use --mixed, which allows for the relatives."
     fit, remedies = analysis.fit, []
     if not fit.k:
         remedies.append("adjust for axes (--k 10)")
-    elif fit.pca is None or fit.pca.n_significant == fit.k:
+    elif _may_need_axes(fit):
         remedies.append(f"adjust for more axes than {fit.k} (--k)")
     if tested.mixed_model is None:
         remedies.append("use --mixed")

@@ -46,6 +46,18 @@ def test_a_plain_test_of_families_is_confounded_by_its_true_effects(run):
     assert summary()["phenotypes"]["y"]["verdict"]["advice"].startswith("Use --mixed")
 
 
+def test_a_plain_test_of_families_is_never_passed_beneath_its_warning(run):
+    random = np.random.default_rng(5)
+    cohort = families.sibships(random, 3000, 60, 6)
+    write(cohort, random.normal(size=360))
+    printed = run("eigenstrat --bfile in --pheno in.pheno --no-mixed --out out")
+    tested = summary()["phenotypes"]["y"]
+    assert tested["lambda_adjusted"] < 1.1
+    assert tested["verdict"]["state"] == "unknown"
+    assert tested["verdict"]["advice"].startswith("Use --mixed")
+    assert printed.count("P-values are too small if the phenotype runs in families") == 2
+
+
 def test_the_mixed_model_passes_polygenic_sibships():
     rows = verdicts("polygenic_in_sibships", 1, 3200, 4000, 1, ".")
     assert (rows["test"][0], rows["state"][0]) == ("linear mixed", "polygenic")
