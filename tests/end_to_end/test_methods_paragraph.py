@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import families
+import vcf_files
 from cohorts import write_fileset
 from end_to_end.studies import read, statuses, summary, write_columns
 from verify_verdicts import along, draw_cohort
@@ -60,10 +61,11 @@ def test_the_numbers_are_those_of_the_files(paragraph):
         rows = read(f"out.{name}.assoc")
         sizes = f"For {name} we tested {rows['P'].notna().sum():,} variants on {rows['NMISS'].max()} samples"
         after = rows["CHISQ"].median() / 0.4549
-        stated = re.search(rf"{sizes}.*?was ([\d.]+) before adjustment and ([\d.]+) after: ([^.]*)", text)
+        lambdas = rf"was ([\d.]+) before adjustment and ([\d.]+) \(SE {tested['lambda_standard_error']:.3f}\)"
+        stated = re.search(rf"{sizes}.*?{lambdas} after: ([^.]*)", text)
         assert float(stated[1]) == pytest.approx(tested["lambda_raw"], abs=1e-3)
         assert float(stated[2]) == pytest.approx(after, abs=0.01)
-        assert stated[3] == "there was no sign of inflation"
+        assert stated[3] == "there was no clear inflation"
     reasons = read("out.samples")["REASON"][status == "outlier"]
     assert reasons.str.fullmatch(r"round=1,axis=\d+,sd=-?[\d.]+,axis_of=earlier_round").all()
 
@@ -84,6 +86,7 @@ def test_the_numbers_are_those_of_the_files(paragraph):
             "test left",
         ),
         ("--k 0 --no-mixed", "no axes or covariates.*intercept of.*confounding remained", "fitted|projected"),
+        ("--condition v5 v900", "dosage of v5 and v900, so the test was conditional", "On X|hard calls"),
         ("--axes laplacian --k 2", "2 Laplacian eigenfunctions.*adjusting for 2 axes", "Tracy|principal"),
         (
             "--preset paper --quantile-normalize",
@@ -118,10 +121,41 @@ def test_quality_filters_are_given_with_their_limits(paragraph):
     )
 
 
+def test_a_projection_tells_of_its_groups_and_of_the_samples_that_the_fit_had(run, paragraph):
+    write_columns("in.labels", label=[f"pop{n % 3}" for n in range(300)])
+    run("pca --bfile in --labels in.labels --k 3 --out fit")
+    Path("few").write_text("s20 s20\ns21 s21\n")
+    text = paragraph("--model fit.model --keep few", "project")
+    assert "2 samples of the model's own fit kept the saved scores. Each sample was given" in text
+    assert "saved scores" not in paragraph("--model fit.model --keep few --shrinkage", "project")
+
+
+def test_a_panel_gives_its_accuracy(paragraph):
+    write_columns("in.labels", label=[f"pop{n % 3}" for n in range(300)])
+    text = paragraph("--labels in.labels --size 10 --splits 1", "aims")
+    (accuracy,) = read("out.accuracy").query("METHOD == 'auto' and SIZE == 10")["ACCURACY"]
+    assert f"it gave {accuracy:.1%} of the other half" in text
+
+
+def test_dosages_and_x_are_told_of(run):
+    calls = np.random.default_rng(1).binomial(2, 0.4, (60, 40))
+    entries = np.array(["0/0:0.05", "0/1:1", "1/1:1.95"])[calls]
+    records = [
+        f"{'X' if j > 50 else 1} {(j + 4) * 10**6} v{j} A G . . . GT:DS {' '.join(row)}"
+        for j, row in enumerate(entries)
+    ]
+    vcf_files.write(Path("in.vcf"), records)
+    Path("in.pheno").write_text("IID y\n" + "".join(f"s{i} {i % 7}\n" for i in range(40)))
+    Path("in.sex").write_text("IID SEX\n" + "".join(f"s{i} {1 + i % 2}\n" for i in range(40)))
+    for flags, said in (("", "X was tested as an autosome"), ("--sex in.sex", "sex was a covariate")):
+        run(f"eigenstrat --vcf in.vcf --pheno in.pheno --k 2 {flags} --out out")
+        assert re.search(f"The test used dosages[^<]*{said}", Path("out.html").read_text())
+
+
 def test_many_phenotypes_are_given_as_ranges(paragraph, study):
     write_columns(
         "in.pheno", **{f"y{n}": np.where(np.arange(300) < 250 + n, study[2], np.nan) for n in range(6)}
     )
     text, sizes = paragraph(""), [tested["n_samples"] for tested in summary()["phenotypes"].values()]
     assert f"on {min(sizes)} to {max(sizes)} samples" in text
-    assert "for 6 phenotypes there was no sign of inflation" in text
+    assert "for 6 phenotypes there was no clear inflation" in text

@@ -79,7 +79,9 @@ def inflated(small, n_samples, n_variants, *, n_phenotypes=1, k=10, stem="s", n_
     names = [f"{stem}{number}" for number in range(n_phenotypes)]
     cohort = replace(
         small.cohort,
-        samples=pl.DataFrame({"FID": named(-np.arange(n_samples)), "IID": named(np.arange(n_samples))}),
+        samples=pl.DataFrame(
+            {"FID": named(-np.arange(n_samples)), "IID": named(np.arange(n_samples)), "SEX": 0}
+        ),
         genome=replace(small.cohort.genome, variants=table_of(variants)),
         labels=named(groups),
         phenotypes=[Phenotype(name, random.normal(size=n_samples), False) for name in names],

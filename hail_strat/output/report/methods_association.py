@@ -5,10 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.associations import TestedPhenotype
+from hail_strat.data.associations import Associations, TestedPhenotype
+from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Status
 from hail_strat.output.report.style import counted
-from hail_strat.output.verdict import State, verdict
+from hail_strat.output.verdict import State, verdict, with_error
+from hail_strat.support.option_rules import words
+from plink_adapter.chromosomes import Chromosome
+from plink_adapter.sex import MALE, UNKNOWN_SEX
 
 #: More phenotypes are given as ranges, and more covariates as a count.
 MAX_NAMED = 4
@@ -17,16 +21,23 @@ _CONCLUSIONS = {
     State.CONFOUNDED: "confounding remained",
     State.UNKNOWN: "it could not be told whether confounding remained",
     State.POLYGENIC: "the inflation was consistent with polygenicity rather than confounding",
-    State.CLEAN: "there was no sign of inflation",
+    State.CLEAN: "there was no clear inflation",
 }
 
 
-def describe_tests(analysis: Analysis, tests: list[TestedPhenotype]) -> Iterator[str]:
+def describe_tests(analysis: Analysis, associations: Associations) -> Iterator[str]:
+    tests = associations.phenotypes
     if analysis.settings.columns.quantile_normalize:
         yield "Quantitative phenotypes were replaced by the normal scores of their ranks."
     for description, names in _by_test(tests).items():
         subject = _joined(names) if len(names) <= MAX_NAMED else counted(len(names), "phenotype")
         yield f"We tested each variant against {subject} by {description}{_adjustment(analysis)}."
+    if associations.has_dosages:
+        yield "The test used dosages where there were any, and the steps before it hard calls."
+    if ids := list(dict.fromkeys(words(analysis.settings.columns.condition) or ())):
+        variants = _joined(ids) if len(ids) <= MAX_NAMED else counted(len(ids), "variant")
+        yield f"The covariates held the dosage of {variants}, so the test was conditional."
+    yield from _sex_chromosomes(analysis.cohort)
     if n_aside := int(analysis.fit.left_out(keep_related=True).sum()):
         yield f"We did not test {counted(n_aside, 'sample')} with outlying or no scores, or a low call rate."
     yield from _relatives(analysis, tests)
@@ -87,6 +98,18 @@ def _adjustment(analysis: Analysis) -> str:
     return f", adjusting for {' and '.join(predictors)}{'' if k else ' but no axes'}"
 
 
+def _sex_chromosomes(cohort: Cohort) -> Iterator[str]:
+    kinds, sex = cohort.genome.contig_kinds, cohort.samples["SEX"]
+    if Chromosome.X in kinds:
+        yield (
+            "On X, males counted 0 or 2 alleles, and sex was a covariate."
+            if (sex != UNKNOWN_SEX).any()
+            else "No sex was known, so X was tested as an autosome."
+        )
+    if Chromosome.Y in kinds and (sex == MALE).any():
+        yield "On Y, only males were tested."
+
+
 def _relatives(analysis: Analysis, tests: list[TestedPhenotype]) -> Iterator[str]:
     fit, n_mixed = analysis.fit, sum(tested.mixed_model is not None for tested in tests)
     n_duplicates = fit.roles.n_duplicates
@@ -117,12 +140,13 @@ def _results(tested: TestedPhenotype, analysis: Analysis) -> Iterator[str]:
     yield f"For {tested.name} we tested {sizes}."
     if not scan.has_lambdas:
         return
-    text = "Its λ"
+    text = "Its autosomal λ"
     if scan.min_allele_count:
         text += f", of variants with at least {scan.min_allele_count:,} minor alleles,"
-    text += f" was {scan.raw.factor:.3f} before adjustment and {scan.adjusted.factor:.3f} after"
+    after = with_error(scan.adjusted.factor, scan.adjusted.error)
+    text += f" was {scan.raw.factor:.3f} before adjustment and {after} after"
     if (intercept := tested.intercept) is not None:
-        text += f", with an intercept of {intercept.value:.3f} (SE {intercept.error:.3f})"
+        text += f", with an intercept of {with_error(intercept.value, intercept.error)}"
     yield f"{text}: {_CONCLUSIONS[verdict(tested, analysis).state]}."
 
 

@@ -12,7 +12,9 @@ _SHRINKAGE = ", with a correction for shrinkage (Lee et al. 2010)"
 
 
 def describe_axes(fit: Fit, settings: Settings) -> Iterator[str]:
-    return _reused(fit) if fit.fitted_variants is None else _fitted(fit, fit.fitted_variants, settings)
+    if fit.fitted_variants is None:
+        return _reused(fit, settings)
+    return _fitted(fit, fit.fitted_variants, settings)
 
 
 def _fitted(fit: Fit, variants: FittedVariants, settings: Settings) -> Iterator[str]:
@@ -86,7 +88,7 @@ def _variant_filters(skipped: dict[str, str], settings: ScreeningSettings) -> st
     return text
 
 
-def _reused(fit: Fit) -> Iterator[str]:
+def _reused(fit: Fit, settings: Settings) -> Iterator[str]:
     axes = counted(fit.k, "axis", "axes")
     if fit.axes_from == AxesFrom.EIGENVEC:
         yield f"We took the scores on {axes} from an earlier analysis."
@@ -98,3 +100,5 @@ def _reused(fit: Fit) -> Iterator[str]:
             f"We projected the samples on {axes} of a saved model by least squares, using "
             f"{placement.counts['used']:,} of its {placement.counts['in_model']:,} variants{shrinkage}."
         )
+        if fit.reuse is not None and fit.reuse.n_recognised and settings.projection.shrinkage is None:
+            yield f"{counted(fit.reuse.n_recognised, 'sample')} of the model's own fit kept the saved scores."

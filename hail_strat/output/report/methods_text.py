@@ -46,6 +46,11 @@ _FILTERS = {
     "--maf": "with a minor allele frequency under {maf:g}",
     "--mac": "with a minor allele count under {mac:g}",
 }
+_GROUPS = (
+    "Each sample was given the likeliest of the reference's groups, taken as multivariate t distributions of "
+    "the scores with equal priors, or none if it lay far from them all. Its ancestry proportions were the "
+    "mixture of the groups' means that fitted its scores best."
+)
 _PANEL_METHODS = {
     "auto": "to reproduce the leading axes, without labels",
     "slap": "by sparse Laplacian eigenfunctions (Zhang 2010)",
@@ -66,8 +71,10 @@ def methods(analysis: Analysis) -> tuple[str, str]:
         *_samples(fit, settings.screening),
         *describe_axes(fit, settings),
     ]
+    if fit.placement is not None and fit.groups is not None:
+        sentences.append(_GROUPS)
     if analysis.associations is not None:
-        sentences += describe_tests(analysis, analysis.associations.phenotypes)
+        sentences += describe_tests(analysis, analysis.associations)
     if analysis.panel is not None:
         sentences += _panel(analysis.panel, settings.panel.splits)
     text = " ".join(sentences)
@@ -127,5 +134,6 @@ def _panel(panel: MarkerPanel, n_splits: int) -> Iterator[str]:
     if panel.accuracy is not None:
         yield (
             f"In {counted(n_splits, 'random split')} we chose a panel and trained a support vector machine "
-            "on half of each group, and measured its accuracy on the other half."
+            f"on half of each group; it gave {panel.accuracy_by_method()[panel.method]:.1%} of the other "
+            "half their own label."
         )
