@@ -16,7 +16,7 @@ from hail_strat.output.summary import has_assumed_human
 from hail_strat.output.verdict import Verdict, verdict
 
 MAX_LISTED = 10
-_METHODS = {"in": "informativeness", "pca": "PCA loadings", "random": "random markers"}
+_BASELINES = {"pca": "by PCA loadings", "random": "at random", "in": "by informativeness for the labels"}
 #: A title, which is empty where the last one goes on, and a text.
 Lines = Iterator[tuple[str, str]]
 
@@ -52,6 +52,10 @@ def describe_mixed_model(model: MixedModel) -> list[str]:
     return [f"mixed, since {model.reason}", heritability, kinship]
 
 
+def describe_baselines(accuracy: dict[str, float]) -> str:
+    return ", ".join(f"{share:.1%} if chosen {_BASELINES[method]}" for method, share in accuracy.items())
+
+
 def _input_lines(analysis: Analysis) -> Lines:
     cohort = analysis.cohort
     yield "Read", f"{cohort.stored_samples.height:,} samples, {len(cohort.stored_variants):,} variants"
@@ -71,6 +75,8 @@ def _fit_lines(fit: Fit, *, is_chosen: bool) -> Lines:
     for status, reason in (("outlier", NOT_IN_THE_FIT), ("low_call_rate", NO_REFERENCE_CALLS)):
         counts[reason] = int(np.count_nonzero(fit.roles.reasons == reason))
         counts[status] -= counts[reason]
+    if not fit.k:
+        counts = {"kept": counts.pop("projected"), **counts}
     yield "Samples", _counted(counts)
     if (variants := fit.fitted_variants) is not None:
         left_out = f"; left out: {listed(variants.removed)}" if variants.removed else ""
@@ -101,7 +107,8 @@ def _result_lines(analysis: Analysis) -> Lines:
     if analysis.panel is not None:
         yield from _panel_lines(analysis.panel)
     if groups := analysis.fit.group_sizes():
-        yield "Groups", ", ".join(f"{count:,} {name}" for name, count in groups.items())
+        whose = "" if analysis.fit.placement else "of the samples not fitted with a label: "
+        yield "Groups", whose + ", ".join(f"{count:,} {name}" for name, count in groups.items())
     if covariates := analysis.cohort.covariates.names:
         yield "Covariates", ", ".join(_shortened(covariates))
     tests = [] if analysis.associations is None else analysis.associations.phenotypes
@@ -117,11 +124,8 @@ def _panel_lines(panel: MarkerPanel) -> Lines:
     correlations = ", ".join(f"{r:.2f}" for r in panel.correlations[:MAX_LISTED])
     yield "", f"r with the full axes {correlations}; Mantel r {panel.mantel_r:.2f}"
     if shares := panel.accuracy_by_method():
-        yield (
-            "Held out",
-            "right: "
-            + ", ".join(f"{share:.1%} by {_METHODS.get(method, method)}" for method, share in shares.items()),
-        )
+        own = shares.pop(panel.method)
+        yield "Held out", f"{own:.1%} right; other panels of this size get {describe_baselines(shares)}"
 
 
 def _test_lines(tested: TestedPhenotype) -> Lines:

@@ -59,6 +59,49 @@ def test_stratification_follows_lambda_and_the_verdict_is_the_summarys(
     assert verdicts(result)[:2] == [expected, verdict(height, result).headline]
 
 
+def with_height(result, before, after, intercept, **counts):
+    height = with_lambdas(result.associations.phenotypes[0], before, after, **counts)
+    height = replace(height, intercept=intercept)
+    return replace(result, associations=replace(result.associations, phenotypes=[height]))
+
+
+@pytest.mark.parametrize(
+    ("k", "intercept", "expected"),
+    [
+        (0, 1.5, ["Yes", "No: confounding remains"]),
+        (1, 1.5, ["Yes", "No: confounding remains"]),
+        (0, 1.13, ["Cannot tell", "Cannot tell"]),
+        (1, 1.13, ["None along these axes", "Cannot tell"]),
+        (10, 1.13, ["None along these axes", "Yes: what is left looks polygenic"]),
+        (0, 1.02, ["None was found", "Yes: what is left looks polygenic"]),
+    ],
+)
+def test_true_effects_do_not_hide_axes_that_were_left_in(study, k, intercept, expected):
+    result = hail_strat.eigenstrat(study.prefix, pheno=study.pheno, k=k, mixed=False)
+    assert verdicts(with_height(result, 1.75, 1.75, Intercept(intercept, 0.05)))[:2] == expected
+
+
+@pytest.mark.parametrize(("intercept", "expected"), [(1.02, "No clear inflation"), (1.17, "Cannot tell")])
+def test_a_lambda_between_two_and_three_errors_is_judged_by_its_intercept(study, intercept, expected):
+    result = with_height(study.result, 2.6, 1.2, Intercept(intercept, 0.07), n_variants=900)
+    assert verdicts(result)[1] == expected
+
+
+@pytest.mark.parametrize(("intercept", "advice"), [(4.4, "Use --mixed."), (1.2, None)])
+def test_an_uncertain_intercept_gets_advice_if_it_is_large(study, intercept, advice):
+    result = with_height(study.result, 15, 4.5, Intercept(intercept, 2.9))
+    found = verdict(result.associations.phenotypes[0], result)
+    assert (found.headline, found.advice) == ("Cannot tell", advice)
+
+
+def test_a_page_leaves_out_what_does_not_apply(study):
+    text = text_of(
+        page_of(hail_strat.project(study.prefix, model=study.result, pheno=study.pheno, keep=["s9"]))
+    )
+    assert "Against" not in text
+    assert "Chromosomes 23" not in text
+
+
 def test_a_confounded_phenotype_is_not_hidden_behind_the_menu(study):
     height, sick = study.result.associations.phenotypes
     sick = replace(with_lambdas(sick, 3, 1.5), intercept=Intercept(1.5, 0.01))
@@ -77,7 +120,7 @@ def test_samples_without_a_phenotype_or_covariate_are_counted_and_listed(study):
     answer = first_answers(result)[2]
     assert answer.verdict == f"{240 - result.associations.phenotypes[0].n_samples} of 240 samples"
     assert "2 for --remove, 40 without the phenotype, 1 without a covariate" in answer.detail
-    assert "kept: 1 relative" in answer.detail
+    assert "Kept by --keep-related: 1 duplicate." in answer.detail
     listed = downloads_of(page_of(result))["study_Samples_without_height_or_a_covariate.csv"]
     assert [row[1:] for row in listed[1:]] == [
         ["s50", "age"],

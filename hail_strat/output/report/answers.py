@@ -10,10 +10,10 @@ from hail_strat.data.fit import NO_GROUP, Fit, Roles, Status
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.output.report.blocks import Answer, Link
 from hail_strat.output.report.style import counted, shortened
+from hail_strat.output.text import describe_baselines
 from hail_strat.output.verdict import MIN_TESTS, State, verdict
 
 _TONES = {State.CONFOUNDED: "warning", State.UNKNOWN: "plain", State.POLYGENIC: "good", State.CLEAN: "good"}
-_OTHER_PANELS = {"pca": "by PCA loadings", "random": "at random", "in": "by informativeness for the labels"}
 
 
 def answers(analysis: Analysis) -> list[Answer]:
@@ -47,25 +47,30 @@ def answers_of_test(analysis: Analysis, phenotype: int, number: int) -> list[Ans
         [Link("left-out", "Lists")],
     )
     given = (
-        _stratification(tested, analysis.fit),
+        _stratification(tested, analysis),
         _correction(tested, analysis),
         _left_out(analysis, phenotype),
     )
     return [answer._replace(evidence=links) for answer, links in zip(given, evidence, strict=True)]
 
 
-def _stratification(tested: TestedPhenotype, fit: Fit) -> Answer:
+def _stratification(tested: TestedPhenotype, analysis: Analysis) -> Answer:
     question, before, after = "Was there stratification?", tested.scan.raw, tested.scan.adjusted
     if not tested.scan.has_lambdas:
         return Answer(question, "Cannot tell", "No autosomal variant could be tested.", "warning")
+    fit, state = analysis.fit, verdict(tested, analysis).state
     detail = (
         f"Before the correction, lambda was {before.factor:.3f}, with "
         f"{counted(before.n_hits, 'Bonferroni hit')}. {_significance(fit)}"
-    )
-    if before.exceeds_one():
-        if before.factor - after.factor > max(TOLERANCE, 3 * after.error) / 2:
-            return Answer(question, "Yes", detail, "warning")
+    ).rstrip()
+    is_lowered = before.factor - after.factor > max(TOLERANCE, 3 * after.error) / 2
+    if state is State.CONFOUNDED or (before.exceeds_one() and is_lowered):
+        return Answer(question, "Yes", detail, "warning")
+    if before.exceeds_one() and fit.k:
         return Answer(question, "None along these axes", f"{detail} The correction hardly changes lambda.")
+    if before.exceeds_one():
+        headline = "Cannot tell" if state is State.UNKNOWN else "None was found"
+        return Answer(question, headline, f"{detail} No axes were fitted.")
     if after.n_variants < MIN_TESTS:
         return Answer(question, "Too few variants to tell", detail)
     return Answer(question, "None that inflates lambda", detail, "good")
@@ -88,9 +93,7 @@ def _significance(fit: Fit) -> str:
     if fit.pca is None:
         return ""
     computed = counted(fit.k, "axis", "axes")
-    if fit.pca.n_significant == fit.k:
-        return f"Significant by Tracy-Widom: all of the {computed} kept."
-    return f"Significant by Tracy-Widom: {fit.pca.n_significant} of {computed}."
+    return f"Significant by Tracy-Widom, allowing for LD: {fit.pca.n_significant} of {computed}."
 
 
 def _structure(fit: Fit) -> Answer:
@@ -159,12 +162,11 @@ def _panel_accuracy(panel: MarkerPanel) -> Answer:
     if not (shares := panel.accuracy_by_method()):
         return Answer(question, "Not measured", "That needs --labels, with two groups of four or more.")
     own = shares.pop(panel.method)
-    others = ", ".join(f"{share:.1%} if chosen {_OTHER_PANELS[method]}" for method, share in shares.items())
     evidence = [Link("accuracy", "By size"), Link("errors", "By group")]
     return Answer(
         question,
         f"{own:.1%} right",
-        f"On held-out samples. Other panels of this size get {others}.",
+        f"On held-out samples. Other panels of this size get {describe_baselines(shares)}.",
         evidence=evidence,
     )
 
@@ -185,16 +187,19 @@ def _left_out(analysis: Analysis, phenotype: int | None) -> Answer:
     statuses, n_duplicates = roles.counts(), roles.n_duplicates
     counts[counted(statuses["outlier"], "outlier")] = statuses["outlier"]
     counts[f"{statuses['low_call_rate']:,} for a low call rate"] = statuses["low_call_rate"]
+    n_relatives = 0 if is_mixed else statuses["related"] - n_duplicates
+    related = {
+        counted(n_relatives, "relative"): n_relatives,
+        counted(n_duplicates, "duplicate"): n_duplicates,
+    }
     if not analysis.settings.association.keep_related:
-        n_relatives = 0 if is_mixed else statuses["related"] - n_duplicates
-        counts |= {
-            counted(n_relatives, "relative"): n_relatives,
-            counted(n_duplicates, "duplicate"): n_duplicates,
-        }
-    elif statuses["related"] and not is_mixed:
-        notes.append(f"Projected but kept: {counted(statuses['related'], 'relative')}.")
+        counts |= related
+    elif any(related.values()):
+        notes.append(f"Kept by --keep-related: {_nonzero(related)}.")
     if is_mixed:
         notes.append("The mixed model tests relatives.")
+    if phenotype is None and statuses["fitted"] and (statuses["related"] or statuses["outlier"]):
+        notes.append("Relatives and outliers are left out of the fit, and then projected.")
     if statuses["projected"] and statuses["fitted"]:
         notes.append(f"Projected by --fit-samples or --fit-label: {statuses['projected']:,}.")
     if not (n_left_out := sum(counts.values())):
@@ -204,6 +209,10 @@ def _left_out(analysis: Analysis, phenotype: int | None) -> Answer:
             " ".join([f"No filter took any of {counted(n_read, 'sample')}.", *notes]),
             "good",
         )
-    reasons = ", ".join(text for text, count in counts.items() if count)
     tone = "warning" if 10 * n_left_out > n_read else "plain"
-    return Answer(question, f"{n_left_out:,} of {n_read:,} samples", " ".join([f"{reasons}.", *notes]), tone)
+    detail = " ".join([f"{_nonzero(counts)}.", *notes])
+    return Answer(question, f"{n_left_out:,} of {n_read:,} samples", detail, tone)
+
+
+def _nonzero(counts: dict[str, int]) -> str:
+    return ", ".join(text for text, count in counts.items() if count)

@@ -24,7 +24,7 @@ def scree(analysis: Analysis) -> Figure:
         )
     ]
     for name, axes, marker in (
-        ("significant by Tracy-Widom", slice(n_significant), {"color": BLUE}),
+        ("significant, allowing for LD", slice(n_significant), {"color": BLUE}),
         (
             "not significant",
             slice(fit.k if n_significant is None else n_significant, None),

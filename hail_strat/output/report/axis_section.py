@@ -12,6 +12,10 @@ from plink_adapter.phenotypes import Phenotype
 
 #: This keeps the page to about 10 MB; ``result.plot`` draws any other axis.
 MAX_DETAILED_AXES = 10
+_TRACY_WIDOM_ALONE = (
+    "P is Tracy-Widom's alone, which LD makes too small. An axis counts as significant only if the "
+    "chromosomes also agree on it."
+)
 
 
 def axes_blocks(figures: Figures, phenotypes: list[Phenotype]) -> Iterator[Block]:
@@ -20,7 +24,8 @@ def axes_blocks(figures: Figures, phenotypes: list[Phenotype]) -> Iterator[Block
         note = "" if fit.graph is None else "Of the graph's Laplacian: the smaller, the clearer the split."
         title = "Eigenvalues" if fit.placement is None else "Eigenvalues of the model"
         yield Block(title, note, axis_figures.scree(analysis), anchor="eigenvalues")
-        yield Block("", table=tables.axes(analysis), saved_as="Axes")
+        note = "" if np.isnan(fit.tracy_widom).all() else _TRACY_WIDOM_ALONE
+        yield Block("", note, table=tables.axes(analysis), saved_as="Axes")
     note = (
         "r² of each axis. One that follows the phenotype confounds the test. One that follows the "
         "call rate, or labels that are batches, shows the assay and not ancestry."
@@ -60,6 +65,8 @@ def _one_axis(figures: Figures, phenotypes: list[Phenotype], axis: int) -> Itera
             note += " Orange: regions dropped from the fit."
         yield Block("Loadings", note, figures.loadings(axis), is_wide=True)
     for number, phenotype in enumerate(phenotypes):
+        if len(np.unique(phenotype.values[~np.isnan(phenotype.values)])) < 2:
+            continue
         figure = figures.against_phenotype(axis, phenotype)
         yield Block(f"Against {phenotype.name}", tenths, figure, when={"phenotype": number})
     if has_call_rate:

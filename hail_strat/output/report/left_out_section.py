@@ -7,6 +7,7 @@ import numpy as np
 from hail_strat.data.analysis import Analysis
 from hail_strat.output.report import tables
 from hail_strat.output.report.blocks import Block
+from hail_strat.output.summary import has_assumed_human
 from plink_adapter.phenotypes import Phenotype
 
 
@@ -27,8 +28,9 @@ def left_out_blocks(analysis: Analysis, tested: list[Phenotype]) -> Iterator[Blo
             )
     skipped = {} if fit.screening is None else fit.screening.skipped
     notes = [f"Skipped {step.replace('_', ' ')}: {why}." for step, why in skipped.items()]
-    note = " ".join([*notes, cohort.genome.reading])
-    yield Block("Variants", note, table=tables.variant_counts(analysis), anchor="variants")
+    if has_assumed_human(analysis):
+        notes.append(cohort.genome.reading)
+    yield Block("Variants", " ".join(notes), table=tables.variant_counts(analysis), anchor="variants")
     if fit.regions:
         note = "Dropped from the fit alone; the test uses them."
         yield Block("Regions of long-range LD", note, table=tables.regions(analysis))

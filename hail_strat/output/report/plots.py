@@ -42,7 +42,7 @@ class Plots:
         return _shown(cloud.at(self._colouring(color), across, up))
 
     def scree(self) -> go.Figure:
-        """The eigenvalues, marked by Tracy-Widom significance."""
+        """The eigenvalues, marked where significant by Tracy-Widom, allowing for LD."""
         _require(
             np.isfinite(self._analysis.fit.eigenvalues).any(), "--eigenvec and --k 0 give no eigenvalues"
         )

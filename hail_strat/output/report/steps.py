@@ -28,7 +28,10 @@ def steps_after_test(analysis: Analysis, prefix: str, phenotype: int, number: in
         text += f" Heritability {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f}){scale}."
     if len(leads):
         text += f" {leads_file} has {counted(len(leads), 'lead variant')} at P ≤ {leads.max_p:.2g}."
-        advice = "Look at the locus of each lead, then replicate it in another cohort."
+        advice = (
+            "Look at the locus of each lead, then replicate it in another cohort. A lone hit may be a "
+            "genotyping error, which lambda does not show."
+        )
     else:
         text += f" No variant reaches P = {leads.max_p:.2g}."
         advice = "For more power, add samples, or join a meta-analysis: --ssf writes the file for one."
