@@ -60,21 +60,29 @@ class HardCalls:
 class Dosages:
     def __init__(self, dosages: np.ndarray, design: Design) -> None:
         assert isinstance(design.columns, np.ndarray)
-        is_missing = np.isnan(dosages) & design.included
-        is_called = ~is_missing & design.included
-        self.n_called = is_called.sum(axis=1)
-        starts = np.concatenate([[0], np.cumsum(design.mask.n_included - self.n_called)])
-        self.missing = MissingCalls(starts, np.nonzero(is_missing)[1].astype(np.uint32))
-        self._centered = centered = np.where(is_called, dosages, 0).astype(np.float64)
-        self.mean = centered.sum(axis=1) / np.maximum(self.n_called, 1)
-        np.subtract(centered, self.mean[:, None], out=centered, where=is_called)
+        self._centered = centered = dosages.astype(np.float64, order="C")
+        left_out = np.flatnonzero(~design.included)
+        centered[:, left_out] = 0
+        sums = centered.sum(axis=1)
+        # Imputed variants are seldom incomplete, and their sums show which are.
+        incomplete = np.flatnonzero(np.isnan(sums))
+        rows, samples = np.divmod(np.flatnonzero(np.isnan(centered[incomplete])), centered.shape[1])
+        missing = incomplete[rows], samples
+        centered[missing] = 0
+        sums[incomplete] = centered[incomplete].sum(axis=1)
+        starts = np.searchsorted(missing[0], np.arange(len(centered) + 1))
+        self.missing = MissingCalls(starts, samples.astype(np.uint32))
+        self.n_called = design.mask.n_included - np.diff(starts)
+        self.mean = sums / np.maximum(self.n_called, 1)
+        centered -= self.mean[:, None]
+        centered[:, left_out] = centered[missing] = 0
         self.sum_of_squares = np.einsum("ij,ij->i", centered, centered)
         self._weights = design.weights
         self.products = centered @ design.columns
 
     def weighted_squares(self, total_weight: np.ndarray) -> np.ndarray:
         assert isinstance(self._weights, np.ndarray)
-        squares: np.ndarray = self._centered**2 @ self._weights[:, 0]
+        squares: np.ndarray = np.einsum("ij,ij,j->i", self._centered, self._centered, self._weights[:, 0])
         return squares
 
     def dense(self, variants: np.ndarray) -> np.ndarray:
