@@ -7,20 +7,17 @@ import io
 import lzma
 import struct
 import sys
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Generator, Iterator
+from concurrent.futures import Executor
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.pools import in_order
 from plink_adapter.text import decompressed
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 zstd: Any = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
@@ -29,19 +26,6 @@ PIECE_BYTES = 2 << 20
 _BLOCK_HEAD = struct.Struct("<4s8x2s2xH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"BC")
 _FAILURES: Any = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstd.ZstdError)
-
-
-def in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], pool: Executor, n_ahead: int
-) -> Iterator[Result]:
-    """``pool.map`` that takes only ``n_ahead`` items more than it has given."""
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(pool.submit(function, item))
-        if len(pending) > n_ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
 
 
 def read_pieces(location: str, pool: Executor, n_ahead: int) -> Generator[bytes, None, None]:

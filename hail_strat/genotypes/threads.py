@@ -1,9 +1,8 @@
 """The engine of one machine: threads over kernels that release the GIL."""
 
 import contextlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from hail_strat.genotypes.engine import sum_in_order
 from hail_strat.support import blas, progress
+from plink_adapter.pools import in_order
 
 
 class ThreadEngine:
@@ -46,17 +46,7 @@ class ThreadEngine:
             return function(item)
 
         blas.limit_loaded()
-        pending: deque[Future[Any]] = deque()
-        try:
-            for item in progress.track(items, len(items)):
-                pending.append(self._pool.submit(task, item))
-                if len(pending) > self.n_threads + 1:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+        yield from in_order(task, progress.track(items, len(items)), self._pool, self.n_threads + 1)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What the statistics of one phenotype add up to, and what a user must be told of its null model."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from hail_strat.data.associations import Inflation, MixedModel, ScanSummary, TestedPhenotype
@@ -10,6 +8,7 @@ from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import Fit
 from hail_strat.data.settings import AssociationSettings
 from hail_strat.data.statistics import Statistics
+from hail_strat.kernels.tails import chi_square_of
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.pipeline.design import is_logistic, squared_correlations
@@ -84,7 +83,7 @@ def summarize_scan(
     if not is_common.any():
         is_common, min_allele_count = autosomal, 0
     bonferroni_p = 0.05 / max(1, int(notes[Note.NONE]))
-    critical = NormalDist().inv_cdf(bonferroni_p / 2) ** 2
+    critical = chi_square_of(bonferroni_p)
 
     def inflation(field: Field) -> Inflation:
         values = statistics.tested_values(number, field, is_common)

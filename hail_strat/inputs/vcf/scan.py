@@ -19,7 +19,8 @@ from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.vcf import Fault, Malformed, Records, text_key
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.inflating import in_order, read_pieces
+from plink_adapter.inflating import read_pieces
+from plink_adapter.pools import in_order
 from plink_adapter.text import shown
 
 _FAULTS = {

@@ -1,12 +1,12 @@
 """The few of one phenotype's tests that the figures and tables show, found a chunk at a time."""
 
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.data.analysis import Analysis
+from hail_strat.kernels.tails import chi_square_of
 from hail_strat.methods.association.statistics import Field
 from hail_strat.output.report import thinning
 
@@ -24,7 +24,7 @@ class Scan:
         assert analysis.associations is not None
         self.cohort, self.tested = analysis.cohort, analysis.associations.phenotypes[phenotype]
         self.statistics, self.phenotype = analysis.associations.statistics, phenotype
-        self.critical = NormalDist().inv_cdf(self.tested.scan.bonferroni_p / 2) ** 2
+        self.critical = chi_square_of(self.tested.scan.bonferroni_p)
 
     def top(self, count: int) -> Strongest:
         """After the correction."""
