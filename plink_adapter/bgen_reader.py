@@ -15,9 +15,9 @@ from plink_adapter import bed, packing, storage
 from plink_adapter.bgen_blocks import BlockDecoder
 from plink_adapter.bgen_layout import BLOCK, Places
 from plink_adapter.errors import InputError
-from plink_adapter.inflating import zstd
 from plink_adapter.pools import in_order
 from plink_adapter.versions import FileVersion
+from plink_adapter.zstandard import zstd
 
 _INFLATERS = {"zlib": isal_zlib.decompressobj, "zstd": zstd.ZstdDecompressor}
 _FAILURES: Any = (isal_zlib.error, zstd.ZstdError)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 import io
 import lzma
 import struct
-import sys
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
 from functools import partial
@@ -18,8 +16,7 @@ from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.pools import in_order
 from plink_adapter.text import decompressed
-
-zstd: Any = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+from plink_adapter.zstandard import zstd
 
 PIECE_BYTES = 2 << 20
 #: A BGZF block is a gzip member whose extra field BC holds its length, less one.

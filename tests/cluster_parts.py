@@ -20,7 +20,18 @@ HOST = "127.0.0.1"
 SECRET = "not-a-real-secret"
 START_SECONDS = 120
 #: What workers must do without, by the start of its name in site-packages.
-DRIVER_ONLY = ("hail", "plink_adapter", "polars", "_polars", "pandas", "scipy", "sklearn", "threadpoolctl")
+DRIVER_ONLY = (
+    "hail",
+    "plink_adapter",
+    "polars",
+    "_polars",
+    "pandas",
+    "scipy",
+    "sklearn",
+    "threadpoolctl",
+    "chardet",
+    "xopen",
+)
 
 
 def free_port():

@@ -1,11 +1,10 @@
-"""What PLINK 2's filters measure of a block of variants: missing calls, alleles and Hardy-Weinberg's P."""
+"""What PLINK 2's filters measure of a block of variants: its calls, alleles and imputation r2."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from hail_strat.kernels import hardy_weinberg
 from hail_strat.kernels.calls import Calls, Counts, SampleMask, Tile
 
 #: PLINK 2 makes a call of a dosage that is this near a whole number.
@@ -77,7 +76,3 @@ def minor_alleles(
     """
     n_a1, n_alleles = (whole - part / 2 for whole, part in zip(as_diploid, of_haploids, strict=True))
     return np.minimum(n_a1, n_alleles - n_a1), n_alleles
-
-
-def fails_hardy_weinberg(diploid: Group, haploid: Group, min_p: float) -> np.ndarray:
-    return np.asarray(hardy_weinberg.p_values(diploid.calls, haploid.calls, min_p) < min_p)

@@ -114,6 +114,15 @@ def test_a_matrix_table_on_a_cluster_leaves_its_keys_and_statistics_there(hl, st
     assert pickle.loads(pickled).assoc.beta.collect() == result.assoc.beta.collect()
 
 
+def test_filters_leads_and_the_grm_need_no_more_of_the_workers(hl, study, tmp_path):
+    filters = {"mind": 0.5, "geno": 0.2, "hwe": 1e-3, "maf": 0.1, "clump_p1": 0.01, "grm": True}
+    for engine in ENGINES:
+        hail_strat.eigenstrat(study.prefix, out=tmp_path / engine, engine=engine, **QUICK, **filters)
+    assert "--maf" in json.loads((tmp_path / "spark.summary.json").read_text())["variants"]["removed"]
+    for suffix in ("assoc", "leads", "grm.N.bin"):
+        assert (tmp_path / f"spark.{suffix}").read_bytes() == (tmp_path / f"threads.{suffix}").read_bytes()
+
+
 def test_both_workers_compute_a_gram_matrix_in_tiles(hl, study, monkeypatch):
     expected, before = hail_strat.gram(study.prefix), completed_tasks(hl)
     monkeypatch.setattr(standardized, "MAX_GRAM_TILE", 300)

@@ -11,8 +11,8 @@ from hail_strat.genotypes.source import rows_of
 from hail_strat.kernels.calls import Calls
 from hail_strat.kernels.loops.vcf_codes import NO_DOSAGE
 from plink_adapter import bed, packing, storage
-from plink_adapter.inflating import zstd
 from plink_adapter.spool import Spool
+from plink_adapter.zstandard import zstd
 
 #: Genotypes that NumPy takes at a time, to stay in the cache. Dosages are compressed in such pieces.
 _PIECE_GENOTYPES = 1 << 17
