@@ -55,7 +55,7 @@ def test_every_public_set_matches_bed_reader(data_dir):
         assert_array_equal(calls(fileset.parts[0], rows), oracle(path.with_suffix(""), rows))
         if path.stem == "mouse_hs1940":
             # bed-reader takes no 11-column .fam.
-            assert fileset.samples.row(0) == ("1_3", "A048005080", 2, "0.224991591484104")
+            assert fileset.samples.row(0) == ("1_3", "A048005080", 2, "0.224991591484104", False)
             continue
         fields = {"FID": "fid", "IID": "iid", "SEX": "sex"}
         for column, field in fields.items():
@@ -174,7 +174,7 @@ def test_multiallelic_rows_are_marked_and_leave_the_rest_intact(tmp_path, bucket
     fileset = open_filesets([uploaded(tmp_path / "m", bucket) if is_remote else tmp_path / "m"])
     assert fileset.variants.is_biallelic.tolist() == [True, False, True]
     assert frame_of(fileset.variants).row(2) == ("1", "z", 30, "T", "G", True)
-    assert fileset.samples.row(0) == ("0", "a", 0, None)
+    assert fileset.samples.row(0) == ("0", "a", 0, None, True)
     assert calls(fileset.parts[0], np.arange(3)).tolist() == [[1, 2, -127], [2, 1, 0], [0, 1, 2]]
     assert_array_equal(fileset.parts[0].read_dosages(np.arange(3)), [[1, 2, np.nan], [2, 1, 0], [0, 1, 2]])
 

@@ -57,9 +57,9 @@ def test_a_written_fileset_is_the_one_read(public, tmp_path):
         write_fileset(outputs, original.samples, original.variants.frame(), np.array_split(packed, 3))
     peers.run("plink2", "--bfile", tmp_path / "copy", "--missing", "--threads", 1, "--out", tmp_path / "m")
     copy = open_filesets([tmp_path / "copy"])
-    assert copy.samples.equals(original.samples) and frame_of(copy.variants).equals(
-        frame_of(original.variants)
-    )
+    assert copy.samples.equals(original.samples.with_columns(FOUNDER=True)) and frame_of(
+        copy.variants
+    ).equals(frame_of(original.variants))
     assert_array_equal(copy.parts[0].read(np.arange(0))[0], packed)
 
 
