@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import chardet
 import polars as pl
 from xopen import xopen
 
 from plink_adapter import limits, storage
 from plink_adapter.errors import InputError
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # Parsing a chunk takes about twenty times its length in memory.
 _CHUNK_LENGTH = 2_000_000
 
@@ -71,11 +70,15 @@ def _opened(location: storage.Location) -> Iterator[Any]:
 
 
 def _decoded(stream: Any, start: bytes, name: str) -> io.TextIOWrapper:
+    # Loading chardet would take a fifth of a small run. What starts as ASCII may go on as UTF-8.
+    if start.isascii() and b"\0" not in start:
+        return io.TextIOWrapper(stream, "utf-8")
+    import chardet
+
     encoding = chardet.detect(start, max_bytes=len(start) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{name} is not a text file. Save a workbook as CSV, and unzip an archive.")
-    # What starts as ASCII may go on as UTF-8.
-    return io.TextIOWrapper(stream, encoding.replace("ascii", "utf-8"))
+    return io.TextIOWrapper(stream, encoding)
 
 
 def _plain(text: str, name: str) -> str:

@@ -1,5 +1,1 @@
-"""The public functions."""
-
-from hail_strat.api.functions import aims, demo, eigenstrat, gram, laplacian, pca, project
-
-__all__ = ["aims", "demo", "eigenstrat", "gram", "laplacian", "pca", "project"]
+"""The public functions, and the run that they share with the command."""

@@ -5,7 +5,6 @@ import gc
 import logging
 import os
 import sys
-import threading
 from collections.abc import Sequence
 from typing import Any, TextIO
 
@@ -20,19 +19,11 @@ def run() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Collections during the imports find nothing and take a tenth of a small run.
     gc.set_threshold(200_000)
-    threading.Thread(target=_prepare_decoding, daemon=True).start()
     status = main(sys.argv[1:], interrupts.Watchdog())
     if "pyspark" in sys.modules:
         sys.exit(status)
     # Everything is closed; neither tearing down modules nor waiting for a cancelled block is of use.
     os._exit(status)
-
-
-def _prepare_decoding() -> None:
-    """The first detection inflates chardet's tables. That takes as long as our imports, and needs no GIL."""
-    import chardet
-
-    chardet.detect(b"text")
 
 
 def main(arguments: Sequence[str], watchdog: interrupts.Watchdog | None = None) -> int:
@@ -83,10 +74,11 @@ def _dispatch(command: str, given: dict[str, Any]) -> str:
 
         study = simulate(**given)
         return f"Wrote {study.prefix}.bed .bim .fam .pheno .truth.tsv .variants.tsv"
-    from hail_strat.api import demo
     from hail_strat.api.running import run as run_command
 
     if command == "demo":
+        from hail_strat.api.functions import demo
+
         return repr(demo(**given))
     if (path := given.pop("mt", None)) is None:
         return repr(run_command(command, None, given))
