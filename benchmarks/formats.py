@@ -39,6 +39,7 @@ FORMATS = {
     "bcf": Format(False, "bcf id-paste=iid", ".bcf", "--bcf"),
     "bgen": Format(False, "bgen-1.3 bits=8 id-paste=iid", ".bgen", "--bgen", "ref-last"),
     "bgen-ds": Format(True, "bgen-1.3 bits=8 id-paste=iid", ".bgen", "--bgen", "ref-last"),
+    "bgen-zlib-ds": Format(True, "bgen-1.2 bits=8 id-paste=iid", ".bgen", "--bgen", "ref-last"),
 }
 
 

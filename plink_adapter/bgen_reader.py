@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import Any
 
+import cramjam
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
@@ -107,13 +109,41 @@ class BgenReader:
                 yield part, self._decode(decoder, wanted[part], [next(blocks) for _ in wanted[part]])
 
     def _blocks(self, wanted: Rows) -> Iterator[bytes | None]:
-        for first in range(0, len(wanted), self._step * _STEPS_PER_FETCH):
-            rows = wanted[first : first + self._step * _STEPS_PER_FETCH]
-            starts, ends = self.places.ranges(rows)
-            fetched, offset = bed.read_records(self.version.location, starts, ends).data, 0
-            for row, length in zip(rows.tolist(), (ends - starts).tolist(), strict=True):
-                yield self._inflate(row, fetched[offset : offset + length])
-                offset += length
+        length = self._step * _STEPS_PER_FETCH
+        for fetched in np.split(wanted, range(length, len(wanted), length)):
+            starts, ends = self.places.ranges(fetched)
+            content, offsets = (
+                bed.read_records(self.version.location, starts, ends).data,
+                np.cumsum(ends - starts),
+            )
+            records = [content[start:end] for start, end in pairwise([0, *offsets.tolist()])]
+            for first in range(0, len(fetched), self._step):
+                rows, own = fetched[first : first + self._step].tolist(), records[first : first + self._step]
+                stored = [record[4 : 4 + int.from_bytes(record[:4], "little")] for record in own]
+                inflated = self._inflate_together(stored) or map(self._inflate, rows, stored)
+                for row, (block, is_whole) in zip(rows, inflated, strict=True):
+                    yield self._checked(row, block, is_whole)
+
+    def _inflate_together(self, stored: list[memoryview]) -> list[tuple[bytes, bool]] | None:
+        """Zstandard's frames in one call, since threads that inflate short ones singly wait for the GIL.
+
+        None for other files, and where one must be inflated by itself to be named or passed over.
+        """
+        lengths = [int.from_bytes(content[:4], "little") for content in stored]
+        if self.compression != "zstd" or max(lengths) > self._max_block_bytes:
+            return None
+        out = np.empty(sum(lengths), np.uint8)
+        try:
+            n_bytes = cramjam.zstd.decompress_into(b"".join(content[4:] for content in stored), out)
+        except cramjam.DecompressionError:
+            return None
+        edges = pairwise(accumulate(lengths, initial=0))
+        return [(out[start:end].tobytes(), True) for start, end in edges] if n_bytes == len(out) else None
+
+    @property
+    def _max_block_bytes(self) -> int:
+        """What a biallelic variant can take, at 32 bits."""
+        return 16 + 9 * self.n_samples
 
     def _decode(self, decoder: BlockDecoder, rows: Rows, blocks: list[bytes | None]) -> NDArray[np.float32]:
         is_biallelic = np.array([block is not None for block in blocks])
@@ -126,19 +156,19 @@ class BgenReader:
         with_others[is_biallelic] = dosages
         return with_others
 
-    def _inflate(self, row: int, record: memoryview) -> bytes | None:
-        """A variant's probabilities as an uncompressed file holds them; None unless it is biallelic."""
-        content = record[4 : 4 + int.from_bytes(record[:4], "little")]
+    def _inflate(self, row: int, content: memoryview) -> tuple[bytes, bool]:
+        """A variant's probabilities as an uncompressed file holds them, and whether that is all of them."""
         if self.compression == "none":
-            block, is_whole = bytes(content), True
-        else:
-            inflater = _INFLATERS[self.compression]()
-            try:
-                # No more than a biallelic variant can take, at 32 bits.
-                block = inflater.decompress(content[4:], 16 + 9 * self.n_samples)
-            except _FAILURES as error:
-                raise self._damaged(row, str(error)) from None
-            is_whole = inflater.eof and len(block) == int.from_bytes(content[:4], "little")
+            return bytes(content), True
+        inflater = _INFLATERS[self.compression]()
+        try:
+            block = inflater.decompress(content[4:], self._max_block_bytes)
+        except _FAILURES as error:
+            raise self._damaged(row, str(error)) from None
+        return block, inflater.eof and len(block) == int.from_bytes(content[:4], "little")
+
+    def _checked(self, row: int, block: bytes, is_whole: bool) -> bytes | None:
+        """None unless the variant is biallelic."""
         n_samples, n_alleles, _, max_ploidy = BLOCK.unpack_from(block[: BLOCK.size].ljust(BLOCK.size))
         if n_samples != self.n_samples:
             raise self._damaged(row, f"it counts {n_samples:,} samples, and the header {self.n_samples:,}")
