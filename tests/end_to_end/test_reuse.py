@@ -1,5 +1,6 @@
 """A fit that is saved and used again gives what one run gives, and knows its own samples."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -87,6 +88,18 @@ def test_two_steps_equal_one(cohort, run):
         assert "Counting calls" not in Path("two.log").read_text()
         for suffix in ("samples", "eigenvec", "kin0", "assoc"):
             assert Path(f"two.{suffix}").read_bytes() == Path(f"one.{suffix}").read_bytes()
+
+
+def test_a_fit_that_does_not_say_how_its_files_were_read_still_finds_them(families, run):
+    """As fits were stored when all genotypes were PLINK's."""
+    members = dict(np.load("p.fit"))
+    header = json.loads(members["header"].tobytes())
+    del header["reading"], header["origin"]
+    with open("p.fit", "wb") as file:
+        np.savez(file, **members | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    write_chromosome(5, *families)
+    run(f"{TEST} --bfile chr5 --eigenvec p.eigenvec --out five")
+    assert_same_tests("five", rtol=1e-3)
 
 
 def test_a_result_serves_as_its_files_do(cohort):
