@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import string
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -70,8 +71,8 @@ def _opened(location: storage.Location) -> Iterator[Any]:
 
 
 def _decoded(stream: Any, start: bytes, name: str) -> io.TextIOWrapper:
-    # Loading chardet would take a fifth of a small run. What starts as ASCII may go on as UTF-8.
-    if start.isascii() and b"\0" not in start:
+    # Loading chardet would take a fifth of a small run. What starts as plain ASCII may go on as UTF-8.
+    if not start.translate(None, string.printable.encode()):
         return io.TextIOWrapper(stream, "utf-8")
     import chardet
 
