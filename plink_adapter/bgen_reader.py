@@ -132,7 +132,7 @@ class BgenReader:
         lengths = [int.from_bytes(content[:4], "little") for content in stored]
         if self.compression != "zstd" or max(lengths) > self._max_block_bytes:
             return None
-        out = np.empty(sum(lengths), np.uint8)
+        out = np.empty(sum(lengths), np.uint8).data
         try:
             n_bytes = cramjam.zstd.decompress_into(b"".join(content[4:] for content in stored), out)
         except cramjam.DecompressionError:
