@@ -16,13 +16,10 @@ from hail_strat.inputs.hail.layouts import BinaryLayout, Layout, TextLayout
 from hail_strat.inputs.hail.packing import Places, packed
 from hail_strat.inputs.hail.partitions import Part
 from hail_strat.inputs.hail.session import for_hail
-from hail_strat.inputs.hail.vectors import dosage_of
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
-
-__all__ = ["Export", "dosage_of", "has_rsid"]
 
 MIN_PART_BYTES = 48 << 20
 #: A row counts as this much at least, since each read of a part goes through the lengths of all its lists.
