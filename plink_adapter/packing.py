@@ -13,8 +13,8 @@ from plink_adapter import bed, storage, whole_dosages
 
 #: A .pgen holds dosages in these steps of an allele.
 STEPS = 1 << 14
-#: plink2 makes a hard call of a dosage that is within 0.1 of a whole number.
-_CALL_STEPS = STEPS // 10
+#: plink2 makes a hard call of a dosage that is within 0.1 of a whole number, once rounded to those steps.
+CALL_DISTANCE = (STEPS // 10 + 0.5) / STEPS
 
 
 def pack_dosages(dosages: NDArray[np.float32]) -> NDArray[np.uint8]:
@@ -22,7 +22,7 @@ def pack_dosages(dosages: NDArray[np.float32]) -> NDArray[np.uint8]:
     # The draws of `whole_dosages` are of the other allele, as for a .pgen.
     others = 2 - dosages
     nearest = np.rint(others)
-    is_certain = np.abs(others - nearest) < (_CALL_STEPS + 0.5) / STEPS
+    is_certain = np.abs(others - nearest) < CALL_DISTANCE
     with np.errstate(invalid="ignore"):
         counts: NDArray[Any] = (nearest.astype(np.uint8) & 3) | (~is_certain).view(
             np.uint8

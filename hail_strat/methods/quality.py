@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hail_strat.kernels.calls import Calls, Counts, SampleMask, Tile
-
-#: PLINK 2 makes a call of a dosage that is this near a whole number.
-MAX_UNCERTAINTY = 0.1001
+from plink_adapter.packing import CALL_DISTANCE
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Group:
     @property
     def _nearest(self) -> np.ndarray:
         nearest = np.rint(self._dosages)
-        return np.where(np.abs(self._dosages - nearest) <= MAX_UNCERTAINTY, nearest, np.float32("nan"))
+        return np.where(np.abs(self._dosages - nearest) < CALL_DISTANCE, nearest, np.float32("nan"))
 
 
 def imputation_r2(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:

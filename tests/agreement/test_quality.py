@@ -1,6 +1,7 @@
 """The quality filters keep what plink2's keep, and the counts in P.assoc are plink2's."""
 
 import numpy as np
+import pgenlib
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -87,6 +88,16 @@ def test_alleles_are_counted_in_founders(tmp_path, nonfounders):
     filters = {"geno": 0.05, "hwe": 0.01, "maf": 0.02, "mac": 15}
     flags = ["--nonfounders"] * nonfounders
     assert_keeps_as_plink2("--bfile", prefix, tmp_path / "theirs", filters, *flags, nonfounders=nonfounders)
+
+
+def test_a_dosage_is_a_call_up_to_the_same_step_as_in_plink2(tmp_path):
+    dosages = np.repeat(np.float32([[1638], [1639], [0]]) / 16384, 20, axis=1)
+    dosages[:, 10:] = np.arange(10) % 3
+    prefix = write_fileset(tmp_path / "g", dosages.round(), chromosome=["1"] * 3, pheno=np.arange(20) / 7)
+    with pgenlib.PgenWriter(f"{prefix}.pgen".encode(), 20, 3, False, dosage_present=True) as out:
+        out.append_dosages_batch(dosages)
+    plink2(tmp_path / "p", "--bpfile", prefix, "--hard-call-threshold", 0.1, "--make-pgen")
+    assert_keeps_as_plink2("--pfile", str(tmp_path / "p"), tmp_path / "theirs", {"geno": 0.1})
 
 
 def test_without_a_stated_r2_it_is_machs(imputed, tmp_path):
