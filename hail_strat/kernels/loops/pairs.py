@@ -13,6 +13,8 @@ from hail_strat.kernels.loops.simd import load_words, loop, lowest_bit, popcount
 QUICK_VECTORS = 5
 #: Samples whose quick vectors stay in the L1 cache.
 SAMPLES_PER_RUN = 32
+#: The share of the variance of a pair's kinship that comes from counting the samples' heterozygotes.
+HETEROZYGOSITY_VARIANCE = 0.45
 
 
 @loop
@@ -144,16 +146,22 @@ def shared_calls(firsts: Array, seconds: Array, out: Array) -> None:
 
 
 @loop
-def _largest_distance(n_heterozygous: int, min_kinship: float, margin: float) -> float:
+def _largest_distance(n_heterozygous: float, min_kinship: float, margin: float) -> float:
     """The squared distance at which kinship is ``margin / sqrt(n_heterozygous)`` under ``min_kinship``."""
     return 4 * (n_heterozygous * (0.5 - min_kinship) + margin * math.sqrt(n_heterozygous))
 
 
 @loop
 def quick_limits(planes: Array, min_kinship: float, margin: float, limits: Array) -> None:
+    """Each sample's largest distance on the quick vectors.
+
+    Its heterozygosity is taken from all the vectors, which costs nothing a pair and leaves less error.
+    """
     for sample in range(len(planes)):
-        n_heterozygous = _king_counts(planes, sample, sample, QUICK_VECTORS)[3]
-        limits[sample] = int(_largest_distance(n_heterozygous, min_kinship, margin))
+        n_called, _, _, n_heterozygous, _ = _king_counts(planes, sample, sample, planes.shape[1])
+        share = _king_counts(planes, sample, sample, QUICK_VECTORS)[0] / max(n_called, 1)
+        narrowed = margin * math.sqrt(1 - HETEROZYGOSITY_VARIANCE * (1 - share))
+        limits[sample] = int(_largest_distance(share * n_heterozygous, min_kinship, narrowed))
 
 
 @loop
