@@ -217,11 +217,15 @@ def test_families_are_a_covariance_and_leave_out_large_pedigrees():
     # Twins, a trio, half sibs, and a pedigree that is one too large.
     pairs = np.vstack([[[0, 6], [1, 3], [3, 5], [2, 4]], chain])
     found = Families.of(pairs, np.r_[0.5, 0.25, 0.25, 0.125, np.full(len(chain), 0.25)], 110)
-    dense, rows = found.dense(110), np.random.default_rng(8).normal(size=(3, 110)).astype(np.float32)
+    dense = found.times(np.eye(110, dtype=np.float32))
     assert_allclose(dense[[0, 2, 2], [6, 4, 3]], [1.5, 0.5, 0], atol=1e-6)
     assert_array_equal(dense[7:], np.eye(110)[7:])
     assert dense[1, 3] > 0.5 and np.linalg.eigvalsh(dense)[0] > -1e-6
-    assert_allclose(found.times(rows), rows @ dense, atol=1e-5)
+    some = np.array([0, 2, 3, 4, 5, 9])
+    rows, columns, values = found.entries(some)
+    listed = np.eye(len(some))
+    listed[rows, columns] += values
+    assert_allclose(listed, dense[np.ix_(some, some)], atol=1e-6)
 
 
 def test_no_variant_varies():

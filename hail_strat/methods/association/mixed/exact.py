@@ -14,6 +14,7 @@ from hail_strat.methods.association.mixed.exact_solver import (
     inverse_key,
     inverted_samples,
 )
+from hail_strat.methods.association.mixed.inversion import subtract_outer_product
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import Search, Variances
 from hail_strat.methods.association.null_model import NullModel
@@ -69,12 +70,12 @@ class LeftOutVariants:
         return cls(calls, matrix.scaling.mean[flags], matrix.scaling.scale[flags], matrix.n_used)
 
     def removed_from(self, gram: np.ndarray) -> np.ndarray:
-        rest, everyone = gram * np.float32(2 * self.n_in_kinship), SampleMask.everyone(len(gram))
+        """The kinship of the other variants, in the lower triangle."""
+        n_others, everyone = self.n_in_kinship - len(self.calls), SampleMask.everyone(len(gram))
+        rest, scale = gram * np.float32(self.n_in_kinship / n_others), self.scale / np.sqrt(2 * n_others)
         step = DECODED_ENTRIES // len(gram)
         for part in (slice(start, start + step) for start in range(0, len(self.calls), step)):
-            x = self.calls[part].decode(everyone, self.mean[part], self.scale[part])
-            rest -= x.T @ x
-        rest /= 2 * (self.n_in_kinship - len(self.calls))
+            subtract_outer_product(rest, self.calls[part].decode(everyone, self.mean[part], scale[part]).T)
         return rest
 
 

@@ -50,7 +50,10 @@ class ExactSolver:
     def __init__(
         self, gram: np.ndarray, families: Families, variants: np.ndarray, n_probes: int, seed: int
     ) -> None:
-        """``variants`` are a few dosages of the kind to be tested, over the kinship's samples."""
+        """``variants`` are a few dosages of the kind to be tested, over the kinship's samples.
+
+        Only `first_step` reads the upper triangle of ``gram``.
+        """
         self._gram, self._families, self._variants = gram, families, variants
         self._n_probes, self._seed = n_probes, seed
         self._inverses: dict[bytes, Inverse] = {}

@@ -57,11 +57,17 @@ class Families:
             diagonal[members] = np.diagonal(inverses, axis1=1, axis2=2)
         return diagonal[is_present]
 
-    def dense(self, n_samples: int) -> np.ndarray:
-        matrix = np.eye(n_samples, dtype=np.float32)
+    def entries(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, columns and values of H - I, among these ``samples`` (sorted) and numbered as they."""
+        places, values = [np.empty((2, 0), np.int64)], [np.empty(0, np.float32)]
         for members, blocks in self.by_size:
-            matrix[members[:, :, None], members[:, None, :]] = blocks
-        return matrix
+            place = np.where(np.isin(members, samples), np.searchsorted(samples, members), -1)
+            both = np.array(np.broadcast_arrays(place[:, :, None], place[:, None, :]))
+            are_present = (both >= 0).all(axis=0)
+            places.append(both[:, are_present])
+            values.append((blocks - np.eye(members.shape[1], dtype=np.float32))[are_present])
+        rows, columns = np.hstack(places)
+        return rows, columns, np.concatenate(values)
 
 
 def _connected_components(pairs: np.ndarray, n_samples: int) -> np.ndarray:

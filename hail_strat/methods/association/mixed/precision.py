@@ -7,6 +7,7 @@ import numpy as np
 from hail_strat.methods.association.mixed.conjugate_gradients import MAX_ITERATIONS, row_products
 from hail_strat.methods.association.mixed.design import Design
 from hail_strat.methods.association.mixed.families import Families
+from hail_strat.methods.association.mixed.inversion import invert, invert_cholesky_factor
 from hail_strat.methods.association.mixed.reml import FAMILY, GENETIC, RESIDUAL
 
 #: The solver's relative residual. The error of a quadratic form is about its square.
@@ -28,16 +29,17 @@ class Inverse:
     def of(
         cls, components: np.ndarray, gram: np.ndarray, families: Families, samples: np.ndarray
     ) -> "Inverse":
-        weights, family = components.astype(np.float32), families.dense(len(gram))
+        """Reads the lower triangle of ``gram``."""
+        weights = components.astype(np.float32)
         if len(samples) < len(gram):
-            gram, family = (matrix.take(samples, 0).take(samples, 1) for matrix in (gram, family))
-        factor = weights[GENETIC] * gram
-        if weights[FAMILY]:
-            factor += weights[FAMILY] * family
-        factor[np.diag_indices_from(factor)] += weights[RESIDUAL]
-        invert_cholesky_factor(factor)
-        matrix = factor.T @ factor
-        return cls(weights, families, samples, matrix, np.einsum("ij,ij->i", matrix, family))
+            gram = gram.take(samples, 0).take(samples, 1)
+        rows, columns, shared = families.entries(samples)
+        matrix = weights[GENETIC] * gram
+        matrix[rows, columns] += weights[FAMILY] * shared
+        matrix[np.diag_indices_from(matrix)] += weights[FAMILY] + weights[RESIDUAL]
+        invert(matrix)
+        family_diagonal = matrix.diagonal() + np.bincount(rows, matrix[rows, columns] * shared, len(matrix))
+        return cls(weights, families, samples, matrix, family_diagonal)
 
 
 class Reference:
@@ -150,22 +152,3 @@ class Precision:
         nearby = self.reference.inverse.components
         ratio = self.components[GENETIC] / nearby[GENETIC]
         return np.array([ratio, *(self.components - ratio * nearby)[[FAMILY, RESIDUAL]]], np.float32)
-
-
-def invert_cholesky_factor(matrix: np.ndarray) -> None:
-    """Overwrite a positive definite ``matrix`` = L L' with the inverse of L.
-
-    By halves, so that matrix products do the work. That is as quick as SciPy's LAPACK wrappers, which hold
-    the GIL and so would keep the chromosomes from running side by side.
-    """
-    if len(matrix) <= 64:
-        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
-        return
-    half = len(matrix) // 2
-    first, second = matrix[:half, :half], matrix[half:, half:]
-    invert_cholesky_factor(first)
-    below = matrix[half:, :half] @ first.T
-    second -= below @ below.T
-    invert_cholesky_factor(second)
-    matrix[half:, :half] = -(second @ (below @ first))
-    matrix[:half, half:] = 0

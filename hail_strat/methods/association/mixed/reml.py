@@ -114,6 +114,11 @@ class Moments:
             steps, key=lambda step: step @ (2 * self.gradient - self.information @ step), default=np.zeros(3)
         )
 
+    def beyond_scale(self, step: np.ndarray, components: np.ndarray) -> np.ndarray:
+        """Without the part that only rescales V. The solver's error leaves one even at the maximum."""
+        along = self.information @ components
+        return np.asarray(step - components * (along @ step) / (along @ components))
+
     def length(self, step: np.ndarray) -> float:
         """In standard errors."""
         return float(np.sqrt(step @ self.information @ step / 2))
@@ -155,7 +160,8 @@ class Search:
         if step @ moments.information @ last < -(moments.length(last) ** 2):
             self._damping /= 2
         self._last_step, self._n_steps = step, self._n_steps + 1
-        self.is_done = moments.length(step) < self._tolerance or self._n_steps == MAX_STEPS
+        change = moments.beyond_scale(step, self.components)
+        self.is_done = moments.length(change) < self._tolerance or self._n_steps == MAX_STEPS
         moved = np.maximum(self.components + (1 if self.is_done else self._damping) * step, LOWER_BOUNDS)
         self.components, self._covariance = moved / moved.sum(), moments.covariance(self._free)
         self._information = moments.information
