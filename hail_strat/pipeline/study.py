@@ -5,8 +5,8 @@ from functools import cached_property
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.genotypes.blocks import ArrayReader
-from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.source import Genotypes
+from hail_strat.genotypes.threads import ThreadEngine
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Study:
     #: The cohort's genotypes where they are stored.
     stored: Genotypes
     #: This machine's threads, also where a cluster reads the genotypes.
-    threads: Engine
+    threads: ThreadEngine
     seed: int
     #: Whether the passes read a copy in memory.
     is_copied: bool = False
