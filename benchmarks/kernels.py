@@ -96,7 +96,8 @@ def kernel_rates(packed: np.ndarray) -> Iterator[tuple[str, str, float]]:
     window = np.maximum(later - 50, 0), later, np.ones(2048)
     n_bits = 7 * N_SAMPLES * int((window[1] - window[0]).sum())
     yield "LD pruning", "bits counted", rate(n_bits, lambda: pairs.prune(planes, *window, 1.0))
-    screen = pairs.KinshipScreen.of(calls[:8192].transposed(), 0.0884, 2.2)
+    by_sample = pairs.bit_planes(calls[:8192].transposed(), SampleMask.everyone(8192))
+    screen = pairs.KinshipScreen.of(by_sample, 0.0884, 2.2)
     bands = range(2048), range(2048, 4096)
     n_bits = 2 * pairs.MIN_SCREENED * 2048**2
     yield "kinship screen", "bits counted", rate(n_bits, lambda: screen.candidates(*bands))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from cohorts import as_genotypes
+from cohorts import ENGINE, as_genotypes
 from hail_strat.methods.association import mixed
-from hail_strat.methods.association.null_model import fit_null_model
+from hail_strat.methods.association.null_fit import fit_null_model
 from scans import scan
 
 
@@ -17,7 +17,7 @@ def null_models(phenotypes, predictors, *, is_logistic=False, calibrate=False):
 
 def kinship_of(cohort, relatives=None, samples=None):
     samples = np.ones(len(cohort.family), bool) if samples is None else samples
-    return mixed.Kinship.of(as_genotypes(cohort.dosages), cohort.chromosome - 1, samples, relatives)
+    return mixed.Kinship.of(as_genotypes(cohort.dosages), cohort.chromosome - 1, samples, relatives, ENGINE)
 
 
 def chromosome_groups(kinship, chromosomes, models):

@@ -8,7 +8,7 @@ from scipy import stats
 
 from cohorts import ENGINE, as_genotypes
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.methods.association.null_model import fit_null_model
+from hail_strat.methods.association.null_fit import fit_null_model
 from hail_strat.methods.association.scan import RESULT_BYTES, block_test
 
 #: Through the packed kernels, and through the path for imputed dosages.

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hail_strat.kernels.calls import CALLS, Calls, SampleMask, aligned, padded
+from hail_strat.kernels.calls import CALLS, Calls, Counts, SampleMask, aligned
 from hail_strat.kernels.native import Kernel
 
-#: The kinship screen always reads this many variants, so shorter rows are padded with missing calls.
+CALLS_PER_VECTOR = 512
+#: The kinship screen always reads this many variants, so shorter rows must be padded.
 MIN_SCREENED = 2560
 
 _PLANES = "uint64[:, :, :]"
@@ -46,11 +47,22 @@ _screen = Kernel(
 )
 
 
-def bit_planes(calls: Calls, mask: SampleMask, *, min_length: int = 0) -> np.ndarray:
-    """Three bits a call, as (rows, vectors of 512 calls, 24 words)."""
-    planes = aligned((len(calls), padded(max(calls.n_samples, min_length), 512) // 512, 24), np.uint64)
+def empty_planes(n_rows: int, n_calls: int) -> np.ndarray:
+    """Three bits a call, as (rows, vectors, 24 words). All the calls are missing."""
+    return aligned((n_rows, -(-n_calls // CALLS_PER_VECTOR), 24), np.uint64, zeroed=True)
+
+
+def bit_planes(calls: Calls, mask: SampleMask) -> np.ndarray:
+    planes = empty_planes(len(calls), calls.n_samples)
     _split_planes(*calls.arguments(mask), planes)
     return planes
+
+
+def column_counts(planes: np.ndarray) -> Counts:
+    """Of each column of calls, over the rows. The columns come in no useful order, and with the padding."""
+    sums = np.unpackbits(planes.view(np.uint8), axis=2).sum(axis=0, dtype=np.int32)
+    homozygous, two_copies, called = sums.reshape(-1, 3, CALLS_PER_VECTOR).swapaxes(0, 1).reshape(3, -1)
+    return Counts(np.column_stack([len(planes) - called, called - homozygous, two_copies]), len(planes))
 
 
 def prune(
@@ -102,8 +114,8 @@ class KinshipScreen:
     margin: float
 
     @classmethod
-    def of(cls, by_sample: Calls, min_kinship: float, margin: float) -> "KinshipScreen":
-        planes = bit_planes(by_sample, SampleMask.everyone(by_sample.n_samples), min_length=MIN_SCREENED)
+    def of(cls, planes: np.ndarray, min_kinship: float, margin: float) -> "KinshipScreen":
+        """``planes`` has a row for each sample, of at least `MIN_SCREENED` variants in random order."""
         limits = np.empty(len(planes), np.int64)
         _quick_limits(planes, min_kinship, margin, limits)
         return cls(planes, limits, min_kinship, margin)

@@ -17,17 +17,13 @@ from hail_strat.pipeline.association import KinshipSource, associate
 from hail_strat.pipeline.design import check_design
 from hail_strat.pipeline.existing_axes import with_screening
 from hail_strat.pipeline.given_axes import GivenAxes
-from hail_strat.pipeline.kinship_variants import (
-    choose_kinship_variants,
-    has_same_rows,
-    own_genotypes,
-    saved_genotypes,
-)
+from hail_strat.pipeline.kinship_variants import choose_kinship_variants, own_genotypes
 from hail_strat.pipeline.laplacian import fit_laplacian, with_components
 from hail_strat.pipeline.leads import with_leads
 from hail_strat.pipeline.losses import warn_of_uneven_losses
 from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
 from hail_strat.pipeline.reuse import axes_for_test, project
+from hail_strat.pipeline.saved_kinship import has_same_rows, saved_genotypes
 from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hail_strat.data.associations import Inflation, MixedModel, ScanSummary, TestedPhenotype
+from hail_strat.data.associations import Inflation, ScanSummary, TestedPhenotype
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import Fit
@@ -36,7 +36,6 @@ def summarize(
     settings: AssociationSettings,
     left_out: dict[str, np.ndarray],
     model: NullModel | None,
-    mixed_model: MixedModel | None,
 ) -> TestedPhenotype:
     """``left_out`` flags, by reason, the samples that the test did not take."""
     phenotype, samples = cohort.phenotypes[number], FilterCounts.of(cohort.n_samples)
@@ -59,7 +58,6 @@ def summarize(
         n_cases=n_cases,
         samples_not_tested=samples.removed,
         scan=summarize_scan(statistics, number, cohort.genome.autosomal(), round(min_count)),
-        mixed_model=mixed_model,
         has_weights=model is not None and model.has_unequal_variances,
         has_heavy_tails=model is not None and model.has_empirical_tail,
     )

@@ -1,5 +1,6 @@
 """The intercept of each phenotype whose lambda is raised, or why there can be none."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,29 +24,27 @@ TOO_SMALL = "there are too few samples or variants to compare chromosomes by"
 
 
 @dataclass
-class TestedScores:
+class ScannedScores:
     """What is kept of the models with which one phenotype's autosomes were scanned."""
-
-    __test__ = False
 
     model: NullModel
     by_segment: dict[int | None, np.ndarray] = field(default_factory=dict)
     #: What the test itself divided the statistics by, in families that were chosen for the phenotype.
-    allowance: float = 1.0
+    widening: float = 1.0
 
-    def add(self, segment: int | None, model: NullModel) -> "TestedScores":
+    def add(self, segment: int | None, model: NullModel) -> "ScannedScores":
         self.by_segment[segment] = standard_scores(model).astype(np.float16)
-        if (effect := model.random_effect) is not None and effect.is_plain_score:
-            self.allowance = effect.scale
+        if model.random_effect is not None:
+            self.widening = model.random_effect.widening
         return self
 
 
-def needs_intercept(tested: TestedPhenotype) -> bool:
-    return tested.scan.adjusted.exceeds_one(SUSPECT_ERRORS)
+def with_raised_lambda(tests: dict[int, TestedPhenotype], among: Iterable[int]) -> dict[int, TestedPhenotype]:
+    return {n: tests[n] for n in among if tests[n].scan.adjusted.exceeds_one(SUSPECT_ERRORS)}
 
 
 def with_intercepts(
-    kinship: Kinship, tests: dict[int, TestedPhenotype], scores: dict[int, TestedScores], seed: int
+    kinship: Kinship, tests: dict[int, TestedPhenotype], scores: dict[int, ScannedScores], seed: int
 ) -> dict[int, TestedPhenotype]:
     """``tests`` were all scanned in the same segments, and ``scores`` has them under the same numbers."""
     progress.say("Telling confounding from true effects.")
@@ -65,9 +64,9 @@ def with_intercepts(
         }
         estimates = confounding(kinship, list(residuals.values())) if residuals else []
         for number, (excess, error) in zip(residuals, estimates, strict=True):
-            tested, allowance = tests[number], scores[number].allowance
-            value = float(np.clip((1 + excess) / allowance, 1, tested.scan.adjusted.factor))
-            done[number] = replace(tested, intercept=Intercept(value, error / allowance))
+            tested, widening = tests[number], scores[number].widening
+            value = float(np.clip((1 + excess) / widening, 1, tested.scan.adjusted.factor))
+            done[number] = replace(tested, intercept=Intercept(value, error / widening))
     return done
 
 

@@ -11,6 +11,7 @@ from hail_strat.data.fit import Fit, Status
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.mixed import Kinship
 from hail_strat.pipeline.kinship_variants import KinshipGenotypes
+from hail_strat.pipeline.strata import Stratum
 from hail_strat.pipeline.study import Study
 from plink_adapter.chromosomes import Chromosome
 
@@ -68,9 +69,12 @@ class Segments:
         return int(self.of_variant.max()) + 1
 
     @contextlib.contextmanager
-    def kinship(self, samples: np.ndarray, fit: Fit) -> Iterator[Kinship]:
+    def kinship(self, study: Study, fit: Fit, stratum: Stratum) -> Iterator[Kinship]:
+        """Over the stratum's samples that have any phenotype."""
+        has_phenotype = np.any([~np.isnan(phenotype.values) for phenotype in study.cohort.phenotypes], axis=0)
         with self.genotypes.cached() as genotypes:
-            yield Kinship.of(genotypes, self.of_variant, samples, fit.relatives)
+            samples = stratum.samples & has_phenotype
+            yield Kinship.of(genotypes, self.of_variant, samples, fit.relatives, study.threads)
 
     def split(self, cohort: Cohort, variants: np.ndarray) -> Iterator[tuple[np.ndarray, int | None]]:
         """The flagged ``variants`` by segment. Those that are not autosomal keep the whole kinship."""

@@ -8,7 +8,8 @@ import numpy as np
 from hail_strat.data.analysis import Analysis
 from hail_strat.genotypes.source import Genotypes, rows_of
 from hail_strat.methods.association.design import Design
-from hail_strat.methods.association.null_model import NullModel, fit_null_model
+from hail_strat.methods.association.null_fit import fit_null_model
+from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.variants import basis_coefficients
 from hail_strat.pipeline.opening import reopened
 from hail_strat.pipeline.strata import strata

@@ -10,7 +10,8 @@ from cohorts import random_dosages, write_fileset
 from hail_strat.methods.association.called_relatives import missing_call_factors
 from hail_strat.methods.association.design import Design
 from hail_strat.methods.association.mixed import kinship
-from hail_strat.methods.association.null_model import Relatives, fit_null_model
+from hail_strat.methods.association.null_fit import fit_null_model
+from hail_strat.methods.association.random_effect import Relatives
 from hail_strat.methods.association.variants import centered
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import naive
 from cohorts import populations, random_dosages
-from hail_strat.methods.association.chance import kurtosis_deviate, skewness_deviate
+from hail_strat.methods.association.departures import kurtosis_deviate, skewness_deviate
 from hail_strat.methods.association.statistics import Field
 from scans import each_kind, inflation, null_model, scanned, statistics_of
 

@@ -8,7 +8,7 @@ from numba import cloudpickle
 from numpy.testing import assert_allclose, assert_array_equal
 
 import families
-from cohorts import as_genotypes
+from cohorts import ENGINE, as_genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods.association import mixed
 from hail_strat.methods.association.mixed import conjugate_gradients, exact
@@ -230,4 +230,4 @@ def test_families_are_a_covariance_and_leave_out_large_pedigrees():
 
 def test_no_variant_varies():
     with pytest.raises(InputError, match="--no-mixed"):
-        mixed.Kinship.of(as_genotypes(np.zeros((5, 20))), np.zeros(5, int), np.ones(20, bool), None)
+        mixed.Kinship.of(as_genotypes(np.zeros((5, 20))), np.zeros(5, int), np.ones(20, bool), None, ENGINE)

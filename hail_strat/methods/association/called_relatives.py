@@ -8,7 +8,7 @@ correlations of their genotypes. That holds whatever the phenotype's model is.
 import numpy as np
 
 from hail_strat.methods.association.design import Design
-from hail_strat.methods.association.null_model import RandomEffect, Relatives
+from hail_strat.methods.association.random_effect import RandomEffect, Relatives
 from hail_strat.methods.association.variants import DECODED_ENTRIES, CenteredVariants, called_samples
 
 #: With a smaller share of its calls missing, it matters little whose they are.

@@ -9,9 +9,9 @@ from hail_strat.kernels.calls import SampleMask, aligned, padded
 from hail_strat.kernels.products import Columns
 from hail_strat.kernels.regression import RegressionTable
 from hail_strat.kernels.tails import Outcomes
+from hail_strat.methods.association.case_outcomes import case_outcomes
 from hail_strat.methods.association.logistic import probabilities
 from hail_strat.methods.association.null_model import NullModel
-from hail_strat.methods.association.relatives import case_outcomes
 
 #: Where variances differ, so do shapes: samples of like weight then have a distribution of their own.
 MAX_STRATA, SAMPLES_PER_STRATUM = 5, 200

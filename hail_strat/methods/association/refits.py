@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from hail_strat.methods.association.basis import residual_of
-from hail_strat.methods.association.chance import Z_1_IN_2000, Z_1_IN_4000, chi_square_quantile
-from hail_strat.methods.association.null_model import NullModel, fit_null_model
+from hail_strat.methods.association.departures import Z_1_IN_2000, Z_1_IN_4000, chi_square_quantile
+from hail_strat.methods.association.null_fit import fit_null_model
+from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.scores import Scores
 from hail_strat.methods.association.statistics import Note
 from hail_strat.methods.association.variants import called_samples

@@ -1,5 +1,6 @@
 """Tests every variant against many phenotypes, in one pass."""
 
+import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,12 +34,27 @@ def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_Blo
     groups = _sharing_groups(models)
     members = [[models[index] for index in group] for group in groups]
     designs: Sequence[Design | list[NullModel]] = members
-    if sum(map(design_bytes_of, members)) <= DESIGN_BYTES:
+    if fit_in_memory([models]):
         designs = [Design.of(group, for_dosages=genotypes.has_dosages) for group in members]
     else:
         # No longer than leaves a block for each of two cores.
         spans = genotypes.spans_of(length * min(LONGER_BLOCKS, -(-len(spans) // 2)))
     return _BlockTest(groups, designs, length if genotypes.has_dosages else None), spans
+
+
+def fit_in_memory(model_sets: Sequence[Sequence[NullModel]]) -> bool:
+    """Whether the designs of all these scans may be held at once."""
+    designs = ([models[i] for i in group] for models in model_sets for group in _sharing_groups(models))
+    return sum(map(design_bytes_of, designs)) <= DESIGN_BYTES
+
+
+def joint_test(tests: Sequence[tuple["_BlockTest", list[slice]]]) -> tuple["_JointTest", list[slice]]:
+    """One `block_test` from those of consecutive runs of variants, with the same blocks."""
+    starts, joined = [0], []
+    for _, spans in tests:
+        joined += [slice(starts[-1] + span.start, starts[-1] + span.stop) for span in spans]
+        starts.append(joined[-1].stop)
+    return _JointTest(starts, [task for task, _ in tests]), joined
 
 
 def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int) -> int:
@@ -99,3 +115,12 @@ class _BlockTest:
         dosages, step = recipe.read_dosages().dosages, self.dosages_per_tile
         places = [slice(start, start + step) for start in range(0, len(dosages), step)]
         return [(place, dosages[place]) for place in places]
+
+
+@dataclass(frozen=True)
+class _JointTest:
+    starts: list[int]
+    tasks: list[_BlockTest]
+
+    def __call__(self, recipe: BlockRecipe) -> np.ndarray:
+        return self.tasks[bisect.bisect(self.starts, recipe.variants.start) - 1](recipe)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hail_strat.methods.association.basis import residual_of
-from hail_strat.methods.association.chance import Z_1_IN_1000, chi_square_quantile
+from hail_strat.methods.association.departures import Z_1_IN_1000, chi_square_quantile
 
 #: The share of each tail that is drawn in, so that a few values do not decide the variance.
 CLIPPED_SHARE = 0.025

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.kernels import pairs as kernels
-from hail_strat.kernels.calls import Calls, Counts, SampleMask
+from hail_strat.kernels.calls import Counts, SampleMask
+from hail_strat.kernels.pairs import column_counts
 from hail_strat.methods.kinship.ancestry import MIN_REFERENCE
-from hail_strat.methods.kinship.king import RelatedPairs
+from hail_strat.methods.kinship.king import RelatedPairs, kinship_in, sample_planes
 from hail_strat.methods.kinship.unrelated import choose_relatives_to_drop
 
 #: Fewer members say too little about a group, and more add little.
@@ -40,15 +40,15 @@ def kinship_beyond_groups(sketch: Genotypes, measured: RelatedPairs, unrelated: 
     circles = list(_circles(pairs, sketch.n_samples))
     if not circles:
         return measured.kinship
-    by_sample = sketch.collect().transposed()
-    for circle in circles:
-        members = _members(by_sample, circle)
+    planes = sample_planes(sketch, np.arange(sketch.n_samples))
+    of_circles = sketch.engine.scatter(circles).map(lambda circle: _members(planes, circle))
+    for circle, members in zip(circles, of_circles, strict=True):
         if members is None:
             continue
         # Where the group's kinship is near the threshold, a circle holds only a part of the group.
         near = np.unique(pairs[np.isin(pairs, circle).any(axis=1)])
         own = np.zeros(sketch.n_samples)
-        own[near] = _typical_kinship(by_sample, near, members)
+        own[near] = _typical_kinship(planes, near, members)
         baseline[inside] = np.fmax(baseline[inside], own[pairs].min(axis=1))
     # The distance between the two, 1/2 - kinship, as a share of that between strangers of the group.
     return np.asarray((measured.kinship - baseline) / (1 - 2 * baseline))
@@ -92,31 +92,23 @@ def _circles(pairs: np.ndarray, n_samples: int) -> Iterator[np.ndarray]:
             yield circle
 
 
-def _members(by_sample: Calls, circle: np.ndarray) -> np.ndarray | None:
+def _members(planes: np.ndarray, circle: np.ndarray) -> np.ndarray | None:
     """Some of the ``circle`` who are all equally alike, unless it may be a family."""
     chosen = circle[:: -(-len(circle) // MAX_MEMBERS)]
     pairs = np.transpose(np.triu_indices(len(chosen), 1))
-    kinship = _kinship(by_sample, chosen[pairs])
+    kinship = np.nan_to_num(kinship_in(planes, chosen[pairs]))
     baseline = np.median(kinship)
     unusual = pairs[np.abs(kinship - baseline) > MAX_DEVIATION]
     members = np.delete(chosen, list(choose_relatives_to_drop(unusual, np.zeros(len(chosen)))))
     if len(members) < MIN_MEMBERS or not MIN_BASELINE < baseline < MAX_BASELINE:
         return None
-    counts = Counts(by_sample[members].transposed().count(SampleMask.everyone(len(members))), len(members))
+    counts = column_counts(planes[members])
     departure, error = departure_from_one_parent(counts, 2 if len(members) >= LARGE_GROUP else 1)
     return members if departure > max(MIN_DEPARTURE, MIN_DEPARTURE_ERRORS * error) else None
 
 
-def _typical_kinship(by_sample: Calls, samples: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _typical_kinship(planes: np.ndarray, samples: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Of each sample with the members. The median passes over itself and its relatives."""
     pairs = np.column_stack([samples.repeat(len(members)), np.tile(members, len(samples))])
-    kinship = _kinship(by_sample, pairs).reshape(len(samples), -1)
+    kinship = np.nan_to_num(kinship_in(planes, pairs)).reshape(len(samples), -1)
     return np.asarray(np.minimum(np.median(kinship, axis=1), MAX_BASELINE))
-
-
-def _kinship(by_sample: Calls, pairs: np.ndarray) -> np.ndarray:
-    """Reads only the rows of these pairs, since a cohort may have thousands of circles."""
-    involved, local = np.unique(pairs, return_inverse=True)
-    planes = kernels.bit_planes(by_sample[involved], SampleMask.everyone(by_sample.n_samples))
-    counts = kernels.king_counts(planes, local.reshape(-1, 2))
-    return np.asarray(np.nan_to_num(RelatedPairs.of(pairs, counts).kinship))

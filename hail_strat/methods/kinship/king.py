@@ -45,7 +45,12 @@ class RelatedPairs:
         """Each pair once, in order."""
         columns = zip(vars(self).values(), vars(other).values(), strict=True)
         both = RelatedPairs(*map(np.concatenate, columns))
-        return both[np.unique(both.pairs @ [1 << 32, 1], return_index=True)[1]]
+        return both[np.unique(pair_keys(both.pairs), return_index=True)[1]]
+
+
+def pair_keys(pairs: np.ndarray) -> np.ndarray:
+    """One number for each pair, which sorts by the first sample and then the second."""
+    return np.asarray(pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1])
 
 
 def measure_kinship(genotypes: Genotypes, pairs: np.ndarray) -> RelatedPairs:
@@ -55,11 +60,28 @@ def measure_kinship(genotypes: Genotypes, pairs: np.ndarray) -> RelatedPairs:
 
 def count_sharing(genotypes: Genotypes, pairs: np.ndarray) -> np.ndarray:
     """The `kernels.king_counts` of each pair, in one pass."""
-    involved, local = np.unique(pairs, return_inverse=True)
+    if not len(pairs):
+        return np.empty((0, 5))
+    is_involved = np.bincount(pairs.ravel()) > 0
+    involved, local = np.flatnonzero(is_involved), (np.cumsum(is_involved) - 1)[pairs]
+    return genotypes.sum(lambda block: kernels.king_counts(_planes_of(block, involved), local))
 
-    def task(block: Block) -> np.ndarray:
-        by_sample = block.calls.transposed()[involved]
-        planes = kernels.bit_planes(by_sample, SampleMask.everyone(len(block.calls)))
-        return kernels.king_counts(planes, local.reshape(-1, 2))
 
-    return genotypes.sum(task) if len(pairs) else np.empty((0, 5))
+def sample_planes(sketch: Genotypes, samples: np.ndarray) -> np.ndarray:
+    """A row of bit planes for each of the ``samples``. The sketch's engine must share our memory."""
+    planes = kernels.empty_planes(len(samples), max(sketch.n_variants, kernels.MIN_SCREENED))
+
+    def fill(block: Block) -> None:
+        planes[:, block.variants.start // kernels.CALLS_PER_VECTOR] = _planes_of(block, samples)[:, 0]
+
+    sketch.map_spans(fill, sketch.spans_of(kernels.CALLS_PER_VECTOR))
+    return planes
+
+
+def kinship_in(planes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Of pairs of rows of `sample_planes`."""
+    return RelatedPairs.of(pairs, kernels.king_counts(planes, pairs)).kinship
+
+
+def _planes_of(block: Block, samples: np.ndarray) -> np.ndarray:
+    return kernels.bit_planes(block.calls.transposed()[samples], SampleMask.everyone(len(block.calls)))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels import pairs as kernels
-from hail_strat.kernels.calls import Calls
-from hail_strat.methods.kinship.king import NOISE, RelatedPairs
+from hail_strat.methods.kinship.king import NOISE, kinship_in, pair_keys, sample_planes
 from hail_strat.support.batches import batches
 
 SKETCH_VARIANTS = 8192
@@ -49,7 +49,7 @@ class Candidates:
 
     def thinned(self) -> "Candidates":
         """The closest pairs show the duplicates. Chains of neighbours show most of a family as related."""
-        order = np.argsort(self.pairs @ [1 << 32, 1])
+        order = np.argsort(pair_keys(self.pairs))
         pairs, kinship = self.pairs[order], self.kinship[order]
         kept = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0]) < N_NEIGHBOURS
         n_samples = pairs.max() + 1
@@ -65,22 +65,21 @@ class Candidates:
 
 
 def screen_pairs(
-    sketch: Calls, samples: np.ndarray, n_variants: int, min_kinship: float, engine: Engine
+    sketch: Genotypes, samples: np.ndarray, n_variants: int, min_kinship: float, engine: Engine
 ) -> Candidates:
     """The pairs of ``samples`` (sorted indices) that may be above ``min_kinship`` on all ``n_variants``."""
     # The screen's estimate differs from the final one only through the variants that it has not read.
-    unread = 1 - min(len(sketch), kernels.MIN_SCREENED) / n_variants
+    unread = 1 - min(sketch.n_variants, kernels.MIN_SCREENED) / n_variants
     margin = SCREEN_ERRORS * NOISE * math.sqrt(unread)
-    screen = kernels.KinshipScreen.of(sketch.transposed()[samples], min_kinship, margin)
+    screen = kernels.KinshipScreen.of(sample_planes(sketch, samples), min_kinship, margin)
     max_pairs = MAX_PAIRS
 
     def task(tile: tuple[range, range]) -> Candidates:
         listed = Candidates()
         for strip in batches(tile[0], STRIP_SAMPLES):
             if len(pairs := screen.candidates(strip, tile[1])):
-                kinship = RelatedPairs.of(pairs, kernels.king_counts(screen.planes, pairs)).kinship
-                more = Candidates(pairs, np.nan_to_num(kinship, nan=-1).astype(np.float32))
-                listed = listed.joined(more, max_pairs)
+                kinship = np.nan_to_num(kinship_in(screen.planes, pairs), nan=-1).astype(np.float32)
+                listed = listed.joined(Candidates(pairs, kinship), max_pairs)
         return listed
 
     bands = batches(range(len(samples)), TILE_SAMPLES)
@@ -90,5 +89,5 @@ def screen_pairs(
         found = found.joined(listed, max(max_pairs, MAX_PAIRS_PER_SAMPLE * len(samples)))
     if len(found.crowded):
         found = found.thinned()
-    order = np.lexsort(found.pairs.T[::-1])
+    order = np.argsort(pair_keys(found.pairs))
     return Candidates(samples[found.pairs[order]], found.kinship[order], samples[found.crowded])

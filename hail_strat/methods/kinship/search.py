@@ -54,7 +54,7 @@ class RelativeSearch:
         The first call is for all the samples.
         """
         n_variants, engine = self.genotypes.n_variants, self.genotypes.engine
-        candidates = screen_pairs(self.sketch.collect(), samples, n_variants, self.threshold, engine)
+        candidates = screen_pairs(self.sketch, samples, n_variants, self.threshold, engine)
         measured = self._measure(candidates.pairs)
         if self.imputed is not None:
             measured = with_copies(measured, self.imputed)

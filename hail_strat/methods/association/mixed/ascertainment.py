@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.null_model import NullModel, RandomEffect
+from hail_strat.methods.association.null_model import NullModel
+from hail_strat.methods.association.random_effect import RandomEffect
 
 #: Correlations of relatives that random families do not reach. Genes alone give sibs at most 0.5.
 MAX_CASE_CORRELATION, MAX_CORRELATION, MIN_CORRELATION = 0.6, 0.85, -0.1
@@ -41,8 +42,7 @@ def with_shared_genotypes(kinship: Kinship, model: NullModel) -> NullModel:
     of_families = (kinship.families.times(residuals) + residuals) / 2
     of_genome = kinship.times(residuals, [None]) / (kinship.mean_diagonal * POLYGENIC_ALLOWANCE)
     factor = max(np.sum(residuals * each) for each in (of_families, of_genome)) / np.sum(residuals**2)
-    effect = RandomEffect(model.residuals, float(factor), 1, None, model.included, is_plain_score=True)
-    return replace(model, random_effect=effect)
+    return replace(model, random_effect=RandomEffect.widened(model.residuals, model.included, float(factor)))
 
 
 def _residuals(kinship: Kinship, model: NullModel) -> np.ndarray:

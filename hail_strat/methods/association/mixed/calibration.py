@@ -20,7 +20,7 @@ from hail_strat.methods.association.mixed.conjugate_gradients import (
 from hail_strat.methods.association.mixed.design import Design, VariantGroup, random_signs
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import Variances
-from hail_strat.methods.association.null_model import NullModel, Relatives
+from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import Standardized
 from hail_strat.support.batches import batches
 
@@ -62,16 +62,6 @@ def calibrate(
         for ((phenotype, *_), numbers), estimate in zip(batch, estimates, strict=True):
             factors |= {(number, phenotype): estimate.factor for number in numbers}
     return factors
-
-
-def relatives_in_families(kinship: Kinship) -> Relatives | None:
-    """The pairs that calibrate partly typed variants. In a colony, the close pairs are too small a part."""
-    if kinship.relatives is None or not kinship.families.by_size:
-        return None
-    members = np.concatenate([members.ravel() for members, _ in kinship.families.by_size])
-    tested = np.arange(kinship.matrix.genotypes.n_samples)[kinship.matrix.samples]
-    is_kept = np.isin(kinship.relatives.pairs, tested[members]).all(axis=1)
-    return Relatives(kinship.relatives.pairs[is_kept], 2 * kinship.relatives.kinship[is_kept])
 
 
 def _segments(kinship: Kinship) -> list[VariantGroup]:

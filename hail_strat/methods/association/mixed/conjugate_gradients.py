@@ -43,11 +43,12 @@ class System:
 
     def advance(self, kinship_product: np.ndarray, families: Families) -> None:
         """One iteration, given K times ``directions()``."""
-        at, live = self.design.at, self.unsolved
-        direction, kinship_product = self._direction[live], kinship_product.take(at, axis=1)
+        live = self.unsolved
+        direction = self._direction[live]
+        kinship_product = self.design.own(kinship_product.astype(np.float32, order="C"))
         product = self.components[GENETIC] * kinship_product + self.components[RESIDUAL] * direction
         if self.components[FAMILY]:
-            product += self.components[FAMILY] * families.times(self.directions()).take(at, axis=1)
+            product += self.components[FAMILY] * self.design.family_times(families, direction)
         product = self.design.adjusted(product)
         length = (self._squares[live] / row_products(direction, product)).astype(np.float32)[:, None]
         self.solved[live] += length * direction
@@ -62,6 +63,7 @@ class System:
 
 def solve(kinship: Kinship, systems: Sequence[System]) -> None:
     """Advance all the systems together. A row leaves the passes as soon as it is solved."""
+    families = kinship.families
     for _ in range(MAX_ITERATIONS):
         systems = [system for system in systems if len(system.unsolved)]
         if not systems:
@@ -69,8 +71,8 @@ def solve(kinship: Kinship, systems: Sequence[System]) -> None:
         left_out = [system.left_out for system in systems for _ in system.unsolved]
         ends = np.cumsum([len(system.unsolved) for system in systems])
         products = kinship.times(np.vstack([system.directions() for system in systems]), left_out)
-        for system, product in zip(systems, np.split(products, ends[:-1]), strict=True):
-            system.advance(product, kinship.families)
+        steps = list(zip(systems, np.split(products, ends[:-1]), strict=True))
+        kinship.threads.scatter(steps).map(lambda step: step[0].advance(step[1], families))
     progress.warn(
         f"the mixed model had not converged after {MAX_ITERATIONS} iterations, so its P-values are "
         "approximate. A larger --k takes out the strong structure that slows it."

@@ -8,7 +8,8 @@ import numpy as np
 
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.mixed.families import Families
-from hail_strat.methods.association.null_model import NullModel, QuadraticForms
+from hail_strat.methods.association.null_model import NullModel
+from hail_strat.methods.association.random_effect import QuadraticForms
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,11 @@ class Design:
         )
 
     def family_times(self, families: Families, rows: np.ndarray) -> np.ndarray:
-        return families.times(self.embedded(rows)).take(self.at, axis=1)
+        return self.own(families.times(self.embedded(rows)))
+
+    def own(self, rows: np.ndarray) -> np.ndarray:
+        """Undoes `embedded`."""
+        return rows if len(self.at) == self.n_kinship_samples else rows.take(self.at, axis=1)
 
     def embedded(self, rows: np.ndarray) -> np.ndarray:
         """The rows over all the kinship's samples, with 0 for the others."""

@@ -29,7 +29,9 @@ TOLERANCE, MATERIAL_STEP = 0.02, 0.5
 N_TYPICAL_VARIANTS = 48
 PHENOTYPES_PER_FIT = 32
 #: What a piece holds beside its inverse. With the tasks that run at a time, this bounds memory.
-PIECE_BYTES, TASKS_AT_A_TIME = 32 << 20, 8
+PIECE_BYTES = 32 << 20
+#: The calls of this many tasks are read together: one for each human chromosome.
+TASKS_PER_BATCH = 24
 
 
 def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
@@ -79,12 +81,16 @@ class LeftOutVariants:
         return rest
 
 
-def _typical_variants(kinship: Kinship, group: VariantGroup) -> np.ndarray:
-    """A few centred dosages, evenly spread. An autosome's are the kinship's, whichever are tested."""
-    flags = kinship.variants_left_out(group.left_out)
-    genotypes = kinship.matrix.genotypes.select(variants=flags) if flags.any() else group.genotypes
-    chosen = np.unique(np.linspace(0, genotypes.n_variants - 1, N_TYPICAL_VARIANTS).astype(np.int64))
-    calls = genotypes.select(samples=kinship.matrix.samples, variants=chosen).collect()
+def _typical_variants(kinship: Kinship, group: VariantGroup, left_out: LeftOutVariants | None) -> Calls:
+    """A few, evenly spread. An autosome's are the kinship's, whichever are tested."""
+    count = len(left_out.calls) if left_out else group.genotypes.n_variants
+    chosen = np.unique(np.linspace(0, count - 1, N_TYPICAL_VARIANTS).astype(np.int64))
+    if left_out:
+        return left_out.calls[chosen]
+    return group.genotypes.select(samples=kinship.matrix.samples, variants=chosen).collect()
+
+
+def _centered(calls: Calls) -> np.ndarray:
     everyone = SampleMask.everyone(calls.n_samples)
     return calls.decode(everyone, Counts(calls.count(everyone), calls.n_samples).mean, np.ones(len(calls)))
 
@@ -94,10 +100,10 @@ def with_random_effects(
 ) -> Iterator[Piece]:
     gram, families, samples = kinship.gram, kinship.families, kinship.matrix.samples
 
-    def task(item: tuple[LeftOutVariants | None, np.ndarray, dict[int, Design]]) -> dict[int, Solution]:
+    def task(item: tuple[LeftOutVariants | None, Calls, dict[int, Design]]) -> dict[int, Solution]:
         left_out, typical, designs = item
         rest, tolerance = (left_out.removed_from(gram), MATERIAL_STEP) if left_out else (gram, np.inf)
-        solver, solutions = ExactSolver(rest, families, typical, N_PROBES_TO_CHECK, seed), {}
+        solver, solutions = ExactSolver(rest, families, _centered(typical), N_PROBES_TO_CHECK, seed), {}
         for phenotype, design in designs.items():
             search = Search(tolerance, variances[phenotype])
             while not search.is_done:
@@ -113,10 +119,10 @@ def with_random_effects(
         designs |= {id(m): Design.of(m, samples) for m in changed.values() if id(m) not in designs}
         own = {phenotype: designs[id(model)] for phenotype, model in changed.items()}
         pieces += [(number, piece) for piece in _sharing_an_inverse(own, variances)]
-    for batch in batches(pieces, TASKS_AT_A_TIME):
+    for batch in batches(pieces, TASKS_PER_BATCH):
+        left_out = {n: LeftOutVariants.of(kinship, groups[n].left_out) for n in dict(batch)}
         items = [
-            (LeftOutVariants.of(kinship, groups[n].left_out), _typical_variants(kinship, groups[n]), piece)
-            for n, piece in batch
+            (left_out[n], _typical_variants(kinship, groups[n], left_out[n]), piece) for n, piece in batch
         ]
         results = kinship.matrix.genotypes.engine.stream(task, items, PIECE_BYTES + gram.nbytes)
         for (number, piece), solutions in zip(batch, results, strict=True):

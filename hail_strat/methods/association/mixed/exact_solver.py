@@ -62,7 +62,7 @@ class ExactSolver:
     def first_step(self, search: Search, design: Design) -> None:
         """From V = I, where P is the projection and there is nothing to invert."""
         rows = np.vstack([design.residuals, design.probes(self._n_probes, self._seed)])
-        products, of_basis = ((design.embedded(x) @ self._gram)[:, design.at] for x in (rows, design.basis))
+        products, of_basis = (design.own(design.embedded(x) @ self._gram) for x in (rows, design.basis))
         trace = self._gram.diagonal()[design.at].sum(dtype=np.float64) - np.vdot(of_basis, design.basis)
         controls = np.array([rows[1:], design.adjusted(products[1:])])
         known = controls, np.array([design.degrees_of_freedom, trace])

@@ -41,6 +41,10 @@ class Families:
             by_size.append((samples.reshape(-1, n_members), blocks.astype(np.float32)))
         return cls(tuple(by_size))
 
+    @property
+    def members(self) -> np.ndarray:
+        return np.concatenate([np.empty(0, np.int64), *(members.ravel() for members, _ in self.by_size)])
+
     def times(self, rows: np.ndarray) -> np.ndarray:
         """H times each row of (c, n_samples)."""
         product = rows.copy()
