@@ -1,6 +1,6 @@
 """What an engine must do. ``threads`` and ``spark`` implement it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -14,7 +14,10 @@ class Dataset(Protocol):
         """The result for each item, in order."""
 
     def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
-        """The sum of the results, in float64, in an order that is the same in every run."""
+        """The sum of the results, which it may overwrite: that of the first half plus that of the second.
+
+        It has their type, and is the same to the last digit on every engine.
+        """
 
     def cached(self) -> AbstractContextManager["Dataset"]:
         """The same items, kept by the workers for many passes."""
@@ -36,11 +39,3 @@ class Engine(Protocol):
         self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int
     ) -> Iterator[Any]:
         """The result for each item, in order, without holding them all. Each takes up to ``result_bytes``."""
-
-
-def sum_in_order(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    remaining = iter(arrays)
-    total = next(remaining).astype(np.float64)
-    for array in remaining:
-        total += array
-    return total

@@ -39,6 +39,8 @@ class FlaggedRows:
         if isinstance(key, slice):
             return self._between(*key.indices(self.count)[:2])
         if (key := np.asarray(key)).dtype != bool:
+            if 8 * len(key) > self.count:
+                return np.asarray(self, np.int32).take(key)
             rows = key.astype(np.int32)
             for places in np.array_split(rows, 1 + len(rows) // _PLACES_AT_ONCE):
                 places[:] = self._at(places) + self.offset

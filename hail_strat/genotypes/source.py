@@ -103,8 +103,8 @@ class Genotypes:
             yield replace(self, held=held)
 
     def sum(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
-        """The float64 sum of ``task`` over the blocks."""
-        return self._blocks.sum(task)
+        """The sum of the new array that ``task`` gives for each block, as float64."""
+        return self._blocks.sum(task).astype(np.float64)
 
     def map(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
         """The rows that ``task`` gives for each block, joined in order."""

@@ -36,12 +36,10 @@ class Parcel:
 
 
 def tree_sum(arrays: Iterator[Any], count: int) -> Any:
-    """The float64 sum of the next ``count`` arrays: that of the first half plus that of the second."""
+    """The sum of the next ``count`` arrays: that of the first half plus that of the second."""
     if count == 1:
-        return next(arrays).astype("float64")
-    total = tree_sum(arrays, count // 2)
-    total += next(arrays) if count == 2 else tree_sum(arrays, count - count // 2)
-    return total
+        return next(arrays)
+    return tree_sum(arrays, count // 2) + tree_sum(arrays, count - count // 2)
 
 
 def load_items(broadcasts: Broadcasts, shares: Iterable[Parcel]) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """The engine of one machine: threads over kernels that release the GIL."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from hail_strat.genotypes.engine import sum_in_order
 from hail_strat.support import blas, progress
 from plink_adapter.pools import in_order
 
@@ -56,15 +56,45 @@ class ThreadDataset:
     load: Callable[[Any], Any] | None
 
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
-        return list(self._results(function))
+        return list(self.engine.stream(lambda item: function(self._loaded(item)), self.items))
 
     def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
-        return sum_in_order(self._results(function))
+        halves = _SumOfHalves(len(self.items))
+        self.engine.scatter(range(len(self.items))).map(
+            lambda index: halves.add(index, function(self._loaded(self.items[index])))
+        )
+        return halves.total
 
     def cached(self) -> contextlib.AbstractContextManager["ThreadDataset"]:
         # A cohort is mapped, or copied into memory as a whole when there is room.
         return contextlib.nullcontext(self)
 
-    def _results(self, function: Callable[[Any], Any]) -> Iterator[Any]:
-        load = self.load
-        return self.engine.stream(function if load is None else lambda item: function(load(item)), self.items)
+    def _loaded(self, item: Any) -> Any:
+        return item if self.load is None else self.load(item)
+
+
+class _SumOfHalves:
+    """Adds ``count`` arrays that come in any order. Whichever thread completes two halves adds them."""
+
+    total: np.ndarray
+
+    def __init__(self, count: int) -> None:
+        self._count, self._lock = count, threading.Lock()
+        #: The half that came first, by the range of which it is a half.
+        self._waiting: dict[range, np.ndarray] = {}
+
+    def add(self, index: int, array: np.ndarray) -> None:
+        for whole in reversed(list(self._ranges_around(index))):
+            with self._lock:
+                if (other := self._waiting.pop(whole, None)) is None:
+                    self._waiting[whole] = array
+                    return
+            array += other
+        self.total = array
+
+    def _ranges_around(self, index: int) -> Iterator[range]:
+        whole = range(self._count)
+        while len(whole) > 1:
+            yield whole
+            first, second = whole[: len(whole) // 2], whole[len(whole) // 2 :]
+            whole = first if index in first else second

@@ -113,7 +113,7 @@ class CenteredCalls:
         With ``heterozygous_only``, 1 for a heterozygote and else 0 takes the place of the dosage.
         """
         out = aligned((len(self.calls), 16 * len(columns.limbs)), np.float64, zeroed=True)
-        scratch = aligned((8, 2048 + 64), np.uint8), aligned((8, 16), np.int32)
+        scratch = aligned((8, 1024 + 64), np.uint8), aligned((8, 16), np.int32)
         _times(*self.calls.arguments(self.mask), heterozygous_only, columns.limbs, *scratch, out)
         quantized = columns.integers, columns.sums, columns.unit.astype(np.float64)
         _center(self.mean, self.missing.starts, self.missing.samples, *quantized, out)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
 from hail_strat.kernels.calls import padded
 from hail_strat.methods.eigen import Eigenpairs, Progress, dense_eigenpairs, fix_signs, leading_eigenpairs
 from hail_strat.methods.gram_norm import Probes
@@ -73,6 +74,7 @@ def principal_axes(
     seed: int = 0,
     start: np.ndarray | None = None,
     must_count: bool = False,
+    threads: Engine | None = None,
 ) -> Axes:
     """The top ``k`` axes, and a few more that are less accurate.
 
@@ -82,6 +84,8 @@ def principal_axes(
         The ``sketch`` of a similar matrix, which saves passes.
     must_count
         Work harder on the Tracy-Widom test, because it is going to choose K.
+    threads
+        Share the work between the passes.
     """
     n, random = matrix.n_samples, np.random.default_rng(seed)
     width, probes = min(padded(k + 2, BLOCK), n), None
@@ -101,7 +105,7 @@ def principal_axes(
         fresh = random.standard_normal((n, width), np.float32) if probes is None else probes.block(width)
         is_accurate = partial(_is_accurate, k, COUNTING_TOLERANCE if must_count else NOISE_TOLERANCE)
         pairs = leading_eigenpairs(
-            matrix.gram_times, _first_block(fresh, start), is_accurate, n_further=N_RESERVE
+            matrix.gram_times, _first_block(fresh, start), is_accurate, n_further=N_RESERVE, threads=threads
         )
         n_passes = pairs.n_passes + (probes is not None)
     vectors = pairs.vectors[:, :width] - pairs.vectors[:, :width].mean(axis=0, dtype=np.float64)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
+from hail_strat.methods.long_rows import LongRows
+
 Operator = Callable[[np.ndarray], np.ndarray]
 
 #: The basis is restarted at this many blocks, or sooner if it would outgrow the bytes below.
@@ -46,6 +49,7 @@ def leading_eigenpairs(
     *,
     n_further: int = 0,
     max_passes: int = MAX_PASSES,
+    threads: Engine | None = None,
 ) -> Eigenpairs:
     """Iterate until ``is_accurate``, or report after ``max_passes`` that it never was.
 
@@ -57,6 +61,8 @@ def leading_eigenpairs(
         Random, or near the answer. The basis takes its dtype, and b pairs are returned.
     n_further
         Up to so many rougher pairs follow those.
+    threads
+        Share the work between the passes.
     """
     n, width = start.shape
     if n <= 4 * width:
@@ -66,30 +72,32 @@ def leading_eigenpairs(
     # One vector a row, so that the part in use is contiguous.
     basis = np.empty((capacity, n), start.dtype)
     projected = np.zeros((capacity, capacity))
-    random = np.random.default_rng(0)
-    block, size, coupled, n_passes = _orthonormal(_orthonormal(start.T)), 0, 0, 0
+    random, rows = np.random.default_rng(0), LongRows(threads)
+    block = _orthonormal(_orthonormal(np.ascontiguousarray(start.T), rows), rows)
+    size = coupled = n_passes = 0
     while True:
         basis[size : size + width] = block
         size, n_passes = size + width, n_passes + 1
-        image = np.ascontiguousarray(operator(block.T).T, start.dtype)
+        image = operator(block.T).T.astype(start.dtype, copy=False)
         # But for rounding, the image is orthogonal to the rows before ``coupled``.
-        overlap = image @ basis[coupled:size].T
-        projected[size - width : size, coupled:size] = overlap
-        remainder = image - overlap @ basis[coupled:size]
-        block = _next_block(remainder, basis[:size], float(np.abs(overlap).max()), random)
-        coupled = size - width
+        overlap = projected[size - width : size, coupled:size] = rows.overlaps(image, basis[coupled:size])
+        remainder = rows.mix(-overlap, basis[coupled:size], image)
+        squares, coupled = rows.exact_squares(remainder), size - width
 
         values, rotation = np.linalg.eigh(projected[:size, :size], UPLO="L")
-        values, rotation = values[::-1], rotation[:, ::-1].astype(start.dtype)
-        residuals = np.linalg.norm((block @ remainder.T) @ rotation[size - width :], axis=0)
+        values, rotation = values[::-1], rotation[:, ::-1]
+        newest = rotation[size - width :]
+        residuals = np.sqrt(np.maximum(np.sum(newest * (squares @ newest), axis=0), 0))
         converged = is_accurate(Progress(values[:width], residuals[:width], n_passes))
         if converged or n_passes >= max_passes:
             wanted = slice(width + n_further)
-            vectors = (rotation[:, wanted].T @ basis[:size]).T
+            vectors = rows.mix(rotation[:, wanted].T, basis[:size]).T
             return Eigenpairs(values[wanted], vectors, residuals[wanted], n_passes, converged)
+        noise = 100 * float(np.finfo(basis.dtype).eps) * max(np.abs(overlap).max(), 1e-30)
+        block = _next_block(remainder, squares, basis[:size], noise, random, rows)
         if size == capacity:
             kept = width * max(1, capacity // width // 3)
-            basis[:kept] = rotation[:, :kept].T @ basis
+            basis[:kept] = rows.mix(rotation[:, :kept].T, basis)
             projected[:] = 0
             projected[range(kept), range(kept)] = values[:kept]
             size, coupled = kept, 0
@@ -108,27 +116,30 @@ def fix_signs(vectors: np.ndarray) -> np.ndarray:
 
 
 def _next_block(
-    remainder: np.ndarray, basis: np.ndarray, norm: float, random: np.random.Generator
+    remainder: np.ndarray,
+    squares: np.ndarray,
+    basis: np.ndarray,
+    noise: float,
+    random: np.random.Generator,
+    rows: LongRows,
 ) -> np.ndarray:
-    """Orthonormal rows that span ``remainder`` and are orthogonal to ``basis``."""
-    block = remainder.astype(np.float64)
-    spectrum = np.linalg.eigvalsh(block @ block.T)
-    noise = 100 * np.finfo(basis.dtype).eps * max(norm, 1e-30)
-    if spectrum[0] < max(noise**2, 1e-13 * spectrum[-1]):
+    """Orthonormal rows, orthogonal to ``basis``, that span ``remainder`` as far as it exceeds ``noise``."""
+    least, largest = np.linalg.eigvalsh(squares)[[0, -1]]
+    if least < max(noise**2, 1e-13 * largest):
         # The operator has no new direction to give, so random ones fill the block.
-        block += (
-            max(noise, 1e-6 * spectrum[-1] ** 0.5)
-            * random.standard_normal(block.shape)
-            / block.shape[1] ** 0.5
-        )
-        block -= (block @ basis.T) @ basis
-    block = _orthonormal(block).astype(basis.dtype)
-    return _orthonormal(block - (block @ basis.T) @ basis)
+        size = max(noise, 1e-6 * max(largest, 0) ** 0.5) / remainder.shape[1] ** 0.5
+        filled = remainder + size * random.standard_normal(remainder.shape)
+        block = _orthonormal(filled - (filled @ basis.T) @ basis, rows).astype(basis.dtype)
+    else:
+        block = rows.mix(_whitening(squares), remainder)
+    return _orthonormal(rows.mix(-rows.overlaps(block, basis), basis, block), rows)
 
 
-def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    exact = rows.astype(np.float64)
-    values, vectors = np.linalg.eigh(exact @ exact.T)
-    whitening = vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1]))
-    orthonormal: np.ndarray = (whitening.T @ exact).astype(rows.dtype)
-    return orthonormal
+def _orthonormal(block: np.ndarray, rows: LongRows) -> np.ndarray:
+    return rows.mix(_whitening(rows.exact_squares(block)), block)
+
+
+def _whitening(squares: np.ndarray) -> np.ndarray:
+    """The weights that make rows orthonormal, given their products with each other."""
+    values, vectors = np.linalg.eigh(squares)
+    return np.asarray((vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1]))).T)

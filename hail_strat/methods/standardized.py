@@ -1,8 +1,9 @@
 """The normalised genotype matrix of Price et al. (2006), never held in memory."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hail_strat.genotypes.blocks import Block
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.kernels.products import CenteredCalls, Columns, accumulator, ungroup
+from hail_strat.methods.missing_lists import MissingLists
 
 #: Decoded genotypes per BLAS call.
 DECODED_ENTRIES = 4 << 20
@@ -30,18 +32,13 @@ class Scaling:
     mask: SampleMask
     mean: np.ndarray
     scale: np.ndarray
-    n_missing: np.ndarray
+    missing: MissingLists
 
     def tiles(self, block: Block) -> Iterator[tuple[slice, CenteredCalls]]:
         """Centred, but not yet scaled, tiles of a block, each with its variants in the whole source."""
         for tile in block.calls.tiles():
             calls, at = block.calls[tile], block.place_of(tile)
-            yield (
-                at,
-                CenteredCalls(
-                    calls, self.mask, self.mean[at], calls.find_missing(self.mask, self.n_missing[at])
-                ),
-            )
+            yield at, CenteredCalls(calls, self.mask, self.mean[at], self.missing.at(at, calls))
 
     def decode(self, block: Block, part: slice = slice(None)) -> np.ndarray:
         mean, scale = self.mean[block.variants][part], self.scale[block.variants][part]
@@ -69,8 +66,14 @@ class Standardized:
         counts = count_calls(genotypes, fitted)
         frequency = (1 + counts.n_a1) / (2 + 2 * counts.n_called)
         scale = np.where(counts.maf > 0, 1 / np.sqrt(frequency * (1 - frequency)), 0.0)
-        scaling = Scaling(SampleMask.of(fitted), counts.mean, scale, counts.n_missing)
+        mask = SampleMask.of(fitted)
+        scaling = Scaling(mask, counts.mean, scale, MissingLists(mask, counts.n_missing))
         return cls(genotypes, np.flatnonzero(fitted), counts, scaling)
+
+    def of_fewer(self, fitted: np.ndarray) -> "Standardized":
+        """`of` for some of these samples, which need not find their missing calls again."""
+        fewer = Standardized.of(self.genotypes, fitted)
+        return replace(fewer, scaling=replace(fewer.scaling, missing=self.scaling.missing))
 
     def without(self, dropped: np.ndarray) -> "Standardized":
         """The same matrix with the rows of the flagged variants set to 0."""
@@ -79,7 +82,7 @@ class Standardized:
     def of_variants(self, rows: np.ndarray) -> "Standardized":
         """These rows of the matrix. Reads nothing."""
         old = self.scaling
-        scaling = Scaling(old.mask, old.mean[rows], old.scale[rows], old.n_missing[rows])
+        scaling = Scaling(old.mask, old.mean[rows], old.scale[rows], old.missing[rows])
         counts = Counts(self.counts.table[rows], self.counts.n_samples)
         return Standardized(self.genotypes.select(variants=rows), self.samples, counts, scaling)
 
@@ -87,16 +90,16 @@ class Standardized:
     def n_samples(self) -> int:
         return len(self.samples)
 
-    @property
+    @cached_property
     def used(self) -> np.ndarray:
         """Flags the M variants that count."""
         return self.scaling.scale > 0
 
     @property
     def n_used(self) -> int:
-        return int(self.used.sum())
+        return int(np.count_nonzero(self.used))
 
-    @property
+    @cached_property
     def gram_trace(self) -> float:
         return float(self.counts.sum_of_squares @ self.scaling.scale**2) / (2 * self.n_used)
 
@@ -119,7 +122,7 @@ class Standardized:
                 tile.add_transposed_times(Columns.of(matrix[at] * scaling.scale[at, None]), out)
             return out
 
-        return ungroup(self.genotypes.sum(task), self.genotypes.n_samples, n_columns)[self.samples]
+        return self._sum_for_samples(task, n_columns)
 
     def gram_times(self, matrix: np.ndarray) -> np.ndarray:
         """X'X / 2M times (n_samples, c), in one pass."""
@@ -127,7 +130,7 @@ class Standardized:
 
     def weighted_gram_times(self, matrix: np.ndarray, segment: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """As ``gram_times``, but in column c each variant counts ``weights[segment[variant], c]`` times."""
-        scaling, columns = self.scaling, self._columns(matrix)
+        scaling, columns, weights = self.scaling, self._columns(matrix), weights / (2 * self.n_used)
 
         def task(block: Block) -> np.ndarray:
             out = accumulator(block.calls.n_samples, columns.n_columns)
@@ -136,8 +139,7 @@ class Standardized:
                 tile.add_transposed_times(Columns.of(tile.times(columns) * factor), out)
             return out
 
-        product = ungroup(self.genotypes.sum(task), self.genotypes.n_samples, columns.n_columns)
-        return product[self.samples] / (2 * self.n_used)
+        return self._sum_for_samples(task, columns.n_columns)
 
     def gram(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> np.ndarray:
         """X'X / 2M in float64, or its tile at these ``rows`` and ``columns`` (by default the same)."""
@@ -157,7 +159,8 @@ class Standardized:
         wanted = left if right is None else np.concatenate([left, right])
         genotypes, n_left = self.genotypes.select(samples=wanted), len(left)
         scaling = replace(self.scaling, mask=SampleMask.everyone(len(wanted)))
-        step = max(512, DECODED_ENTRIES // len(wanted))
+        # Variants enough to keep BLAS busy, and for a small cohort few enough to stay in the cache.
+        step = min(max(512, DECODED_ENTRIES // len(wanted)), max(1024, len(wanted)))
 
         def task(block: Block) -> np.ndarray:
             out = np.zeros((n_left, len(wanted) - n_left or n_left), np.float32)
@@ -174,9 +177,20 @@ class Standardized:
         """These rows of X as float32 (len(variants), n_samples): for a shortlist."""
         calls = self.genotypes.select(variants=variants).collect()
         x = calls.decode(self.scaling.mask, self.scaling.mean[variants], self.scaling.scale[variants])
-        return x if self.n_samples == calls.n_samples else x[:, self.samples]
+        return x if self._has_everyone else x[:, self.samples]
+
+    @property
+    def _has_everyone(self) -> bool:
+        return self.n_samples == self.genotypes.n_samples
+
+    def _sum_for_samples(self, task: Callable[[Block], np.ndarray], n_columns: int) -> np.ndarray:
+        """The fitted samples' rows of the sum of each block's ``accumulator``."""
+        product = ungroup(self.genotypes.sum(task), self.genotypes.n_samples, n_columns)
+        return product if self._has_everyone else product.take(self.samples, axis=0)
 
     def _columns(self, matrix: np.ndarray, precise: bool = False) -> Columns:
+        if self._has_everyone:
+            return Columns.of(matrix, precise=precise)
         embedded = np.zeros((self.genotypes.n_samples, matrix.shape[1]), matrix.dtype)
         embedded[self.samples] = matrix
         return Columns.of(embedded, precise=precise)

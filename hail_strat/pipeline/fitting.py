@@ -36,7 +36,7 @@ class AxisFitter:
         """The final matrix, its ``k`` or more axes, and X times those: the loadings, not normalised."""
         settings, roles = self._settings, self._screening.roles
         n_axes = max(k, outliers.N_AXES if settings.outlier_rounds or settings.long_range_ld else 1)
-        matrix, start, is_final = self._standardize(), None, False
+        matrix, start, is_final = self._of_kept(Standardized.of(self._genotypes, roles.fitted)), None, False
         while True:
             solver = self._solver(matrix, is_final)
             progress.say(
@@ -50,6 +50,7 @@ class AxisFitter:
                 seed=self._study.seed,
                 start=start,
                 must_count=settings.k == "auto",
+                threads=self._study.threads,
             )
             vectors, start, loadings = axes.vectors[:, : min(n_wanted, axes.n_spanned)], axes.sketch, None
             self.n_passes += axes.n_passes
@@ -62,7 +63,7 @@ class AxisFitter:
                     continue
             if self._drop_outliers(matrix, vectors):
                 start = start[roles.fitted[matrix.samples]]
-                matrix, is_final = self._standardize(), False
+                matrix, is_final = self._of_kept(matrix.of_fewer(roles.fitted)), False
                 continue
             axes, may_redo = self._with_norm(matrix, axes), settings.solver == "auto" and solver != "exact"
             if may_redo and are_more_probes_worthwhile(matrix, axes.spectrum, k):
@@ -82,8 +83,8 @@ class AxisFitter:
         self._filters.keep(matrix.used, "being monomorphic")
         return FittedVariants(matrix.n_used, self._filters.removed, self._regions)
 
-    def _standardize(self) -> Standardized:
-        matrix = Standardized.of(self._genotypes, self._screening.roles.fitted).without(~self._filters.kept)
+    def _of_kept(self, matrix: Standardized) -> Standardized:
+        matrix = matrix.without(~self._filters.kept)
         if matrix.n_used == 0 or matrix.gram_trace == 0:
             raise InputError(
                 f"No variant varies among the {matrix.n_samples:,} samples that are left to fit on once "

@@ -13,6 +13,7 @@ from hail_strat.kernels.loops.simd import (
     lowest_bit,
     nonzero_bytes,
     popcount,
+    prefetch,
     store,
     total,
     words,
@@ -79,6 +80,7 @@ def find_missing(
         # Where missing calls are rare, most words have none, and it pays to find the bytes that do.
         is_sparse = 12 * (starts[variant + 1] - at) < len(blank)
         for offset in range(0, len(blank), 64):
+            prefetch(packed, (rows[variant], offset + 2048))
             absent = codes.missing(load_codes(packed, rows[variant], offset, blank))
             store(flags, offset >> 3, absent)
             if is_sparse:

@@ -19,6 +19,7 @@ from hail_strat.kernels.loops.simd import (
     load_floats,
     load_ints,
     loop,
+    prefetch,
     store,
     widen,
 )
@@ -27,6 +28,8 @@ from hail_strat.kernels.loops.simd import (
 LARGEST = 127 * 256 + 127
 #: Samples whose limbs stay in the L2 cache while every variant passes.
 SAMPLES_PER_SWEEP = 8192
+#: Missing calls by which fetching their samples' sums runs ahead of adding to them.
+CALLS_AHEAD = 24
 
 
 @loop
@@ -83,6 +86,7 @@ def times(
                 for member in range(n_rows):
                     for run in range(n_runs):
                         calls = load_codes(packed, rows[first + member], start + 64 * run, blank)
+                        prefetch(packed, (rows[min(first + member + ROWS, len(rows) - 1)], start + 64 * run))
                         values = codes.heterozygous(calls) if heterozygous_only else codes.dosages(calls)
                         for plane in range(4):
                             store(
@@ -132,6 +136,8 @@ def _interleave(
 ) -> None:
     """Put four variants' dosages side by side; lane l of ``decoded[s, step]`` is sample 16 l + s."""
     last = len(rows) - 1  # Later rows are multiplied by 0, so the last row stands in for them.
+    for later in range(0, 16, 4):
+        prefetch(packed, (rows[min(first + later, last)], offset + 128))
     a = codes.dosages(load_codes(packed, rows[min(first, last)], offset, blank))
     b = codes.dosages(load_codes(packed, rows[min(first + 4, last)], offset, blank))
     c = codes.dosages(load_codes(packed, rows[min(first + 8, last)], offset, blank))
@@ -192,6 +198,7 @@ def add_imputed(
             all_low, all_high = all_low + low * mean[variant], all_high + high * mean[variant]
             imputed = floats(row) * load_floats(unit, (group, 0)) * mean[variant]
             for index in range(starts[variant], starts[variant + 1]):
+                prefetch(out, (group, samples[np.uint64(min(index + CALLS_AHEAD, len(samples) - 1))], 0))
                 cell = (group, samples[np.uint64(index)], 0)
                 store(out, cell, load_floats(out, cell) + imputed)
         for column in range(8):

@@ -112,6 +112,17 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring ``array[index]`` into the L2 cache. An index outside the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = address(context, builder, signature.args, values, ir.IntType(8))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+    return types.void(array, index), generate
+
+
+@intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.scalar(vector, index), lambda _, builder, __, values: builder.extract_element(*values)
 

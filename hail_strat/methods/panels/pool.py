@@ -59,9 +59,7 @@ class Pool:
 def restrict(x: Standardized, variants: np.ndarray) -> Standardized:
     """These rows of ``x``, with no new pass for their frequencies."""
     old = x.scaling
-    scaling = replace(
-        old, mean=old.mean[variants], scale=old.scale[variants], n_missing=old.n_missing[variants]
-    )
+    scaling = replace(old, mean=old.mean[variants], scale=old.scale[variants], missing=old.missing[variants])
     counts = replace(x.counts, table=x.counts.table[variants])
     return Standardized(x.genotypes.select(variants=variants), x.samples, counts, scaling)
 
