@@ -12,8 +12,8 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import TestedPhenotype
 from hail_strat.data.fit import Fit
 from hail_strat.data.keywords import described
+from hail_strat.methods.correlations import squared_correlations
 from hail_strat.output.verdict import verdict
-from hail_strat.pipeline.design import squared_correlations
 from hail_strat.support.version import __version__
 from plink_adapter.chromosomes import Chromosome
 

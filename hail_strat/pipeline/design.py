@@ -9,6 +9,7 @@ from hail_strat.data.limits import MAX_SPREAD
 from hail_strat.data.settings import AssociationSettings
 from hail_strat.methods.association.basis import COLLINEAR, orthonormal_basis, residual_of
 from hail_strat.methods.association.logistic import separating_predictor
+from hail_strat.methods.correlations import squared_correlations
 from hail_strat.pipeline.columns import usable_phenotypes
 from hail_strat.support import progress
 from plink_adapter.covariates import Covariates
@@ -102,15 +103,6 @@ class _DesignChecker:
                 f"The covariate {self._covariates.names[index]} tells the cases of {phenotype.name} from its "
                 f"controls, which leaves nothing for a variant to explain. {_LEAVE_OUT}"
             )
-
-
-def squared_correlations(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Of ``values``, which must vary, with each column; 0 for one that does not."""
-    values, columns = (values - values.mean()) / np.ptp(values), columns - columns.mean(axis=0)
-    shares: np.ndarray = (values @ columns) ** 2 / (
-        values @ values * np.maximum((columns**2).sum(axis=0), 1e-300)
-    )
-    return shares
 
 
 def _check_covariates(complete: Covariates) -> None:

@@ -11,7 +11,8 @@ from hail_strat.data.statistics import Statistics
 from hail_strat.kernels.tails import chi_square_of
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field, Note
-from hail_strat.pipeline.design import is_logistic, squared_correlations
+from hail_strat.methods.correlations import squared_correlations
+from hail_strat.pipeline.design import is_logistic
 from hail_strat.support import progress
 
 #: The median of chi-square on one degree of freedom.
