@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hail_strat.data.analysis import Analysis
-from hail_strat.output import association_files, files, tables
+from hail_strat.output import files, tables
 from hail_strat.output.summary import summarize
 from hail_strat.output.text import describe
 from hail_strat.output.views import view_of
-from hail_strat.output.views.frames import by_phenotype, to_pandas
+from hail_strat.output.views.pandas_tables import by_phenotype, to_pandas
 from hail_strat.pipeline.opening import reopened
 from hail_strat.support.forking import check_not_forked
 from plink_adapter import storage
@@ -100,6 +100,8 @@ class Result(Analysis):
         self, prefix: storage.Location, *, report: bool | None = None, overwrite: bool = False
     ) -> list[str]:
         """Write every file at ``prefix``, a path or URL, or none of them; return their names."""
+        from hail_strat.output import association_files, gram_files
+
         check_not_forked()
         no_report = self.settings.output.no_report if report is None else not report
         output = replace(self.settings.output, out=prefix, no_report=no_report, overwrite=overwrite)
@@ -109,8 +111,8 @@ class Result(Analysis):
                 association_files.expect(self.cohort, analysis.settings, outputs)
             if output.grm:
                 with reopened(self.cohort, self.settings.resources) as genotypes:
-                    files.write_fitted_gram(analysis, genotypes, outputs)
-            files.write_files(analysis, outputs)
+                    gram_files.write_fitted_gram(analysis, genotypes, outputs)
+            files.write_files(analysis, analysis.summary, outputs)
             return outputs.written
 
     def annotate(self, mt: Any) -> Any:

@@ -56,7 +56,7 @@ def _assoc(settings: OutputSettings) -> str:
 
 def _write_assoc(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs) -> None:
     settings = analysis.settings.output
-    chunks = tables.association_chunks(analysis, phenotype, p_value_column)
+    chunks = map(_with_whole_counts, tables.association_chunks(analysis, phenotype, p_value_column))
     if settings.pfilter is not None:
         # By P as it is printed, so that the rows are those that a reader of the whole file would keep.
         passes = pl.col("P").cast(pl.String).cast(pl.Float64) <= settings.pfilter
@@ -65,9 +65,14 @@ def _write_assoc(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs
         (write_bgzipped if settings.gzip else write_chunks)(file, chunks)
 
 
+def _with_whole_counts(table: pl.DataFrame) -> pl.DataFrame:
+    """MAC is a float, since dosages need not sum to a whole number. One that does is printed as such."""
+    return table.with_columns(pl.col("MAC").fill_nan(None).cast(pl.String).str.strip_suffix(".0"))
+
+
 def _write_leads(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs) -> None:
     with outputs.open(stem + LEADS) as file:
-        write_table(file, tables.leads(analysis, phenotype, p_value_column))
+        write_table(file, _with_whole_counts(tables.leads(analysis, phenotype, p_value_column)))
 
 
 def _write_ssf(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs) -> None:

@@ -11,26 +11,22 @@ import polars as pl
 
 from hail_strat.data import fit_file
 from hail_strat.data.analysis import Analysis
-from hail_strat.data.cohort import Cohort
 from hail_strat.data.keywords import input_files
 from hail_strat.data.limits import FILES_AT_ONCE
 from hail_strat.data.model import Model
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.data.settings import Settings
-from hail_strat.genotypes.source import Genotypes
-from hail_strat.methods.relationships import Relationships
-from hail_strat.output import association_files, tables
-from hail_strat.output.handoff import HEADERLESS, MERGED, covariate_tables
+from hail_strat.output import handoff, tables
 from hail_strat.output.next_steps import next_commands
-from hail_strat.output.summary import summarize
 from hail_strat.output.text import describe
-from hail_strat.pipeline.gram import fitted_relationships, relationship_bands
 from plink_adapter import storage
 from plink_adapter.outputs import SUMMARY, Outputs
-from plink_adapter.writers import GRM_SUFFIXES, p_value_column, write_grm, write_table
+from plink_adapter.writers import GRM_SUFFIXES, p_value_column, write_table
 
-_GRAM_RECORD = ".grm.json"
-_Table = tuple[str, pl.DataFrame, dict[str, Any]]
+#: What P.summary.json is to the other commands, this is to ``gram``.
+GRAM_RECORD = ".grm.json"
+#: Other programs read these as bare lists.
+_HEADERLESS = (".eigenval", ".snplist")
 
 
 def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
@@ -42,7 +38,7 @@ def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
     has_eigenvalues = settings.fits_axes or projection.model is not None
     has_labels = settings.columns.labels is not None or settings.columns.label_name is not None
     is_written = {
-        (".covar", HEADERLESS, MERGED, ".samples", ".remove", ".log"): True,
+        (*handoff.SUFFIXES, ".samples", ".remove", ".log"): True,
         (".eigenvec",): settings.axes.k != 0,
         (".eigenval", ".axes"): has_eigenvalues,
         (".model",): settings.fits_axes and (command == "aims" or not settings.builds_graph),
@@ -65,49 +61,33 @@ def open_outputs(settings: Settings, owner: str | None = None) -> Outputs:
         writes=writes,
         inputs=input_files(settings),
         overwrite=output.overwrite,
-        other_record=_GRAM_RECORD,
+        other_record=GRAM_RECORD,
     )
 
 
-def open_gram_outputs(settings: Settings) -> Outputs:
-    return Outputs(
-        settings.output.prefix,
-        command="gram",
-        writes=GRM_SUFFIXES,
-        inputs=input_files(settings),
-        overwrite=settings.output.overwrite,
-        record=_GRAM_RECORD,
-        other_record=SUMMARY,
-    )
-
-
-def write_relationships(cohort: Cohort, relationships: Relationships, outputs: Outputs) -> None:
-    write_grm(outputs, cohort.samples[relationships.samples], relationship_bands(relationships))
-
-
-def write_fitted_gram(analysis: Analysis, genotypes: Genotypes, outputs: Outputs) -> None:
-    write_relationships(analysis.cohort, fitted_relationships(analysis, genotypes), outputs)
-
-
-def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
-    """Stage every file but a GRM. Returns the summary, with the files and the commands to run next."""
+def write_files(analysis: Analysis, summary: dict[str, Any], outputs: Outputs) -> dict[str, Any]:
+    """Stage every file but a GRM. Returns the ``summary``, with the files and the commands to run next."""
     settings = analysis.settings
     name = storage.redact(storage.normalize(settings.output.prefix))
-    summary = summarize(analysis) | {"next": next_commands(analysis)}
     pool = ThreadPoolExecutor(min(settings.resources.n_threads, FILES_AT_ONCE))
     try:
         jobs = [pool.submit(job, outputs) for job in _jobs(analysis)]
+        summary = summary | {"next": next_commands(analysis)}
         if not settings.output.no_report:
             from hail_strat.output.report.page import render
 
-            _write_text(".html", render(analysis, summary), outputs)
+            with outputs.open(".html") as file:
+                file.writelines(render(analysis, summary))
         for job in jobs:
             job.result()
     finally:
         # After Ctrl-C, a file that is being written is not worth waiting for.
         pool.shutdown(wait=sys.exc_info()[0] is not KeyboardInterrupt, cancel_futures=True)
-    summary["files"] = [*sorted(outputs.written), f"{name}.log", f"{name}.summary.json"]
-    _write_text(".log", "\n".join([*analysis.journal.lines, "", describe(analysis, summary), ""]), outputs)
+    summary["files"] = [*sorted(outputs.written), f"{name}.log", name + SUMMARY]
+    with outputs.open(".log") as file:
+        log = "\n".join([*analysis.journal.lines, "", describe(analysis, summary), ""])
+        # A file name need not be valid Unicode.
+        file.write(log.encode(errors="backslashreplace"))
     outputs.finish(summary)
     return summary
 
@@ -115,12 +95,14 @@ def write_files(analysis: Analysis, outputs: Outputs) -> dict[str, Any]:
 def _jobs(analysis: Analysis) -> Iterator[Callable[[Outputs], None]]:
     """The longest come first."""
     if analysis.associations is not None:
+        from hail_strat.output import association_files
+
         yield from association_files.jobs(analysis)
     if analysis.fit.model is not None:
         yield partial(_write_model, analysis.fit.model)
-    if (saved := SavedFit.of(analysis)) is not None:
-        yield partial(_write_fit, saved, analysis.settings.output.prefix)
-    yield from (partial(_write_table, *table) for table in _small_tables(analysis))
+    yield partial(_write_fit, analysis)
+    yield partial(handoff.write_covariates, analysis)
+    yield from (partial(_write_table, suffix, table) for suffix, table in _small_tables(analysis))
 
 
 def _write_model(model: Model, outputs: Outputs) -> None:
@@ -128,50 +110,40 @@ def _write_model(model: Model, outputs: Outputs) -> None:
         model.save(file)
 
 
-def _write_fit(saved: SavedFit, prefix: str, outputs: Outputs) -> None:
-    with outputs.open(fit_file.SUFFIX) as file:
-        fit_file.save_fit(saved, file, storage.normalize(prefix))
+def _write_fit(analysis: Analysis, outputs: Outputs) -> None:
+    if (saved := SavedFit.of(analysis)) is not None:
+        with outputs.open(fit_file.SUFFIX) as file:
+            fit_file.save_fit(saved, file, storage.normalize(analysis.settings.output.prefix))
 
 
-def _write_table(suffix: str, frame: pl.DataFrame, style: dict[str, Any], outputs: Outputs) -> None:
+def _write_table(suffix: str, table: pl.DataFrame, outputs: Outputs) -> None:
     with outputs.open(suffix) as file:
-        write_table(file, frame, **style)
+        write_table(file, table, header=suffix not in _HEADERLESS)
 
 
-def _write_text(suffix: str, content: str, outputs: Outputs) -> None:
-    with outputs.open(suffix) as file:
-        # A file name need not be valid Unicode.
-        file.write(content.encode(errors="backslashreplace"))
-
-
-def _small_tables(analysis: Analysis) -> Iterator[_Table]:
-    fit, ids = analysis.fit, analysis.cohort.samples.select("FID", "IID")
-    yield from covariate_tables(analysis)
-    yield ".samples", tables.statuses(analysis), {}
-    yield ".remove", ids.filter(fit.left_out(analysis.settings.association.keep_related)), {}
+def _small_tables(analysis: Analysis) -> Iterator[tuple[str, pl.DataFrame]]:
+    fit, ids = analysis.fit, tables.sample_ids(analysis)
+    yield ".samples", tables.statuses(analysis)
+    yield ".remove", ids.filter(fit.left_out(analysis.settings.association.keep_related))
     if fit.k:
-        yield ".eigenvec", ids.rename({"FID": "#FID"}).hstack(tables.scores(fit)), {}
+        yield ".eigenvec", ids.rename({"FID": "#FID"}).hstack(tables.scores(fit))
     if not np.isnan(fit.eigenvalues).all():
-        yield ".eigenval", pl.DataFrame({"EIGENVALUE": fit.eigenvalues}), {"header": False}
-        yield ".axes", tables.axes(fit, p_value_column), {}
+        yield ".eigenval", pl.DataFrame({"EIGENVALUE": fit.eigenvalues})
+        yield ".axes", tables.axes(fit, p_value_column)
     if analysis.settings.output.loadings and fit.model is not None:
-        yield ".loadings", tables.loadings(fit.model), {}
+        yield ".loadings", tables.loadings(fit.model)
     if analysis.group_distances is not None:
-        yield ".fst", analysis.group_distances, {}
+        yield ".fst", analysis.group_distances
     if fit.graph is not None:
-        yield ".components", ids.with_columns(COMPONENT=fit.graph.components + 1), {}
+        yield ".components", ids.with_columns(COMPONENT=fit.graph.components + 1)
     if (panel := analysis.panel) is not None:
-        yield from ((".aims", panel.table, {}), (".snplist", panel.names.to_frame(), {"header": False}))
+        yield from ((".aims", panel.table), (".snplist", panel.names.to_frame()))
         if panel.accuracy is not None and panel.errors is not None:
-            yield from ((".accuracy", panel.accuracy, {}), (".errors", panel.errors, {}))
+            yield from ((".accuracy", panel.accuracy), (".errors", panel.errors))
     if fit.groups is not None:
         is_listed = fit.groups["GROUP"].is_not_null().to_numpy() | ~fit.roles.fitted
-        yield ".groups", ids.hstack(fit.groups).filter(is_listed), {}
+        yield ".groups", ids.hstack(fit.groups).filter(is_listed)
     if fit.ancestry is not None:
-        yield ".ancestry", tables.ancestry(analysis), {}
-    if (found := fit.relatives) is not None:
-        first, second = (ids[found.pairs[:, side]] for side in (0, 1))
-        pairs = first.rename({"FID": "#FID1", "IID": "IID1"}).hstack(
-            second.rename({"FID": "FID2", "IID": "IID2"})
-        )
-        yield ".kin0", pairs.with_columns(NSNP=found.n_variants, IBS0=found.ibs0, KINSHIP=found.kinship), {}
+        yield ".ancestry", tables.ancestry(analysis)
+    if fit.relatives is not None:
+        yield ".kin0", tables.related_pairs(analysis)

@@ -9,7 +9,6 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.keywords import OPTIONS, described, settings_of, values_of
 from hail_strat.data.settings import ColumnSettings, FilterSettings, QualitySettings, Settings
 from hail_strat.data.source import Source
-from hail_strat.pipeline.design import check_design
 from hail_strat.support import progress
 from hail_strat.support.option_rules import flag_of, words
 from plink_adapter import storage
@@ -109,6 +108,10 @@ def _flag_words(name: str, value: Any) -> list[str]:
 def _can_be_tested(analysis: Analysis) -> bool:
     """Whether the test would take one of the phenotypes."""
     cohort = analysis.cohort
+    if not cohort.phenotypes:
+        return False
+    from hail_strat.pipeline.design import check_design
+
     for phenotype in cohort.phenotypes:
         # What the check has to say belongs to that run, and not to this one.
         with contextlib.suppress(InputError), progress.journal():

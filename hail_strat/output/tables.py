@@ -28,8 +28,22 @@ def as_floats(name: str, log_p: np.ndarray) -> pl.Series:
     return pl.Series(name, np.exp(log_p))
 
 
+def sample_ids(analysis: Analysis) -> pl.DataFrame:
+    return analysis.cohort.samples[["FID", "IID"]]
+
+
 def statuses(analysis: Analysis) -> pl.DataFrame:
-    return analysis.cohort.samples.select("FID", "IID", *analysis.fit.roles.columns())
+    """The columns of P.samples."""
+    return sample_ids(analysis).hstack(analysis.fit.roles.columns())
+
+
+def related_pairs(analysis: Analysis) -> pl.DataFrame:
+    """The columns of P.kin0."""
+    found, ids = analysis.fit.relatives, sample_ids(analysis)
+    assert found is not None
+    first = ids[found.pairs[:, 0]].rename({"FID": "#FID1", "IID": "IID1"})
+    second = ids[found.pairs[:, 1]].rename({"FID": "FID2", "IID": "IID2"})
+    return first.hstack(second).with_columns(NSNP=found.n_variants, IBS0=found.ibs0, KINSHIP=found.kinship)
 
 
 def scores(fit: Fit, scale: np.ndarray | float = 1.0) -> list[pl.Series]:
@@ -40,7 +54,7 @@ def scores(fit: Fit, scale: np.ndarray | float = 1.0) -> list[pl.Series]:
 
 def ancestry(analysis: Analysis) -> pl.DataFrame:
     """The columns of P.ancestry."""
-    ids = analysis.cohort.samples.select("FID", "IID")
+    ids = sample_ids(analysis)
     return ids.hstack(proportions(analysis.fit, ids.columns))
 
 

@@ -25,7 +25,7 @@ from variant_tables import table_of
 def page_of(result):
     summary = result.summary | {"next": ["hail-strat eigenstrat --pheno PHENOTYPES"]}
     summary["settings"] = summary["settings"] | {"out": "some/folder/study"}
-    return render(result, summary)
+    return b"".join(render(result, summary)).decode()
 
 
 def text_of(page):

@@ -29,8 +29,8 @@ _FOLDER = Path(__file__).parent
 _SCRIPTS = ("data", "theme", "samples", "legend", "keys", "chart", "tables", "main")
 
 
-def render(analysis: Analysis, summary: dict[str, Any]) -> str:
-    """``summary`` is that of the analysis, with the commands to run under ``next``."""
+def render(analysis: Analysis, summary: dict[str, Any]) -> list[bytes]:
+    """The parts of the file, in order. ``summary`` has the commands to run under ``next``."""
     contents, names, cohort = Contents(analysis), summary["input"], analysis.cohort
     sections, prefix = contents.sections(), steps.prefix_of(summary)
     blocks = [block for section in sections for block in section.blocks]
@@ -65,13 +65,13 @@ def render(analysis: Analysis, summary: dict[str, Any]) -> str:
         for block in blocks
         if block.figure
     ]
-    ours = [_read(_FOLDER / "scripts" / f"{name}.js") for name in _SCRIPTS]
+    ours = [(_FOLDER / "scripts" / f"{name}.js").read_bytes() for name in _SCRIPTS]
     # The scripts come last, so that the answers show before they are parsed.
-    scripts = ("<script>", _plotly_js(), '</script>\n<script type="module">', *ours, "</script>\n")
+    scripts = (b"<script>", _plotly_js(), b'</script>\n<script type="module">', *ours, b"</script>\n")
     room = FULL_SIZE - sum(map(len, [body, *figures, *scripts]))
     cloud = contents.figures.cloud.for_page(room) if analysis.fit.k else {}
     shared = {"template": TEMPLATE, "darkPalette": DARK_PALETTE, "maxName": MAX_NAME, "cloud": cloud}
-    return "".join([body, _data_script(shared), *figures, *scripts])
+    return [_encoded(body), _data_script(shared), *figures, *scripts]
 
 
 def _heads(contents: Contents, prefix: str, commands: list[str]) -> Iterator[Head]:
@@ -90,11 +90,16 @@ def _read(path: Path) -> str:
     return path.read_bytes().decode()
 
 
-def _plotly_js() -> str:
+def _encoded(text: str) -> bytes:
+    # A file name need not be valid Unicode.
+    return text.encode(errors="backslashreplace")
+
+
+def _plotly_js() -> bytes:
     """Found without importing plotly, which takes longer than the rest of the page."""
     package = importlib.util.find_spec("plotly")
     assert package is not None and package.origin is not None
-    return _read(Path(package.origin).parent / "package_data" / "plotly.min.js")
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
 
 
 def _warnings(warnings: list[str]) -> list[str]:
@@ -124,10 +129,10 @@ def _settings(summary: dict[str, Any]) -> str:
     return "\n".join(f"{name}: {value}" for name, value in values.items() if value is not None)
 
 
-def _data_script(data: dict[str, Any]) -> str:
+def _data_script(data: dict[str, Any]) -> bytes:
     text = json.dumps(data, default=_packed, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     # Without a "<", no text can end the element.
-    return '<script type="application/json">' + text.replace("<", "\\u003c") + "</script>\n"
+    return b'<script type="application/json">%b</script>\n' % _encoded(text).replace(b"<", b"\\u003c")
 
 
 def _packed(array: np.ndarray) -> Any:

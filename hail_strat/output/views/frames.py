@@ -1,16 +1,16 @@
 """Results as pandas DataFrames and NumPy arrays."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
-import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.limits import MB
 from hail_strat.methods.standardized import Standardized
 from hail_strat.output import tables
+from hail_strat.output.views.pandas_tables import by_phenotype, to_pandas
 from hail_strat.pipeline.residuals import ResidualBlock, residual_blocks
 from plink_adapter.errors import InputError
 
@@ -26,15 +26,6 @@ def ancestry(analysis: Analysis) -> Any:
 
 def assoc(analysis: Analysis) -> Any:
     return by_phenotype(analysis, partial(tables.association_chunks, analysis))
-
-
-def by_phenotype(analysis: Analysis, chunks_of: Callable[[int], Iterable[pl.DataFrame]]) -> Any:
-    """One DataFrame of each phenotype's rows, which name it if there are several."""
-    frames = []
-    for number, phenotype in enumerate(analysis.cohort.phenotypes):
-        named = [pl.lit(phenotype.name).alias("PHENOTYPE")] if analysis.cohort.has_several_phenotypes else []
-        frames += [chunk.select(*named, pl.all()) for chunk in chunks_of(number)]
-    return to_pandas(pl.concat(frames, how="diagonal").cast({pl.Float32: pl.Float64}))
 
 
 def loadings(analysis: Analysis) -> Any:
@@ -62,13 +53,6 @@ def gram(matrix: Standardized) -> np.ndarray:
 
 def genome_build(source: Any) -> None:
     return None
-
-
-def to_pandas(frame: pl.DataFrame) -> Any:
-    """Column by column, since Polars' own conversion needs PyArrow."""
-    import pandas as pd
-
-    return pd.DataFrame({column.name: column.to_numpy() for column in frame})
 
 
 def _no_keys() -> InputError:
