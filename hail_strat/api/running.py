@@ -6,7 +6,7 @@ from typing import Any
 from hail_strat.data.keywords import settings_of, without_data
 from hail_strat.inputs.formats import named_data
 from hail_strat.inputs.hail_objects import without_hail_objects
-from hail_strat.output import association_files, files
+from hail_strat.output import files
 from hail_strat.output.views import view_of
 from hail_strat.pipeline.commands import analyse
 from hail_strat.pipeline.gram import screened_matrix, screened_relationships
@@ -34,6 +34,8 @@ def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = N
         data, plain = without_hail_objects(data, settings)
         study, given_axes = stack.enter_context(open_study(data, plain))
         if outputs is not None and command == "eigenstrat":
+            from hail_strat.output import association_files
+
             association_files.expect(study.cohort, settings, outputs)
         named = {name for name, value in keywords.items() if value is not None}
         found = analyse(study, plain, given_axes, named)
@@ -41,20 +43,24 @@ def run(command: str, data: Any, keywords: dict[str, Any], owner: str | None = N
             without_data(settings), *found, fst_table(study, found.fit), study.stored.engine.name, journal
         )
         if outputs is not None and settings.output.grm:
-            files.write_fitted_gram(result, study.genotypes, outputs)
+            from hail_strat.output.gram_files import write_fitted_gram
+
+            write_fitted_gram(result, study.genotypes, outputs)
         study.stored.check_unchanged()
         if outputs is not None:
-            result.summary.update(files.write_files(result, outputs))
+            result.summary.update(files.write_files(result, result.summary, outputs))
         return result
 
 
 def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
+    from hail_strat.output import gram_files
+
     check_not_forked()
     data, keywords = named_data(data, keywords)
     settings = settings_of("gram", keywords)
     with contextlib.ExitStack() as stack:
         outputs = (
-            None if settings.output.out is None else stack.enter_context(files.open_gram_outputs(settings))
+            None if settings.output.out is None else stack.enter_context(gram_files.open_outputs(settings))
         )
         data, settings = without_hail_objects(data, settings)
         study, _ = stack.enter_context(open_study(data, settings))
@@ -63,7 +69,7 @@ def run_gram(data: Any, keywords: dict[str, Any]) -> Any:
         screening = screen(study, settings.screening)
         if outputs is not None:
             relationships = screened_relationships(study, screening, settings)
-            files.write_relationships(study.cohort, relationships, outputs)
+            gram_files.write_relationships(study.cohort, relationships, outputs)
         whole = view.gram(screened_matrix(study, screening))
         study.stored.check_unchanged()
         return whole
