@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
-from hail_strat.kernels.calls import padded
 
 #: Strips depend on the length alone, so that threads change no digit.
 MAX_STRIP = 8192
@@ -46,8 +45,8 @@ class LongRows:
         return mixed
 
     def _map(self, function: Callable[[slice], Any], length: int) -> list[Any]:
-        step = padded(-(-length // -(-length // MAX_STRIP)), 16)
-        strips = [slice(start, start + step) for start in range(0, length, step)]
-        if self.threads is None or len(strips) == 1:
+        n_strips = -(-length // MAX_STRIP)
+        strips = [slice(length * i // n_strips, length * (i + 1) // n_strips) for i in range(n_strips)]
+        if self.threads is None or n_strips == 1:
             return list(map(function, strips))
         return self.threads.scatter(strips).map(function)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from hail_strat.data.limits import FILES_AT_ONCE, MB, PHENOTYPES_PER_PASS
 from hail_strat.data.pieces import ROW_BYTES
 from hail_strat.data.statistics import MAX_HELD_BYTES
-from hail_strat.methods.association.mixed.kinship import MAX_EXACT_SAMPLES
-from hail_strat.methods.association.scan import scan_bytes
+from hail_strat.methods.missing_lists import MAX_KEPT_BYTES
 from hail_strat.support import machine
 from plink_adapter.errors import InputError
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS, MAX_HELD_VARIANTS
@@ -81,12 +80,15 @@ class Job:
         return min(self.n_variants, 8192, max(256, 12 * MB // self.n_samples))
 
     def _blocks(self) -> int:
-        """Each worker's copies of packed calls, and its lists of the missing ones."""
+        """Each worker's copies of packed calls, and its lists of the missing ones; and the lists kept."""
         n, stored = self.n_samples, self.n_stored_samples
         length = min(self.n_variants, 8192, max(256, min(max(2048 * n, 8 * MB), 128 * MB) // n))
         packed = (length * n + min(length, max(256, 128 * MB // stored)) * stored * self.is_streamed) // 2
         packed += self._tile_variants * self.n_stored_samples // 2
-        return self.n_threads * (6 * MB + packed + int(10 * self._tile_variants * n * self.missing_rate))
+        kept = min(int(self.n_common * (8 + 4 * n * self.missing_rate)), MAX_KEPT_BYTES)
+        return kept + self.n_threads * (
+            6 * MB + packed + int(10 * self._tile_variants * n * self.missing_rate)
+        )
 
     def _relatives(self) -> int:
         sketch = min(max(self.n_variants, 2048), 8192)
@@ -108,24 +110,31 @@ class Job:
         return entries * (18 + 2 * self.n_threads) + workers + 10 * (self.n_common + self.n_modelled) * self.k
 
     def _testing(self) -> int:
-        n, n_tested = self.n_samples, self.n_tested
-        at_once, n_basis = min(n_tested, PHENOTYPES_PER_PASS), self.k + self.n_covariates + 4
+        if not self.n_tested:
+            return 0
+        # The other commands start sooner without the test's modules.
+        from hail_strat.methods.association.mixed.kinship import MAX_EXACT_SAMPLES
+        from hail_strat.methods.association.scan import scan_bytes
+
+        n = self.n_samples
+        at_once, n_basis = min(self.n_tested, PHENOTYPES_PER_PASS), self.k + self.n_covariates + 4
         n_logistic = min(self.n_binary, at_once)
         models = scan_bytes(
             n, n_basis, n_linear=at_once - n_logistic, n_logistic=n_logistic, n_threads=self.n_threads
         )
         if self.may_be_mixed:
-            models += self._mixed_model(at_once)
+            models += self._exact_mixed_model() if n <= MAX_EXACT_SAMPLES else self._mixed_model(at_once)
         worker = self._tile_variants * (200 * at_once + 80 * n_basis)
         worker += 24 * min(n * self.n_variants, max(4 * MB, self.n_stored_samples)) * self.has_dosages
-        return models + self.n_threads * worker + self._statistics() if n_tested else 0
+        return models + self.n_threads * worker + self._statistics()
+
+    def _exact_mixed_model(self) -> int:
+        """SciPy, and a few float32 N x N matrices a thread."""
+        return 40 * MB + max(self._gram(self.n_samples), 4 * self.n_samples**2 * (4 + 4 * self.n_threads))
 
     def _mixed_model(self, n_phenotypes: int) -> int:
-        """SciPy and a few float32 N x N matrices a thread; or the solver's vectors, for each chromosome."""
-        n = self.n_samples
-        if n <= MAX_EXACT_SAMPLES:
-            return 40 * MB + max(self._gram(n), 4 * n**2 * (4 + 4 * self.n_threads))
-        return n * (3000 + 400 * self.n_threads + 100 * n_phenotypes)
+        """The solver's vectors, for each chromosome."""
+        return self.n_samples * (3000 + 400 * self.n_threads + 100 * n_phenotypes)
 
     def _statistics(self) -> int:
         return min(ROW_BYTES * self.n_tested * self.n_variants, MAX_HELD_BYTES)
