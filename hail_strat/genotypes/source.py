@@ -1,6 +1,7 @@
 """The genotypes of a cohort, as packed blocks that an engine maps over."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -163,9 +164,13 @@ class Genotypes:
         """The variants of each block."""
         row_bytes = padded(self.n_samples, 4) // 4
         n_bytes = min(max(VARIANTS_PER_BLOCK * row_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
-        # At least two blocks for two cores, and none so long that its per-variant results are large.
-        length = min(n_bytes // row_bytes, -(-self.n_variants // 2), 4 * VARIANTS_PER_BLOCK)
-        return self.spans_of(padded(max(length, 1), 256))
+        # No block is so long that its per-variant results are large.
+        longest = padded(min(n_bytes // row_bytes, 4 * VARIANTS_PER_BLOCK), 256)
+        # Cores finish together if the blocks are of like length, and two or a multiple of four.
+        n_blocks, n_steps = -(-self.n_variants // longest), -(-self.n_variants // 256)
+        n_blocks = min(padded(n_blocks, 4 if n_blocks > 2 else 2), n_steps)
+        starts = [256 * (n_steps * block // n_blocks) for block in range(n_blocks)]
+        return [slice(*ends) for ends in itertools.pairwise([*starts, self.n_variants])]
 
     @property
     def dosage_spans(self) -> list[slice]:

@@ -26,6 +26,8 @@ class ThreadEngine:
 
     def __enter__(self) -> "ThreadEngine":
         self._blas_limit.enter_context(blas.one_thread())
+        # Once glibc has freed so large a block, it reuses smaller ones rather than fetch new pages for each.
+        np.empty(16 << 20, np.uint8)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:

@@ -20,7 +20,7 @@ BLOCK = 16
 #: Up to this many samples the Gram matrix costs less than the passes that would replace it.
 ALWAYS_EXACT_SAMPLES = 700
 #: Up to this many, so does its whole eigendecomposition.
-DENSE_SAMPLES = 400
+DENSE_SAMPLES = 500
 #: Eigenvalues under this share of the first are rounding error: the matrix has no more axes.
 NEGLIGIBLE = 1e-6
 #: An eigenvalue is distinct if such a step comes after it, or if it stands so high above the block's last.
@@ -54,10 +54,12 @@ class Axes:
         return min(int((values > NEGLIGIBLE * values[0]).sum()), self.spectrum.rank)
 
     def with_norm(self, matrix: Standardized, seed: int, n_probes: int | None = None) -> "Axes":
-        """With the estimate that the Tracy-Widom test needs; given ``n_probes``, with a new one."""
+        """With the estimate that the Tracy-Widom test needs; given ``n_probes``, with so many more probes."""
         if n_probes is None and not np.isnan(self.spectrum.rest_squares):
             return self
-        probes = Probes.of(matrix, n_probes or BLOCK, np.random.default_rng([seed, 1]))
+        probes = Probes.of(
+            matrix, n_probes or BLOCK, np.random.default_rng([seed, 1, len(self.spectrum.probed_squares)])
+        )
         spectrum = probes.complete(self.spectrum, self.vectors)
         return replace(self, spectrum=spectrum, n_passes=self.n_passes + 1)
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hail_strat.kernels.calls import padded
+from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.standardized import Standardized
 from hail_strat.methods.tracy_widom import Spectrum
 
@@ -11,8 +13,8 @@ from hail_strat.methods.tracy_widom import Spectrum
 #: worth the first, and worth the second unless probes bring the relative errors under ``SETTLED_ERROR``.
 CHEAP_GRAM, AFFORDABLE_GRAM, SETTLED_ERROR = 3e10, 1.6e11, 0.01
 AFFORDABLE_GRAM_SAMPLES = 3000
-#: Nine times the first 16, for a third of their error.
-MORE_PROBES = 144
+#: Ten times the first 16. More would cost as much as the Gram matrix.
+MAX_PROBES = 160
 
 
 @dataclass(frozen=True)
@@ -37,27 +39,40 @@ class Probes:
         return np.asarray(images + np.float32(1e-6) * self.signs[:, :width])
 
     def complete(self, spectrum: Spectrum, vectors: np.ndarray) -> Spectrum:
-        """With Hutchinson's estimate of the squares that the leading eigenvalues leave over."""
+        """Add these probes to Hutchinson's estimate of the squares that the leading eigenvalues leave."""
         values, shift = spectrum.values, self.shift
         rest = self.images - vectors @ ((values - shift)[:, None] * (vectors.T @ self.signs))
-        samples = np.einsum("ij,ij->j", rest, rest, dtype=np.float64)
         n_rest, rest_trace = len(self.signs) - 1 - len(values), spectrum.trace - values.sum()
-        squares = float(samples.mean() + 2 * shift * rest_trace - n_rest * shift**2)
-        error = float(samples.std(ddof=1) / np.sqrt(len(samples)))
-        return replace(spectrum, rest_squares=max(squares, 0.0), rest_squares_error=error)
+        estimates = column_lengths(rest) ** 2 + 2 * shift * rest_trace - n_rest * shift**2
+        estimates = np.concatenate([spectrum.probed_squares, estimates])
+        return replace(
+            spectrum,
+            rest_squares=max(float(estimates.mean()), 0.0),
+            rest_squares_error=float(estimates.std(ddof=1) / np.sqrt(len(estimates))),
+            probed_squares=tuple(estimates),
+        )
 
 
-def are_more_probes_worthwhile(matrix: Standardized, estimate: Spectrum, k: int) -> bool:
-    """Whether ``MORE_PROBES`` would settle the first ``k`` statistics, and so spare the Gram matrix."""
-    return is_gram_worthwhile(matrix, estimate, k) and not is_gram_worthwhile(
-        matrix, replace(estimate, rest_squares_error=estimate.rest_squares_error / 3), k
-    )
+def count_probes_to_settle(matrix: Standardized, estimate: Spectrum, k: int) -> int:
+    """How many more should settle the first ``k`` statistics, where that spares the Gram matrix; else 0."""
+    if not is_gram_worthwhile(matrix, estimate, k) or _gram_cost(matrix) <= CHEAP_GRAM:
+        return 0
+    n_made = len(estimate.probed_squares)
+    needed = 1.1 * n_made * (_relative_error(estimate, k) / SETTLED_ERROR) ** 2
+    return padded(int(needed), 16) - n_made if needed <= MAX_PROBES else 0
 
 
 def is_gram_worthwhile(matrix: Standardized, estimate: Spectrum, k: int) -> bool:
     """Whether to replace an iterative solution, for the sake of the first ``k`` Tracy-Widom statistics."""
-    is_settled = (estimate.statistic_errors() < SETTLED_ERROR * estimate.statistics())[:k].all()
-    cost = matrix.n_samples**2 * matrix.genotypes.n_variants
-    return matrix.n_samples <= AFFORDABLE_GRAM_SAMPLES and cost <= (
-        CHEAP_GRAM if is_settled else AFFORDABLE_GRAM
-    )
+    budget = CHEAP_GRAM if _relative_error(estimate, k) < SETTLED_ERROR else AFFORDABLE_GRAM
+    return matrix.n_samples <= AFFORDABLE_GRAM_SAMPLES and _gram_cost(matrix) <= budget
+
+
+def _relative_error(estimate: Spectrum, k: int) -> float:
+    """The largest among the first ``k`` statistics; infinite unless they are all positive."""
+    statistics = estimate.statistics()[:k]
+    return float((estimate.statistic_errors()[:k] / statistics).max()) if (statistics > 0).all() else np.inf
+
+
+def _gram_cost(matrix: Standardized) -> int:
+    return matrix.n_samples**2 * matrix.genotypes.n_variants

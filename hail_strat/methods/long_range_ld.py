@@ -34,7 +34,7 @@ def find_pileups(loadings: np.ndarray, contig: np.ndarray) -> list[Pileup]:
     n_variants = len(loadings)
     boundary = np.flatnonzero(np.diff(contig)) + 1
     pileups = []
-    for axis, column in enumerate(loadings.T, start=1):
+    for axis, column in enumerate(loadings.T.astype(np.float64), start=1):
         squares = column**2 / max(np.mean(column**2), 1e-300)
         # A huge loss between contigs ends every run there.
         steps = np.insert(np.minimum(squares, CAP) - BASELINE, boundary, -CAP * n_variants)

@@ -67,7 +67,7 @@ def _signal_share(axes: Axes, axis: int, disagreement: float) -> float:
 
 def _stretches(genome: GenomeMap, used: np.ndarray) -> np.ndarray:
     """A number for each variant. Without a map, variants that are near in the input may be in LD."""
-    contig = np.unique(genome.contig, return_inverse=True)[1]
+    contig = genome.contig + 1
     sizes = np.bincount(contig, used)
     if 2 * sizes.max() <= sizes.sum():
         rank = (np.cumsum(sizes) - sizes / 2)[contig]

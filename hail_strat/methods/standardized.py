@@ -103,14 +103,15 @@ class Standardized:
     def gram_trace(self) -> float:
         return float(self.counts.sum_of_squares @ self.scaling.scale**2) / (2 * self.n_used)
 
-    def times(self, matrix: np.ndarray, *, precise: bool = False) -> np.ndarray:
+    def times(self, matrix: np.ndarray, *, precise: bool = False, dtype: type = np.float64) -> np.ndarray:
         """X times (n_samples, c): (n_variants, c). ``precise`` gives 1e-9 for twice the columns."""
         scaling, columns = self.scaling, self._columns(matrix, precise)
-        return self.genotypes.map(
-            lambda block: np.concatenate(
-                [tile.times(columns) * scaling.scale[at, None] for at, tile in scaling.tiles(block)]
-            )
-        )
+
+        def task(block: Block) -> np.ndarray:
+            parts = [tile.times(columns) * scaling.scale[at, None] for at, tile in scaling.tiles(block)]
+            return np.concatenate(parts, dtype=dtype)
+
+        return self.genotypes.map(task)
 
     def transposed_times(self, matrix: np.ndarray) -> np.ndarray:
         """X' times (n_variants, c): (n_samples, c)."""
@@ -135,8 +136,9 @@ class Standardized:
         def task(block: Block) -> np.ndarray:
             out = accumulator(block.calls.n_samples, columns.n_columns)
             for at, tile in scaling.tiles(block):
-                factor = weights[segment[at]] * scaling.scale[at, None] ** 2
-                tile.add_transposed_times(Columns.of(tile.times(columns) * factor), out)
+                product = tile.times(columns)
+                product *= weights[segment[at]] * scaling.scale[at, None] ** 2
+                tile.add_transposed_times(Columns.of(product), out)
             return out
 
         return self._sum_for_samples(task, columns.n_columns)

@@ -24,6 +24,8 @@ class Spectrum:
     #: The sum of squares of the eigenvalues after ``values``, and its standard error (0 when exact).
     rest_squares: float
     rest_squares_error: float = 0.0
+    #: Where that sum is an estimate, each random probe's own.
+    probed_squares: tuple[float, ...] = ()
 
     def remaining(self, extra_squares: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The number, sum and sum of squares of the eigenvalues from each leading one on, then the rest."""
@@ -63,11 +65,18 @@ def log_tail(statistic: float) -> float:
             - np.log(4 * np.sqrt(np.pi) * statistic**0.75)
             + np.log1p(-41 / (72 * zeta) * (1 - 1.5 / zeta))
         )
-    nodes, weights = legendre.leggauss(40)
-    nodes, roots = 8 * (nodes + 1), np.sqrt(8 * weights)
-    kernel = np.outer(roots, roots) * airy(statistic + np.add.outer(nodes, nodes))
+    points, weights = _quadrature()
+    kernel = weights * airy(statistic + points)
     eigenvalues = np.minimum(np.linalg.eigvalsh(kernel), 1 - 1e-16)
     return float(np.log(-np.expm1(np.log1p(-eigenvalues).sum())))
+
+
+@functools.cache
+def _quadrature() -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of Gauss-Legendre nodes on (0, 16): their sum, and their weight."""
+    nodes, weights = legendre.leggauss(40)
+    nodes, roots = 8 * (nodes + 1), np.sqrt(8 * weights)
+    return np.add.outer(nodes, nodes), np.outer(roots, roots)
 
 
 def airy(x: np.ndarray) -> np.ndarray:

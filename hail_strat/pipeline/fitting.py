@@ -8,7 +8,7 @@ from hail_strat.data.settings import AxisSettings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods import long_range_ld, outliers
 from hail_strat.methods.axes import Axes, Solver, cheapest_solver, principal_axes
-from hail_strat.methods.gram_norm import MORE_PROBES, are_more_probes_worthwhile, is_gram_worthwhile
+from hail_strat.methods.gram_norm import count_probes_to_settle, is_gram_worthwhile
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
@@ -55,7 +55,7 @@ class AxisFitter:
             vectors, start, loadings = axes.vectors[:, : min(n_wanted, axes.n_spanned)], axes.sketch, None
             self.n_passes += axes.n_passes
             if self._watches_regions():
-                axes, loadings = self._with_norm(matrix, axes), matrix.times(vectors)
+                axes, loadings = self._with_norm(matrix, axes), matrix.times(vectors, dtype=np.float32)
                 if self._drop_regions(
                     matrix, loadings[:, : min(outliers.N_AXES, axes.spectrum.n_significant())]
                 ):
@@ -66,10 +66,10 @@ class AxisFitter:
                 matrix, is_final = self._of_kept(matrix.of_fewer(roles.fitted)), False
                 continue
             axes, may_redo = self._with_norm(matrix, axes), settings.solver == "auto" and solver != "exact"
-            if may_redo and are_more_probes_worthwhile(matrix, axes.spectrum, k):
-                axes = self._with_norm(matrix, axes, MORE_PROBES)
+            while may_redo and (n_probes := count_probes_to_settle(matrix, axes.spectrum, k)):
+                axes = self._with_norm(matrix, axes, n_probes)
             if not (may_redo and is_gram_worthwhile(matrix, axes.spectrum, k)):
-                return matrix, axes, matrix.times(vectors) if loadings is None else loadings
+                return matrix, axes, matrix.times(vectors, dtype=np.float32) if loadings is None else loadings
             # Rounds take the cheaper solver; the last fit is redone exactly where that costs little.
             is_final = True
 
