@@ -16,6 +16,9 @@ class Dataset(Protocol):
     def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
         """The sum of the results, in float64, in an order that is the same in every run."""
 
+    def sum_and_list(self, function: Callable[[Any], tuple[np.ndarray, Any]]) -> tuple[np.ndarray, list[Any]]:
+        """In one pass, the `sum` of the first of each pair of results, and the `map` of the second."""
+
     def cached(self) -> AbstractContextManager["Dataset"]:
         """The same items, kept by the workers for many passes."""
 

@@ -47,6 +47,11 @@ class FlaggedRows:
         flags[flags.copy()] = key
         return FlaggedRows.of(flags, self.offset)
 
+    def n_below(self, limits: np.ndarray) -> np.ndarray:
+        """The number of rows under each of these ascending ``limits``."""
+        pieces = np.split(self._flags(), (limits - self.offset).clip(0))[:-1]
+        return np.cumsum([np.count_nonzero(piece) for piece in pieces])
+
     def _flags(self) -> np.ndarray:
         return np.unpackbits(self.packed_flags).view(bool)
 

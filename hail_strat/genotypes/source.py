@@ -110,6 +110,12 @@ class Genotypes:
         """The rows that ``task`` gives for each block, joined in order."""
         return np.concatenate(self._blocks.map(task))
 
+    def sum_and_list(
+        self, task: Callable[[BlockRecipe], tuple[np.ndarray, Any]], spans: Sequence[slice]
+    ) -> tuple[np.ndarray, list[Any]]:
+        """The sum of the task's first results, and its second for each span. It reads the calls itself."""
+        return self.engine.scatter(self._recipes(spans)).sum_and_list(task)
+
     def map_dosages(self, task: Callable[[DosageBlock], np.ndarray]) -> np.ndarray:
         """As ``map``, over imputed dosages."""
         recipes = self._recipes(self.dosage_spans)
@@ -166,6 +172,13 @@ class Genotypes:
         # At least two blocks for two cores, and none so long that its per-variant results are large.
         length = min(n_bytes // row_bytes, -(-self.n_variants // 2), 4 * VARIANTS_PER_BLOCK)
         return self.spans_of(padded(max(length, 1), 256))
+
+    @property
+    def part_spans(self) -> list[slice]:
+        """The variants of each part that has any. They must be in the stored order."""
+        assert isinstance(self.variants, FlaggedRows)
+        edges = self.variants.n_below(np.cumsum([0] + [part.n_variants for part in self.parts])).tolist()
+        return [span for span in map(slice, edges, edges[1:]) if span.stop > span.start]
 
     @property
     def dosage_spans(self) -> list[slice]:

@@ -61,6 +61,16 @@ class ThreadDataset:
     def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
         return sum_in_order(self._results(function))
 
+    def sum_and_list(self, function: Callable[[Any], tuple[np.ndarray, Any]]) -> tuple[np.ndarray, list[Any]]:
+        listed = []
+
+        def arrays() -> Iterator[np.ndarray]:
+            for array, other in self._results(function):
+                listed.append(other)
+                yield array
+
+        return sum_in_order(arrays()), listed
+
     def cached(self) -> contextlib.AbstractContextManager["ThreadDataset"]:
         # A cohort is mapped, or copied into memory as a whole when there is room.
         return contextlib.nullcontext(self)
