@@ -37,11 +37,15 @@ def search(
     study: Study,
     variants: np.ndarray,
     counts: Counts,
+    measured_at: np.ndarray | None,
     min_kinship: float,
     roles: Roles,
     record: ScreeningRecord,
 ) -> ScreeningRecord:
-    """``variants``, with these ``counts``, are roughly independent. Updates ``roles``."""
+    """``variants``, with these ``counts``, are roughly independent. Updates ``roles``.
+
+    Candidates are measured at the rows ``measured_at``; without those, at all the autosomal variants.
+    """
     if reason := kinship.why_meaningless(counts):
         return _skipping(record, "kinship", reason)
     progress.say("Searching for relatives.")
@@ -51,7 +55,8 @@ def search(
         imputed = study.stored.select(variants=np.sort(sketched[: kinship.DOSAGE_VARIANTS]))
     samples = np.flatnonzero(~roles.having(Status.LOW_CALL_RATE))
     extent = _extent(study.cohort.genome, variants)
-    finder = kinship.RelativeSearch(_autosomes(study, extent), extent, sketch, samples, min_kinship, imputed)
+    measured = _autosomes(study, extent, measured_at)
+    finder = kinship.RelativeSearch(measured, extent, sketch, samples, min_kinship, imputed)
     dropped = Dropped(_priority(study.cohort, roles.fitted))
     found, crowded = finder.among(samples)
     dropped.add(found, finder.chance.duplicate_kinship)
@@ -73,10 +78,10 @@ def search(
 
 
 def set_listed_aside(
-    study: Study, pairs: np.ndarray, roles: Roles, record: ScreeningRecord
+    study: Study, pairs: np.ndarray, measured_at: np.ndarray | None, roles: Roles, record: ScreeningRecord
 ) -> ScreeningRecord:
     """As `search`, for the user's own pairs."""
-    measured = kinship.measure_kinship(_autosomes(study, kinship.Extent.WHOLE), pairs)
+    measured = kinship.measure_kinship(_autosomes(study, kinship.Extent.WHOLE, measured_at), pairs)
     dropped = Dropped(_priority(study.cohort, roles.fitted))
     dropped.add(measured[~roles.having(Status.LOW_CALL_RATE)[pairs].any(axis=1)], kinship.DUPLICATE_KINSHIP)
     return _set_aside(study.cohort, roles, replace(record, relatives=measured), dropped)
@@ -133,11 +138,11 @@ def _extent(genome: Genome, variants: np.ndarray) -> kinship.Extent:
     return kinship.Extent.ONE_CHROMOSOME if shares.max() > 0.9 else kinship.Extent.SOME_CHROMOSOMES
 
 
-def _autosomes(study: Study, extent: kinship.Extent) -> Genotypes:
-    chosen = study.cohort.genome.autosomal()
+def _autosomes(study: Study, extent: kinship.Extent, rows: np.ndarray | None) -> Genotypes:
+    chosen = study.cohort.genome.autosomal() if rows is None else rows
     if extent is not kinship.Extent.WHOLE:
         # Some files mix their chromosomes.
-        rows = rows_of(chosen)
+        rows = rows_of(chosen) if rows is None else rows
         chosen = rows[np.argsort(study.cohort.variants.chromosome_index[rows], kind="stable")]
     return study.genotypes.select(variants=chosen)
 
