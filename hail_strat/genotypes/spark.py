@@ -101,6 +101,9 @@ class SparkDataset:
         return [tasks.accepted(result) for result in _collect(results)]
 
     def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+        return self.sum_and_list(lambda item: (function(item), None))[0]
+
+    def sum_and_list(self, function: Callable[[Any], tuple[np.ndarray, Any]]) -> tuple[np.ndarray, list[Any]]:
         partials = self.rdd.mapPartitionsWithIndex(
             partial(tasks.sum_items, self.engine.opener(function), self.counts)
         )
@@ -109,8 +112,8 @@ class SparkDataset:
             partials = groups.mapPartitionsWithIndex(
                 lambda index, pairs: [(index, tasks.sum_partials(pairs))]
             )
-        total: np.ndarray = tasks.accepted(tasks.sum_partials(_collect(partials)))
-        return total
+        total, listed = tasks.accepted(tasks.sum_partials(_collect(partials)))
+        return total, listed
 
     @contextlib.contextmanager
     def cached(self) -> Iterator["SparkDataset"]:

@@ -15,6 +15,8 @@ NEEDED = ("numpy", "numba", "llvmlite")
 Broadcasts = dict[bytes, Any]
 #: Unpickles a task's function, which may need what the worker lacks.
 Opener = Callable[[], Callable[[Any], Any]]
+#: An array to add up, and a list to join.
+Summed = tuple[Any, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,15 @@ class Parcel:
         return pickle.loads(self.pickled, buffers=[broadcasts[digest].value for digest in self.digests])
 
 
-def tree_sum(arrays: Iterator[Any], count: int) -> Any:
-    """The float64 sum of the next ``count`` arrays: that of the first half plus that of the second."""
+def tree_sum(results: Iterator[Summed], count: int) -> Summed:
+    """The float64 sum of the next ``count`` arrays, as that of the first half plus that of the second."""
     if count == 1:
-        return next(arrays).astype("float64")
-    total = tree_sum(arrays, count // 2)
-    total += next(arrays) if count == 2 else tree_sum(arrays, count - count // 2)
-    return total
+        array, listed = next(results)
+        return array.astype("float64"), listed
+    total, listed = tree_sum(results, count // 2)
+    array, more = next(results) if count == 2 else tree_sum(results, count - count // 2)
+    total += array
+    return total, listed + more
 
 
 def load_items(broadcasts: Broadcasts, shares: Iterable[Parcel]) -> Iterator[Any]:
@@ -62,11 +66,11 @@ def map_items(opener: Opener, items: Iterable[Any]) -> Iterator[Any]:
 
 
 def sum_items(opener: Opener, counts: list[int], index: int, items: Iterable[Any]) -> Iterator[Any]:
-    """The partition's index, with the sum over its items."""
+    """The partition's index, with the `Summed` of its items."""
 
     def total() -> Iterator[Any]:
         results = _results(opener, items)
-        yield tree_sum(results, counts[index])
+        yield tree_sum(((array, [other]) for array, other in results), counts[index])
         # Spark reuses a Python worker only if it has read its input to the end.
         yield from results
 

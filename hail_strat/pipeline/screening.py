@@ -9,12 +9,11 @@ from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import NOT_IN_FIT_LABEL, Roles, ScreeningRecord, Status
 from hail_strat.data.settings import ScreeningSettings
 from hail_strat.data.variant_keys import VariantKeys
-from hail_strat.genotypes.blocks import BlockRecipe
 from hail_strat.genotypes.rows import FlaggedRows
-from hail_strat.genotypes.source import Genotypes
-from hail_strat.kernels.calls import Counts, SampleMask
+from hail_strat.kernels.calls import Counts
 from hail_strat.methods import pruning
 from hail_strat.methods.call_rates import lowest_usual_rate
+from hail_strat.methods.census import Census
 from hail_strat.pipeline import missing_calls, relatives
 from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.study import Study
@@ -79,13 +78,13 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
 
     progress.say("Counting calls.")
     uncalled = roles.fitted & (settings.min_call_rate == 0)
-    call_rate = missing_calls.filter_by_call_rate(study.genotypes, listed, roles, settings)
+    call_rate, census = missing_calls.filter_by_call_rate(study.genotypes, listed, roles, settings)
     uncalled &= call_rate == 0
-    genotypes = study.genotypes.select(variants=listed.kept)
     # From here on nothing is as long as the cohort's variants, most of which may be rare.
-    places, counts, filters = _count_common(genotypes, roles.fitted, settings.min_maf, listed.removed)
-    rows = FlaggedRows.of(listed.kept)[places]
-    del genotypes, listed
+    rows, counts, filters = _common(census, listed)
+    # Sequence data is not read again for its rare variants, which add next to nothing to a kinship.
+    for_kinship = rows if 2 * len(rows) < census.genotypes.n_variants else None
+    del census, listed
     if settings.min_call_rate > 0:
         missing_calls.check_overlap(counts, call_rate[roles.fitted])
     if (max_missing := keep_well_called(filters, counts, settings.max_missing)) > settings.max_missing:
@@ -107,10 +106,12 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
 
     variants, record = rows[filters.kept], ScreeningRecord(skipped, None, False)
     if given_pairs is not None:
-        record = relatives.set_listed_aside(study, given_pairs, roles, record)
+        record = relatives.set_listed_aside(study, given_pairs, for_kinship, roles, record)
     elif settings.kinship:
         kept_counts = Counts(counts.table[filters.kept], counts.n_samples)
-        record = relatives.search(study, variants, kept_counts, settings.king_cutoff, roles, record)
+        record = relatives.search(
+            study, variants, kept_counts, for_kinship, settings.king_cutoff, roles, record
+        )
     return Screening(roles, call_rate, common, variants, filters.removed, record, uncalled)
 
 
@@ -161,24 +162,18 @@ def autosomal_variants(cohort: Cohort) -> FilterCounts:
     return filters
 
 
-def _count_common(
-    genotypes: Genotypes, fitted: np.ndarray, min_maf: float, removed: dict[str, int]
-) -> tuple[np.ndarray, Counts, FilterCounts]:
-    """The places and counts of the variants that reach ``min_maf``, and the others added to ``removed``."""
-    mask = SampleMask.of(fitted)
-
-    def count(recipe: BlockRecipe) -> tuple[np.ndarray, np.ndarray, int]:
-        counts = Counts(recipe.read().calls.count(mask), mask.n_included)
-        maf = counts.maf
-        places = np.flatnonzero((maf > 0) & (maf >= min_maf))
-        return recipe.variants.start + places, counts.table[places], int((maf == 0).sum())
-
-    places, tables, n_monomorphic = zip(*genotypes.stream(count, genotypes.spans, 20), strict=True)
-    counts = Counts(np.concatenate(tables), mask.n_included)
-    filters = FilterCounts.of(len(counts.table), removed)
-    filters.add("being monomorphic", sum(n_monomorphic))
-    filters.add(f"MAF under {min_maf:g}", genotypes.n_variants - sum(n_monomorphic) - len(counts.table))
-    return np.concatenate(places), counts, filters
+def _common(census: Census, listed: FilterCounts) -> tuple[np.ndarray, Counts, FilterCounts]:
+    """The rows and counts of the ``listed`` variants that are common, and the others among those removed."""
+    maf = census.counts.maf
+    is_common = (maf > 0) & (maf >= census.min_maf)
+    rows = FlaggedRows.of(listed.kept)[census.places[is_common]]
+    filters, n_monomorphic = (
+        FilterCounts.of(len(rows), listed.removed),
+        census.n_monomorphic + (maf == 0).sum(),
+    )
+    filters.add("being monomorphic", int(n_monomorphic))
+    filters.add(f"MAF under {census.min_maf:g}", int(census.genotypes.n_variants - n_monomorphic - len(rows)))
+    return rows, Counts(census.counts.table[is_common], census.counts.n_samples), filters
 
 
 def _why_not_prune(cohort: Cohort, counts: Counts, kept: np.ndarray) -> str | None:

@@ -12,13 +12,13 @@ import numpy as np
 from hail_strat.data.settings import EntrySettings
 from hail_strat.genotypes.engine import Engine
 from hail_strat.inputs.hail import vectors
+from hail_strat.inputs.hail.exported_rows import ExportedRows
 from hail_strat.inputs.hail.layouts import BinaryLayout, Layout, TextLayout
 from hail_strat.inputs.hail.packing import Places, packed
 from hail_strat.inputs.hail.partitions import Part
 from hail_strat.inputs.hail.session import for_hail
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
-from plink_adapter.calls import CallReader
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
 
 MIN_PART_BYTES = 48 << 20
@@ -86,7 +86,7 @@ class Export:
         table.export(for_hail(folder), header=False, parallel="separate_header")
         return _shards(folder)
 
-    def readers(self, n_samples: int, engine: Engine) -> tuple[CallReader, ...]:
+    def readers(self, n_samples: int, engine: Engine) -> tuple[ExportedRows, ...]:
         """Have ``engine`` convert the partitions, side by side. Hail's own copy of them is then removed."""
         files = {name: self._files(name) for name in self.vectors}
         sizes = np.array(self._counts) * (4 * n_samples if "dosages" in files else row_bytes(n_samples))

@@ -6,11 +6,15 @@ bits each. A shorter one is a rare variant's list: two entries a word, each 4 x 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from hail_strat.genotypes.counts import CallCounts
+from hail_strat.inputs.hail.exported_rows import ExportedRows
 from hail_strat.inputs.hail.layouts import Batch, Layout, damaged
-from hail_strat.inputs.hail.readers import LISTED_BYTES, NOT_LISTED, DosageReader, ListReader, add_listed
+from hail_strat.inputs.hail.readers import LISTED_BYTES, NOT_LISTED, DosageReader, ListReader, whole_rows
+from hail_strat.kernels.calls import Calls, SampleMask
 from plink_adapter import storage
 from plink_adapter.bed import MAGIC, BedReader, row_bytes, squeeze
 from plink_adapter.calls import CallReader
@@ -22,7 +26,8 @@ CALLS_PER_WORD = 24
 LISTED_BITS = 8 * LISTED_BYTES
 #: Imputation programs round, and so overshoot a little.
 _DOSAGE_SLACK = 0.01
-_FILLED_AT_ONCE = 1 << 20
+#: The calls that are unpacked at a time, and those that are drawn from dosages.
+_CALLS_AT_ONCE, _FILLED_AT_ONCE = 1 << 24, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -39,21 +44,27 @@ class Part:
     #: Whether a reader may keep its file open.
     may_map: bool
 
-    def convert(self) -> CallReader:
-        return self._with_dosages() if self.dosage_files else self._calls_alone()
+    def convert(self) -> ExportedRows:
+        """The calls are counted as they pass, so that the screening need not read the rare variants."""
+        calls, counts = self._with_dosages() if self.dosage_files else self._calls_alone()
+        return ExportedRows.of(calls, counts, f"{self.prefix}.counts")
 
-    def _calls_alone(self) -> CallReader:
+    def _calls_alone(self) -> tuple[CallReader, CallCounts]:
         lengths = [np.empty(0, "<i4")]
-        with created(f"{self.prefix}.bed") as bed, created(f"{self.prefix}.lists") as lists:
-            bed.write(MAGIC)
-            for batch in self._batches(self.call_files, "<f8"):
-                common, entries, own = self._split(batch)
-                bed.write(common.tobytes())
-                lists.write(entries.tobytes())
-                lengths.append(own)
-        return self._call_reader(np.concatenate(lengths))
 
-    def _with_dosages(self) -> DosageReader:
+        def written() -> Iterator[np.ndarray]:
+            with created(f"{self.prefix}.bed") as bed, created(f"{self.prefix}.lists") as lists:
+                bed.write(MAGIC)
+                for rows in self._rows():
+                    bed.write(rows.common.tobytes())
+                    lists.write(rows.entries.tobytes())
+                    lengths.append(rows.lengths)
+                    yield rows.whole()
+
+        counts = self._count(written())
+        return self._call_reader(np.concatenate(lengths)), counts
+
+    def _with_dosages(self) -> tuple[CallReader, CallCounts]:
         """Every row goes to the .bed, with a call for each dosage that lacks one."""
         location, n_variants = f"{self.prefix}.f32", 0
         with created(location) as file:
@@ -63,14 +74,23 @@ class Part:
                 file.write(_checked(np.frombuffer(b"".join(batch), "<f4")).tobytes())
                 n_variants += len(batch)
         calls = self._call_reader(np.full(n_variants, NOT_LISTED, "<i4"))
-        reader, first = DosageReader(calls, location, self.n_samples, n_variants, calls.is_mapped), 0
+        reader = DosageReader(calls, location, self.n_samples, n_variants, calls.is_mapped)
+        return reader, self._count(self._completed(reader))
+
+    def _completed(self, reader: DosageReader) -> Iterator[np.ndarray]:
+        """Writes the .bed that goes with the reader's dosages, and yields its rows."""
         with created(f"{self.prefix}.bed") as bed:
             bed.write(MAGIC)
-            for packed in self._whole_rows():
-                _call_dosages(packed, reader, first)
+            first = 0
+            for rows in self._rows(_FILLED_AT_ONCE):
+                _call_dosages(packed := rows.whole(), reader, first)
                 bed.write(packed.tobytes())
                 first += len(packed)
-        return reader
+                yield packed
+
+    def _count(self, pieces: Iterator[np.ndarray]) -> CallCounts:
+        calls = (Calls(packed, np.arange(len(packed)), self.n_samples) for packed in pieces)
+        return CallCounts.of(calls, SampleMask.everyone(self.n_samples), self.n_samples)
 
     def _call_reader(self, lengths: np.ndarray) -> CallReader:
         if self.may_map and (lengths == NOT_LISTED).all():
@@ -83,26 +103,36 @@ class Part:
         for location in locations:
             yield from self.layout.batches(location, dtype)
 
-    def _split(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The common variants in .bed coding, the entries of the rare ones, and the length of each list."""
-        n_words, full = np.array([len(vector) // 8 for vector in batch]), -(-self.n_samples // CALLS_PER_WORD)
-        if n_words.max() > full:
-            raise damaged(self.call_files[0])
-        counts = _bits([vector for vector in batch if len(vector) == 8 * full]).reshape(-1, 6 * full)
-        entries = _bits([vector for vector in batch if len(vector) < 8 * full])
-        lengths = np.where(n_words == full, NOT_LISTED, 2 * n_words).astype("<i4")
-        return _as_bed(counts[:, : row_bytes(self.n_samples)]), entries, lengths
-
-    def _whole_rows(self) -> Iterator[np.ndarray]:
-        """Batches of calls in .bed coding."""
-        width, step = row_bytes(self.n_samples), max(1, _FILLED_AT_ONCE // self.n_samples)
+    def _rows(self, max_calls: int = _CALLS_AT_ONCE) -> Iterator["_Rows"]:
+        full, step = -(-self.n_samples // CALLS_PER_WORD), max(1, max_calls // self.n_samples)
         for batch in self._batches(self.call_files, "<f8"):
+            if max(map(len, batch)) > 8 * full:
+                raise damaged(self.call_files[0])
             for start in range(0, len(batch), step):
-                common, entries, lengths = self._split(batch[start : start + step])
-                packed = np.full((len(lengths), width), 0xFF, np.uint8)
-                packed[lengths == NOT_LISTED] = common
-                add_listed(packed, np.repeat(np.arange(len(lengths)), lengths.clip(0)), entries)
-                yield packed
+                yield _Rows.of(batch[start : start + step], full, row_bytes(self.n_samples))
+
+
+class _Rows(NamedTuple):
+    """The common variants in .bed coding, the entries of the rare ones, and the length of each row's list."""
+
+    common: np.ndarray
+    entries: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, vectors: Batch, full: int, width: int) -> "_Rows":
+        """A common variant's vector has ``full`` words, and its row in a .bed ``width`` bytes."""
+        n_words = np.array([len(vector) // 8 for vector in vectors])
+        counts = _bits([vector for vector in vectors if len(vector) == 8 * full]).reshape(-1, 6 * full)
+        entries = _bits([vector for vector in vectors if len(vector) < 8 * full])
+        lengths = np.where(n_words == full, NOT_LISTED, 2 * n_words).astype("<i4")
+        return cls(_as_bed(counts[:, :width]), entries, lengths)
+
+    def whole(self) -> np.ndarray:
+        """All the rows in .bed coding."""
+        if len(self.common) == len(self.lengths):
+            return self.common
+        return whole_rows(self.common, self.entries, self.lengths)
 
 
 def _bits(vectors: Batch) -> np.ndarray:

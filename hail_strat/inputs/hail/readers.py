@@ -1,4 +1,4 @@
-"""The `CallReader`s of an exported MatrixTable. They run on workers, without Hail."""
+"""The `CallReader`s of the files that an export leaves. They run on workers, without Hail."""
 
 from dataclasses import dataclass
 
@@ -37,15 +37,14 @@ class ListReader:
         is_common, bed_rows = in_bed[wanted], np.cumsum(in_bed)[wanted] - 1
         if is_common.all():
             return bed.read(bed_rows[index])
-        packed = np.full((len(wanted), row_bytes(self.n_samples)), 0xFF, np.uint8)
+        common = np.empty((0, row_bytes(self.n_samples)), np.uint8)
         if is_common.any():
-            common, places = bed.read(bed_rows[is_common])
-            packed[is_common] = common[places]
-        own = lengths[wanted].clip(0)
+            packed, places = bed.read(bed_rows[is_common])
+            common = packed[places]
+        own = lengths[wanted]
         ends = LISTED_BYTES * np.cumsum(lengths.clip(0), dtype=np.int64)[wanted][own > 0]
         entries = read_records(f"{self.prefix}.lists", ends - LISTED_BYTES * own[own > 0], ends)
-        add_listed(packed, np.repeat(np.arange(len(wanted)), own), entries)
-        return packed, index
+        return whole_rows(common, entries, own), index
 
     def read_dosages(self, rows: np.ndarray) -> np.ndarray:
         raise TypeError("lists of calls hold no dosages")
@@ -54,11 +53,18 @@ class ListReader:
         """Each read checks the lengths of these files, which are our own."""
 
 
-def add_listed(packed: np.ndarray, rows: np.ndarray, entries: np.ndarray) -> None:
-    """Put the bytes of ``entries``, each four times a sample plus its count, in these ``rows`` of 0/0."""
+def whole_rows(common: np.ndarray, entries: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """In .bed coding, from the ``common`` rows and the bytes of the others' lists, of these ``lengths``.
+
+    An entry is four times a sample plus its count.
+    """
+    packed = np.full((len(lengths), common.shape[1]), 0xFF, np.uint8)
+    packed[lengths == NOT_LISTED] = common
+    rows = np.repeat(np.arange(len(lengths)), lengths.clip(0))
     low, middle, high = entries.reshape(-1, LISTED_BYTES).T
     places = rows * packed.shape[1] + (high.astype(np.int64) << 12 | middle.astype(np.int64) << 4 | low >> 4)
     np.subtract.at(packed.reshape(-1), places, _SUBTRACTED[low & 3] << (low >> 1 & 6))
+    return packed
 
 
 @dataclass(frozen=True)
@@ -84,50 +90,3 @@ class DosageReader:
         width = 4 * self.n_samples
         records = read_records(self.location, wanted * width, (wanted + 1) * width)
         return records.view("<f4").reshape(-1, self.n_samples)[index]
-
-
-@dataclass(frozen=True)
-class SomeRows:
-    """``n_variants`` rows of a MatrixTable, of which ``exported`` holds these ``rows`` alone."""
-
-    exported: CallReader
-    rows: np.ndarray
-    n_variants: int
-
-    @property
-    def n_samples(self) -> int:
-        return self.exported.n_samples
-
-    @property
-    def has_dosages(self) -> bool:
-        return self.exported.has_dosages
-
-    @property
-    def is_mapped(self) -> bool:
-        return self.exported.is_mapped
-
-    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.exported.read(self._places(rows))
-
-    def read_dosages(self, rows: np.ndarray) -> np.ndarray:
-        return self.exported.read_dosages(self._places(rows))
-
-    def check_unchanged(self) -> None:
-        self.exported.check_unchanged()
-
-    def _places(self, rows: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self.rows, rows.astype(self.rows.dtype))
-        if not np.array_equal(self.rows.take(places, mode="clip"), rows):
-            raise LookupError("a variant is read that the run did not ask the MatrixTable for")
-        return places
-
-
-def spread(readers: tuple[CallReader, ...], is_exported: np.ndarray) -> tuple[CallReader, ...]:
-    """Readers of the flagged rows, as readers that number all the rows."""
-    parts, rows, start = [], np.flatnonzero(is_exported), 0
-    for reader in readers:
-        own, rows = rows[: reader.n_variants], rows[reader.n_variants :]
-        stop = int(rows[0]) if len(rows) else len(is_exported)
-        parts.append(SomeRows(reader, (own - start).astype(np.int32), stop - start))
-        start = stop
-    return tuple(parts)

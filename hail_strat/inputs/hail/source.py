@@ -16,8 +16,8 @@ from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.hail import keys
 from hail_strat.inputs.hail.columns import as_series, expressions_of
 from hail_strat.inputs.hail.export import Export, has_rsid
+from hail_strat.inputs.hail.exported_rows import ExportedRows, spread
 from hail_strat.inputs.hail.layout_check import layout_of_hail
-from hail_strat.inputs.hail.readers import spread
 from hail_strat.inputs.hail.row_keys import RowKeys
 from hail_strat.inputs.hail.selection import with_rows
 from hail_strat.inputs.hail.session import chosen_engine, temporary_folder
@@ -25,7 +25,6 @@ from hail_strat.inputs.hail.variants import variant_table
 from hail_strat.inputs.interface import Input, OwnColumns
 from hail_strat.support import progress
 from hail_strat.support.option_rules import words
-from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 
 
@@ -154,7 +153,7 @@ def _export(mt: Any, folder: str, columns: dict[str, Any], entries: EntrySetting
 
 def _readers(
     export: Export, n_samples: int, cluster: Engine | None, resources: ResourceSettings
-) -> tuple[CallReader, ...]:
+) -> tuple[ExportedRows, ...]:
     with ThreadEngine(resources.n_threads) as threads:
         return export.readers(n_samples, cluster or threads)
 
