@@ -105,11 +105,17 @@ class Genotypes:
 
     def sum(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
         """The sum of the new array that ``task`` gives for each block, as float64."""
-        return self._blocks.sum(task).astype(np.float64)
+        return self._blocks.sum_and_list(lambda block: (task(block), None))[0].astype(np.float64)
 
     def map(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
         """The rows that ``task`` gives for each block, joined in order."""
         return np.concatenate(self._blocks.map(task))
+
+    def sum_and_list(
+        self, task: Callable[[BlockRecipe], tuple[np.ndarray, Any]], spans: Sequence[slice]
+    ) -> tuple[np.ndarray, list[Any]]:
+        """The sum of the task's first results, and its second for each span. It reads the calls itself."""
+        return self.engine.scatter(self._recipes(spans)).sum_and_list(task)
 
     def map_dosages(self, task: Callable[[DosageBlock], np.ndarray]) -> np.ndarray:
         """As ``map``, over imputed dosages."""
@@ -171,6 +177,13 @@ class Genotypes:
         n_blocks = min(padded(n_blocks, 4 if n_blocks > 2 else 2), n_steps)
         starts = [256 * (n_steps * block // n_blocks) for block in range(n_blocks)]
         return [slice(*ends) for ends in itertools.pairwise([*starts, self.n_variants])]
+
+    @property
+    def part_spans(self) -> list[slice]:
+        """The variants of each part that has any. They must be in the stored order."""
+        assert isinstance(self.variants, FlaggedRows)
+        edges = self.variants.n_below(np.cumsum([0] + [part.n_variants for part in self.parts])).tolist()
+        return [span for span in map(slice, edges, edges[1:]) if span.stop > span.start]
 
     @property
     def dosage_spans(self) -> list[slice]:

@@ -41,14 +41,20 @@ class ThreadEngine:
     def stream(
         self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int = 0
     ) -> Iterator[Any]:
-        """Results in order. Few tasks are queued at a time, which bounds memory and the wait at Ctrl-C."""
+        """Results in order. Few tasks are queued at a time, which bounds their memory."""
+        return self._results(function, items, self.n_threads + 1)
 
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Enough tasks are queued that no thread waits for a slower one's."""
+        return list(self._results(function, items, 8 * self.n_threads))
+
+    def _results(self, function: Callable[[Any], Any], items: Sequence[Any], n_queued: int) -> Iterator[Any]:
         def task(item: Any) -> Any:
             blas.limit_in_worker()
             return function(item)
 
         blas.limit_loaded()
-        yield from in_order(task, progress.track(items, len(items)), self._pool, self.n_threads + 1)
+        yield from in_order(task, progress.track(items, len(items)), self._pool, n_queued)
 
 
 @dataclass(frozen=True)
@@ -58,14 +64,18 @@ class ThreadDataset:
     load: Callable[[Any], Any] | None
 
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
-        return list(self.engine.stream(lambda item: function(self._loaded(item)), self.items))
+        return self.engine.map(lambda item: function(self._loaded(item)), self.items)
 
-    def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+    def sum_and_list(self, function: Callable[[Any], tuple[np.ndarray, Any]]) -> tuple[np.ndarray, list[Any]]:
         halves = _SumOfHalves(len(self.items))
-        self.engine.scatter(range(len(self.items))).map(
-            lambda index: halves.add(index, function(self._loaded(self.items[index])))
-        )
-        return halves.total
+
+        def task(index: int) -> Any:
+            array, other = function(self._loaded(self.items[index]))
+            halves.add(index, array)
+            return other
+
+        listed = self.engine.map(task, range(len(self.items)))
+        return halves.total, listed
 
     def cached(self) -> contextlib.AbstractContextManager["ThreadDataset"]:
         # A cohort is mapped, or copied into memory as a whole when there is room.
