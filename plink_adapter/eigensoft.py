@@ -10,7 +10,7 @@ import polars as pl
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fields import field, read_fields, refuse_lines
+from plink_adapter.fields import field, read_fields, refuse_lines, whole_number
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.geno import GenoReader, Listing, open_geno
 from plink_adapter.sex import sex_codes
@@ -101,18 +101,16 @@ def _meaning_of(groups: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
 
 
 def _read_snp(location: str) -> Iterator[pl.DataFrame]:
-    # Through floats, because R writes position 100000 as 1e+05.
-    position = field(3).cast(pl.Float64, strict=False)
-    is_whole = ((position == position.floor()) & (position.abs() < 2.0**53)).fill_null(False)
+    position = whole_number(field(3))
     for chunk in read_fields(location):
         lines = chunk.filter(_IS_RECORD)
         columns = "is not ID, chromosome, genetic position, position, and either two alleles or none"
         refuse_lines(lines, ~pl.col("FIELDS").list.len().is_in([4, 6]), location, columns)
-        refuse_lines(lines, ~is_whole, location, "has no whole number as its position, in column 4")
+        refuse_lines(lines, position.is_null(), location, "has no whole number as its position, in column 4")
         yield lines.select(
             CHR=field(1).replace(_CHROMOSOMES),
             SNP=field(0),
-            BP=position.cast(pl.Int64),
+            BP=position,
             # X is an allele that was never seen, which PLINK calls 0.
             A1=field(4).replace("X", "0").fill_null("1"),
             A2=field(5).replace("X", "0").fill_null("2"),

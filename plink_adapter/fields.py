@@ -1,4 +1,4 @@
-"""The companions of BGEN and EIGENSOFT files, whose fields are parted by spaces and never quoted."""
+"""The companions of genotype files, whose fields are parted by spaces and never quoted."""
 
 from __future__ import annotations
 
@@ -23,6 +23,12 @@ def read_fields(location: str) -> Iterator[pl.DataFrame]:
 def field(number: int) -> pl.Expr:
     """One field of each line; null where the line is too short."""
     return pl.col("FIELDS").list.get(number, null_on_oob=True)
+
+
+def whole_number(text: pl.Expr) -> pl.Expr:
+    """Null where it is none. Read as a float, because R writes position 100000 as 1e+05."""
+    number = text.cast(pl.Float64, strict=False)
+    return pl.when((number == number.floor()) & (number.abs() < 2.0**53)).then(number).cast(pl.Int64)
 
 
 def refuse_lines(lines: pl.DataFrame, is_bad: pl.Expr, location: str, fault: str) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import io
-import zlib
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import IO, Any
+
+from isal.isal_zlib import crc32
 
 from plink_adapter import storage
 
@@ -37,16 +38,12 @@ class Fingerprint:
         return state.stamp == self.stamp or _checksum_once(storage.absolute(location), state) == self.crc32
 
 
-def _checksum(file: IO[bytes]) -> int:
-    crc32 = 0
-    while piece := file.read(1 << 20):
-        crc32 = zlib.crc32(piece, crc32)
-    return crc32
-
-
 def _checksum_at(location: str) -> int:
+    checksum = 0
     with storage.open_binary(location) as file:
-        return _checksum(file)
+        while piece := file.read(1 << 20):
+            checksum = crc32(piece, checksum)
+    return checksum
 
 
 @lru_cache(maxsize=4096)
@@ -56,7 +53,10 @@ def _checksum_once(location: str, state: storage.State) -> int:
 
 
 class FingerprintingWriter(io.BufferedIOBase):
-    """Takes the checksum of what passes into a file. It has no descriptor, so no library can go around it."""
+    """Takes the checksum of what passes into a file.
+
+    It has no descriptor and cannot seek, so no library can go around it or back over its own bytes.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -65,23 +65,11 @@ class FingerprintingWriter(io.BufferedIOBase):
     def writable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self._file.seek(offset, whence)
-
     def write(self, content: Any) -> int:
         n_bytes = self._file.write(content)
         self._n_bytes += n_bytes
-        self._crc32 = zlib.crc32(content, self._crc32)
+        self._crc32 = crc32(content, self._crc32)
         return n_bytes
 
     def fingerprint(self) -> Fingerprint:
-        """Of the finished file, which must be open for reading too."""
-        size = self._file.seek(0, io.SEEK_END)
-        if size == self._n_bytes:
-            return Fingerprint(size, self._crc32)
-        # The writer went back over its own bytes, as a zip archive does to fill in its headers.
-        self._file.seek(0)
-        return Fingerprint(size, _checksum(self._file))
+        return Fingerprint(self._n_bytes, self._crc32)

@@ -59,7 +59,7 @@ class Staging:
 
     @contextmanager
     def create(self, suffix: str) -> Iterator[IO[bytes]]:
-        """A new file, open for writing and reading."""
+        """A new file, open for writing."""
         target, staged = self._prefix.file(suffix), self._place(self._token, suffix)
         if storage.is_url(target):
             # Through a nameless local file, so that a failure in the caller uploads nothing.
@@ -70,7 +70,7 @@ class Staging:
                     storage.upload(file, staged)
         else:
             self.check_held()
-            with storage.explained("write", target), open(staged, "w+b") as file:
+            with storage.explained("write", target), open(staged, "wb") as file:
                 yield file
 
     def publish(

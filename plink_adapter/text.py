@@ -41,7 +41,8 @@ def read_chunks(location: storage.Location) -> Iterator[str]:
         text = _decoded(stream, stream.peek(), name)
         while chunk := text.read(min(_CHUNK_LENGTH, limits.MAX_LINE_LENGTH)):
             chunk += text.readline(limits.MAX_LINE_LENGTH + 1)
-            if len(chunk.removesuffix("\n").rpartition("\n")[2]) > limits.MAX_LINE_LENGTH:
+            last_line = chunk[chunk.rfind("\n", 0, -1) + 1 :]
+            if len(last_line.removesuffix("\n")) > limits.MAX_LINE_LENGTH:
                 raise InputError(
                     f"{name} has a line of more than {limits.MAX_LINE_LENGTH:,} characters, which is the "
                     "limit. Check that it is the right file, with one record on each line."

@@ -80,14 +80,14 @@ class VariantTable:
 
     def take(self, rows: NDArray[Any], columns: Sequence[str] = COLUMNS) -> pl.DataFrame:
         """These rows, in the order given."""
-        order = np.argsort(rows, kind="stable")
-        ascending = rows[order]
-        cuts = np.searchsorted(ascending, self._starts)
-        taken = pl.concat(
-            self._take(number, ascending[cuts[number] : cuts[number + 1]], columns)
+        if (rows[1:] < rows[:-1]).any():
+            order = np.argsort(rows, kind="stable")
+            return self.take(rows[order], columns)[np.argsort(order)]
+        cuts = np.searchsorted(rows, np.array(self._starts, np.promote_types(rows.dtype, np.int32)))
+        return pl.concat(
+            self._take(number, rows[cuts[number] : cuts[number + 1]], columns)
             for number in np.flatnonzero(np.diff(cuts)).tolist() or [0]
         )
-        return taken if np.array_equal(ascending, rows) else taken[np.argsort(order)]
 
     def flags(self, test: Callable[[pl.DataFrame], Any], columns: Sequence[str]) -> NDArray[np.bool_]:
         """What ``test`` says of each variant, given a chunk of these columns."""
@@ -123,7 +123,10 @@ class VariantTable:
         return self._spool.append(content.getbuffer())
 
     def _take(self, number: int, rows: NDArray[Any], columns: Sequence[str]) -> pl.DataFrame:
-        taken = self._read(number, columns)[rows - self._starts[number]]
+        chunk = self._read(number, columns)
+        if len(rows) == chunk.height and np.diff(rows).all():
+            return chunk
+        taken = chunk[pl.Series((rows - self._starts[number]).astype(np.uint32))]
         # Strings that are only picked out would keep all the text of their chunk in memory.
         is_held = isinstance(self._chunks[number], pl.DataFrame)
         return taken if is_held else taken.with_columns(pl.col(pl.String) + "")
@@ -132,7 +135,7 @@ class VariantTable:
         chunk = self._chunks[number]
         if isinstance(chunk, Extent):
             chunk = pl.read_ipc(chunk.read(), columns=list(columns))
-        return (_stored(chunk()) if callable(chunk) else chunk).select(columns)
+        return _picked(_stored(chunk()) if callable(chunk) else chunk, columns)
 
 
 def _in_chunks(
@@ -145,8 +148,14 @@ def _in_chunks(
             yield from ((chunk, None) for chunk in frame.iter_slices(MAX_CHUNK_VARIANTS))
 
 
+def _picked(chunk: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """As ``select``, without the cost of planning a query."""
+    return pl.DataFrame([chunk.get_column(name) for name in columns])
+
+
 def _stored(chunk: pl.DataFrame) -> pl.DataFrame:
-    return chunk.select(*COLUMNS, pl.lit(chunk.get_column(INFO, default=None)).cast(pl.Float32).alias(INFO))
+    info = chunk.get_column(INFO, default=pl.Series(INFO, dtype=pl.Float32).clear(chunk.height))
+    return _picked(chunk, COLUMNS).hstack([info.cast(pl.Float32)])
 
 
 def _read_flagged(read: ChunkReader, packed_flags: NDArray[np.uint8]) -> pl.DataFrame:

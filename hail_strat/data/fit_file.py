@@ -1,28 +1,27 @@
 """P.fit: a `SavedFit` as a NumPy ``.npz`` archive without pickles."""
 
-import io
-import json
 import os
-import zipfile
 from dataclasses import fields
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from hail_strat.data.archive import ArchiveFormat, Members, variant_members, variants_of
 from hail_strat.data.fit import AxesFrom, Fit, GraphRecord, KinshipVariants, Origin, Roles, ScreeningRecord
-from hail_strat.data.model import utf8
 from hail_strat.data.saved_fit import SavedFit
 from hail_strat.methods.kinship import RelatedPairs
-from hail_strat.support.version import __version__
 from plink_adapter import storage
-from plink_adapter.errors import InputError
 
 SUFFIX = ".fit"
-FORMAT, FORMAT_VERSION = "hail-strat fit", 1
+_FORMAT = ArchiveFormat(
+    "fit",
+    1,
+    "is damaged, or is not a fit of hail-strat: {}. Fit the axes again, or move it away to use the axes "
+    "alone.",
+)
 _ARRAYS = ("scores", "call_rate", "unseen_share", "eigenvalues", "variance_shares", "tracy_widom")
-_VARIANT_TEXT = ("CHR", "SNP", "A1", "A2")
-_ZIP_MAGIC = b"PK"
 
 
 def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
@@ -34,20 +33,16 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
     members: dict[str, Any] = {name: getattr(fit, name) for name in _ARRAYS}
     members |= {
         "status": fit.roles.status,
-        "BP": saved.variants["BP"].to_numpy(),
         "stored_rows": saved.stored_rows,
         "rows": kinship.rows,
         "is_pruned": kinship.is_pruned,
     }
-    members |= {name: utf8(saved.variants[name].str.join("\n").item()) for name in _VARIANT_TEXT}
+    members |= variant_members(saved.variants)
     if graph is not None:
         members["components"] = graph.pop("components")
     if screening.relatives is not None:
         members |= {f"related_{name}": values for name, values in vars(screening.relatives).items()}
     header = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": __version__,
         "samples": saved.samples.to_dict(as_series=False),
         "reasons": fit.roles.reasons.tolist(),
         "axes_from": fit.axes_from.name,
@@ -67,39 +62,20 @@ def save_fit(saved: SavedFit, file: IO[bytes], prefix: str) -> None:
         },
         "relative_files": [_relative(path, prefix) for path in kinship.files],
     }
-    np.savez(file, header=utf8(json.dumps(header, default=np.generic.item)), **members)
+    _FORMAT.save(file, header, members)
 
 
 def load_fit(location: str) -> SavedFit:
-    name = storage.redact(location)
-    with storage.open_binary(location) as file:
-        content = file.read(len(_ZIP_MAGIC))
-        content += file.read() if content == _ZIP_MAGIC else b""
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as listing:
-            if sum(member.file_size for member in listing.infolist()) > len(content):
-                raise ValueError("compressed")
-        with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
-            header = json.loads(archive["header"].tobytes())
-            if header["format"] != FORMAT:
-                raise ValueError("another format")
-            if header["format_version"] <= FORMAT_VERSION:
-                return _from_members(header, archive, os.path.dirname(storage.redact(location)))
-    # Whatever the archive and array readers raise, the file is not one of ours.
-    except Exception:
-        raise InputError(
-            f"{name} is damaged, or is not a fit of hail-strat. Fit the axes again, or move it away to use "
-            "the axes alone."
-        ) from None
-    raise InputError(f"{name} was written by a later release. Upgrade hail-strat.")
+    return _FORMAT.load(location, partial(_from_members, folder=os.path.dirname(storage.redact(location))))
 
 
-def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit:
+def _from_members(header: dict[str, Any], archive: Members, folder: str) -> SavedFit:
     relatives = None
     if "related_pairs" in archive:
         relatives = RelatedPairs(*(archive[f"related_{field.name}"] for field in fields(RelatedPairs)))
     graph, files = header["graph"], header["files"]
     origin = Origin(**header["origin"]) if header.get("origin") else None
+    arrays: dict[str, Any] = {name: archive[name] for name in _ARRAYS}
     fit = Fit(
         axes_from=AxesFrom[header["axes_from"]],
         roles=Roles(archive["status"], np.array(header["reasons"], object)),
@@ -115,9 +91,8 @@ def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit
             header.get("reading", {}),
             origin,
         ),
-        **{name: archive[name] for name in _ARRAYS},
+        **arrays,
     )
-    text = {name: pl.Series([archive[name].tobytes().decode()]).str.split("\n")[0] for name in _VARIANT_TEXT}
     moved = [
         path if storage.is_url(path) else os.path.join(os.path.realpath(folder), path)
         for path in header["relative_files"]
@@ -125,7 +100,7 @@ def _from_members(header: dict[str, Any], archive: Any, folder: str) -> SavedFit
     return SavedFit(
         samples=pl.DataFrame(header["samples"]),
         fit=fit,
-        variants=pl.DataFrame({**text, "BP": archive["BP"]}).select("CHR", "SNP", "BP", "A1", "A2"),
+        variants=variants_of(archive),
         stored_rows=archive["stored_rows"],
         screening_options=header["screening_options"],
         model_digest=header["model_digest"],

@@ -3,25 +3,22 @@
 The file is a NumPy ``.npz`` archive without pickles; ``docs/files.md`` lists its members.
 """
 
-import io
-import json
 import re
-import zipfile
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from hail_strat.data.archive import ArchiveFormat, Members, require, variant_members, variants_of
 from hail_strat.data.limits import MAX_K
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.groups import Groups
-from hail_strat.support.version import __version__
 from plink_adapter import storage
-from plink_adapter.errors import InputError
 
-FORMAT, FORMAT_VERSION = "hail-strat model", 1
-_TEXT_COLUMNS = ("CHR", "SNP", "A1", "A2")
+_FORMAT = ArchiveFormat(
+    "model", 1, "is not a readable model: {}. Give the P.model that pca, eigenstrat or aims wrote."
+)
 _PER_VARIANT, _PER_AXIS = ("mean", "scale"), ("eigenvalues", "variance_shares", "shrinkage", "noise")
 #: Far wider than any fit gives, and narrow enough that projection cannot overflow.
 _RANGES = {
@@ -36,7 +33,7 @@ _RANGES = {
     "group_means": (-1e12, 1e12),
     "group_covariances": (-1e24, 1e24),
 }
-_ZIP_MAGIC = b"PK"
+_MAY_BE_UNKNOWN = ("eigenvalues", "variance_shares")
 
 
 @dataclass(frozen=True)
@@ -77,111 +74,56 @@ class Model:
 
     def save(self, file: IO[bytes]) -> None:
         header = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "written_by": __version__,
             "n_fitted": self.n_fitted,
             "axis_prefix": self.axis_prefix,
             "groups": None if self.groups is None else self.groups.names,
         }
-        members: dict[str, Any] = {
-            name: getattr(self, name).astype(np.float64) for name in (*_PER_VARIANT, *_PER_AXIS)
-        }
-        members |= {
-            "header": utf8(json.dumps(header)),
-            "loadings": self.loadings.astype(np.float32, copy=False),
-        }
-        members |= {name: utf8(self.variants[name].str.join("\n").item()) for name in _TEXT_COLUMNS}
-        members["BP"] = self.variants["BP"].to_numpy()
+        members = {name: np.asarray(getattr(self, name), np.float64) for name in (*_PER_VARIANT, *_PER_AXIS)}
+        members |= {"loadings": np.asarray(self.loadings, np.float32), **variant_members(self.variants)}
         if self.groups is not None:
             members |= {
                 f"group_{name}": getattr(self.groups, name) for name in ("sizes", "means", "covariances")
             }
-        np.savez(file, **members)
+        _FORMAT.save(file, header, members)
 
     @classmethod
     def load(cls, location: storage.Location) -> "Model":
-        name = storage.redact(location)
-        with storage.open_binary(location) as file:
-            # The wrong file may be a .bed larger than memory.
-            content = file.read(len(_ZIP_MAGIC))
-            content += file.read() if content == _ZIP_MAGIC else b""
-        try:
-            with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
-                sizes = [member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()]
-                _require(sum(sizes) <= len(content), "it is compressed")
-                header = json.loads(archive["header"].tobytes())
-                _require(header["format"] == FORMAT, "it is of another format")
-                if header["format_version"] > FORMAT_VERSION:
-                    raise InputError(
-                        f"{name} has model format {header['format_version']}, and this release reads up to "
-                        f"{FORMAT_VERSION}. Upgrade hail-strat."
-                    )
-                return cls._from_members(header, archive)
-        except InputError:
-            raise
-        # Whatever the archive and array readers raise, the file is not one of ours.
-        except Exception as error:
-            cause = (
-                "it is no archive, or is cut short or damaged"
-                if isinstance(error, zipfile.BadZipFile)
-                else error
-            )
-            raise InputError(
-                f"{name} is not a readable model: {cause}. "
-                "Give the P.model that pca, eigenstrat or aims wrote."
-            ) from None
-
-    @classmethod
-    def _from_members(cls, header: dict[str, Any], archive: Any) -> "Model":
-        def numbers(name: str, *shape: int) -> np.ndarray:
-            array: np.ndarray = archive[name]
-            _require(
-                array.shape == shape and array.dtype.kind in "fiu", f"{name} has the wrong shape or type"
-            )
-            array, (low, high) = array.astype(np.float64), _RANGES[name]
-            is_unknown = np.isnan(array) & (name in ("eigenvalues", "variance_shares"))
-            _require((is_unknown | ((low <= array) & (array <= high))).all(), f"{name} is out of range")
-            return array
-
-        text = {
-            name: pl.Series([archive[name].tobytes().decode()]).str.split("\n")[0] for name in _TEXT_COLUMNS
-        }
-        variants = pl.DataFrame({**text, "BP": archive["BP"].astype(np.int64, casting="safe")}).select(
-            "CHR", "SNP", "BP", "A1", "A2"
-        )
-        k, groups = len(archive["eigenvalues"]), None
-        _require(variants.dtypes[2] == pl.Int64 and 1 <= k <= MAX_K, "its variants or axes make no sense")
-        if header["groups"] is not None:
-            names, width = (
-                pl.Series(header["groups"], dtype=pl.String).drop_nulls().to_list(),
-                archive["group_means"].shape[1],
-            )
-            _require(1 <= width <= k and len(names) > 0, "its groups are not on its axes")
-            _require(len(set(names)) == len(names), "two of its groups have one name")
-            shape = len(names), width
-            sizes = numbers("group_sizes", len(names))
-            groups = Groups(
-                names, sizes, numbers("group_means", *shape), numbers("group_covariances", *shape, width)
-            )
-            whitening = np.linalg.inv(np.linalg.cholesky(groups.covariances))
-            _require((np.abs(whitening) < 1e20).all(), "a group has no spread")
-        arrays: dict[str, Any] = {name: numbers(name, variants.height) for name in _PER_VARIANT} | {
-            n: numbers(n, k) for n in _PER_AXIS
-        }
-        n_fitted, prefix = int(header["n_fitted"]), header["axis_prefix"]
-        loadings = numbers("loadings", variants.height, k)
-        is_sound = 1 < n_fitted < 10**12 and (column_lengths(loadings) > 1e-9).all()
-        _require(is_sound and re.fullmatch("[A-Z]{1,9}", prefix), "its axes make no sense")
-        return cls(
-            variants, loadings=loadings, n_fitted=n_fitted, axis_prefix=prefix, groups=groups, **arrays
-        )
+        return _FORMAT.load(location, _checked_model)
 
 
-def _require(condition: Any, cause: str) -> None:
-    if not condition:
-        raise ValueError(cause)
+def _checked_model(header: dict[str, Any], members: Members) -> Model:
+    variants, k = variants_of(members), len(members["eigenvalues"])
+    require(1 <= k <= MAX_K, "its axes make no sense")
+    shapes = dict.fromkeys(_PER_VARIANT, variants.height) | dict.fromkeys(_PER_AXIS, k)
+    arrays: dict[str, Any] = {name: _checked_array(members, name, length) for name, length in shapes.items()}
+    loadings = _checked_array(members, "loadings", variants.height, k)
+    n_fitted, prefix = int(header["n_fitted"]), header["axis_prefix"]
+    is_sound = 1 < n_fitted < 10**12 and (column_lengths(loadings) > 1e-9).all()
+    require(is_sound and re.fullmatch("[A-Z]{1,9}", prefix), "its axes make no sense")
+    groups = None if header["groups"] is None else _checked_groups(header["groups"], members, k)
+    return Model(variants, loadings=loadings, n_fitted=n_fitted, axis_prefix=prefix, groups=groups, **arrays)
 
 
-def utf8(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode(), np.uint8)
+def _checked_groups(listed: Any, members: Members, k: int) -> Groups:
+    names = pl.Series(listed, dtype=pl.String).drop_nulls().to_list()
+    n_groups, n_axes = len(names), members["group_means"].shape[1]
+    require(1 <= n_axes <= k and n_groups > 0, "its groups are not on its axes")
+    require(len(set(names)) == n_groups, "two of its groups have one name")
+    groups = Groups(
+        names,
+        _checked_array(members, "group_sizes", n_groups),
+        _checked_array(members, "group_means", n_groups, n_axes),
+        _checked_array(members, "group_covariances", n_groups, n_axes, n_axes),
+    )
+    whitening = np.linalg.inv(np.linalg.cholesky(groups.covariances))
+    require((np.abs(whitening) < 1e20).all(), "a group has no spread")
+    return groups
+
+
+def _checked_array(members: Members, name: str, *shape: int) -> np.ndarray:
+    array, (low, high) = members[name], _RANGES[name]
+    require(array.shape == shape and array.dtype.kind in "fiu", f"{name} has the wrong shape or type")
+    known = array[~np.isnan(array)] if name in _MAY_BE_UNKNOWN else array
+    is_in_range = not known.size or low <= float(known.min()) <= float(known.max()) <= high
+    require(is_in_range, f"{name} is out of range")
+    return array.astype(np.float64, copy=False)
