@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -37,19 +37,25 @@ class Cells:
     lines: NDArray[Any]
     separator: str
     is_bare: bool
+    _columns: dict[int, pl.Series] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def rows(self, count: int | None = None) -> list[list[str]]:
-        return self.lists[:count].list.eval(self._cleaned(pl.element())).to_list()
+        lists = self.lists[:count]
+        return (lists if self.is_bare else lists.list.eval(self._cleaned(pl.element()))).to_list()
 
     def column(self, number: int) -> pl.Series:
         """One cell of each row; empty where the row is too short."""
-        cells = self.lists.list.get(number, null_on_oob=True)
-        return self._cleaned(cells.fill_null("") if cells.has_nulls() else cells)
+        if number not in self._columns:
+            cells = self.lists.list.get(number, null_on_oob=True)
+            self._columns[number] = self._cleaned(cells.fill_null("") if cells.has_nulls() else cells)
+        return self._columns[number]
 
     def take(self, rows: NDArray[np.bool_] | slice) -> Cells:
+        if not isinstance(rows, slice) and rows.all():
+            return self
         lists = self.lists[rows] if isinstance(rows, slice) else self.lists.filter(rows)
         counts, filled, lines = self.counts[rows], self.filled[rows], self.lines[rows]
         return Cells(lists, counts, filled, lines, self.separator, self.is_bare)

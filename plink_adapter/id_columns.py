@@ -17,7 +17,9 @@ IID_TITLES = (
     *("iid", "id", "sampleid", "sample", "samplename", "s", "eid", "feid", "individualid", "individual"),
     *("indid", "ind", "subjectid", "subject", "participantid", "personid", "id2"),
 )
-PARENT_TITLES = ("pat", "mat", "dad", "mom", "father", "mother", "paternalid", "maternalid")
+FATHER_TITLES = ("pat", "dad", "father", "fatherid", "paternalid", "sire")
+MOTHER_TITLES = ("mat", "mom", "mother", "motherid", "maternalid", "dam")
+PARENT_TITLES = FATHER_TITLES + MOTHER_TITLES
 ROW_NAME_TITLES = ("", "unnamed0")
 #: Further to the right, a column of IDs needs one of those titles.
 _MAX_SEARCHED = 100

@@ -11,6 +11,7 @@ from plink_adapter.columns import read_columns
 from plink_adapter.errors import InputError
 from plink_adapter.id_columns import PARENT_TITLES
 from plink_adapter.matching import joined, look_alike, match_samples, no_match
+from plink_adapter.sex import SEX_TITLES
 from plink_adapter.tables import Source, even_rows, is_frame, is_location, lay_out, read_cells, split_header
 from plink_adapter.text import simplified
 from plink_adapter.values import Column, as_categories, as_numbers
@@ -18,7 +19,7 @@ from plink_adapter.values import Column, as_categories, as_numbers
 _PAIR_TITLES = (("iid1", "iid2"), ("id1", "id2"), ("sample1", "sample2"), ("i", "j"), ("is", "js"))
 # The kinship coefficient is this share of each column's value.
 _KINSHIP_TITLES = {"kinship": 1.0, "kin": 1.0, "phi": 1.0, "pihat": 0.5}
-_PEDIGREE_TITLES = (*PARENT_TITLES, "sex", "gender", "pheno", "phenotype")
+_PEDIGREE_TITLES = (*PARENT_TITLES, *SEX_TITLES, "pheno", "phenotype")
 
 
 def read_sample_list(source: Source, samples: pl.DataFrame, *, must_match: bool = True) -> NDArray[np.bool_]:

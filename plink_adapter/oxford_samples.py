@@ -7,6 +7,7 @@ import polars as pl
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.fields import field, read_fields, refuse_lines
+from plink_adapter.sample_files import samples_named
 from plink_adapter.sex import sex_codes
 from plink_adapter.text import shown
 
@@ -47,9 +48,7 @@ def samples_of_ids(ids: pl.Series, name: str) -> pl.DataFrame:
             f"{name}: the ID of sample {unfit[0] + 1}, {shown(ids[unfit[0]])}, is repeated, is empty or "
             "holds a tab or line break. Name the samples with --sample."
         )
-    return ids.to_frame("IID").select(
-        FID=pl.lit("0"), IID="IID", SEX=pl.lit(0, pl.Int8), PHENOTYPE=pl.lit(None, pl.String)
-    )
+    return samples_named(ids)
 
 
 def check_order(samples: pl.DataFrame, sample_file: str, ids: pl.Series, name: str) -> None:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plink_adapter.columns import read_columns
 from plink_adapter.errors import InputError
 from plink_adapter.frames import plain
-from plink_adapter.tables import Source
 from plink_adapter.values import Column, as_numbers
 
 _CONTROLS = ("control", "controls", "ctrl", "unaffected", "healthy", "false", "f", "no", "n")
@@ -48,15 +45,8 @@ class Phenotype:
     coding: str = ""
 
 
-def read_phenotypes(
-    source: Source, samples: pl.DataFrame, *, names: Sequence[str] | None = None, zero_one: bool = False
-) -> list[Phenotype]:
-    """Read the named columns of a table, or all of them, as `as_phenotype` does."""
-    columns = read_columns(source, samples, names=names, default_name="PHENO")
-    return [table_phenotype(column, zero_one) for column in columns]
-
-
 def table_phenotype(column: Column, zero_one: bool) -> Phenotype:
+    """A column of a phenotype table, read as by `as_phenotype`."""
     phenotype = _decoded(column, zero_one, "Choose columns with --pheno-name, or recode this one.")
     if np.isnan(phenotype.values).all():
         raise InputError(
@@ -68,6 +58,8 @@ def table_phenotype(column: Column, zero_one: bool) -> Phenotype:
 
 def fam_phenotype(samples: pl.DataFrame, *, zero_one: bool = False) -> Phenotype | None:
     """The phenotype of the .fam or .psam file; None if no sample has one."""
+    if "DOUBT" in samples.columns:
+        raise InputError(samples["DOUBT"][0])
     ids = samples.get_column("IID", default=None)
     column = Column("PHENO1", samples["PHENOTYPE"], "The .fam or .psam file", ids=ids)
     remedy = "It may hold population names: give a phenotype with --pheno."

@@ -7,12 +7,18 @@ import polars as pl
 from plink_adapter import storage
 from plink_adapter.cells import WHITESPACE, Cells, split_cells
 from plink_adapter.errors import InputError
-from plink_adapter.sex import SEX_CODES, sex_codes
-from plink_adapter.text import read_text, shown
+from plink_adapter.fam_columns import FAM_COLUMNS, NO_PARENT, check_id_columns, extra_column, phenotype_doubt
+from plink_adapter.id_columns import FATHER_TITLES, MOTHER_TITLES
+from plink_adapter.sex import SEX_TITLES, UNKNOWN_SEX, sex_codes
+from plink_adapter.text import read_text, shown, simplified
 
-_FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _NOT_PHENOTYPES = {"FID", "IID", "SID", "PAT", "MAT", "SEX"}
-_NO_PARENT = ["0", "-9", "NA", ".", ""]
+#: By simplified title. Under any other, one of these columns would pass for the phenotype.
+_SYNONYMS = {
+    **dict.fromkeys((*FATHER_TITLES, "pid"), "PAT"),
+    **dict.fromkeys((*MOTHER_TITLES, "mid"), "MAT"),
+    **dict.fromkeys(SEX_TITLES, "SEX"),
+}
 
 
 def read_samples(location: str) -> pl.DataFrame:
@@ -22,13 +28,17 @@ def read_samples(location: str) -> pl.DataFrame:
     -------
     DataFrame
         FID (``0`` where the file has none), IID, SEX (1 male, 2 female, 0 unknown), PHENOTYPE (the
-        first phenotype as written, or null) and FOUNDER (whether neither parent is named).
+        first phenotype as written, or null) and FOUNDER (whether neither parent is named). If the later
+        columns of a .fam may be shifted, no sex is known, and DOUBT has the message that refuses PHENOTYPE.
     """
     name = storage.redact(location)
-    cells, columns = _records(_split(read_text(location), name))
+    cells, titles = _records(_split(read_text(location), name))
     if not len(cells):
         raise InputError(f"{name} lists no sample. Copy or export the fileset again.")
-    _check_no_row_names(cells, columns, name)
+    if titles is None:
+        columns = FAM_COLUMNS[:5] if cells.counts.max() == 5 else FAM_COLUMNS
+    else:
+        columns = [_SYNONYMS.get(simplified(title), title) for title in titles]
     phenotype = next((column for column in columns if column not in _NOT_PHENOTYPES), None)
 
     def column(title: str | None, default: str | None) -> pl.Series:
@@ -45,6 +55,10 @@ def read_samples(location: str) -> pl.DataFrame:
             f"{name}, line {cells.lines[row]}: found {cells.counts[row]} columns where {expected} are "
             f"expected ({' '.join(columns[:6])}, separated by tabs or spaces). Correct the line."
         )
+    if titles is None:
+        check_id_columns(cells, name)
+    else:
+        _check_no_row_numbers(cells, columns, name)
     sex = pl.select(sex_codes(pl.lit(column("SEX", "0")))).to_series()
     samples = pl.DataFrame(
         {
@@ -52,11 +66,20 @@ def read_samples(location: str) -> pl.DataFrame:
             "IID": column("IID", None),
             "SEX": sex,
             "PHENOTYPE": column(phenotype, None),
-            "FOUNDER": column("PAT", "0").is_in(_NO_PARENT) & column("MAT", "0").is_in(_NO_PARENT),
+            "FOUNDER": column("PAT", "0").is_in(NO_PARENT) & column("MAT", "0").is_in(NO_PARENT),
         }
     )
     _check_ids(samples, cells, name)
+    if titles is None and (doubt := phenotype_doubt(cells, name)) is not None:
+        return samples.with_columns(SEX=pl.lit(UNKNOWN_SEX, pl.Int8), DOUBT=pl.lit(doubt))
     return samples
+
+
+def samples_named(iids: pl.Series) -> pl.DataFrame:
+    """Samples of whom nothing is known but one name each."""
+    return iids.to_frame("IID").select(
+        FID=pl.lit("0"), IID="IID", SEX=pl.lit(UNKNOWN_SEX, pl.Int8), PHENOTYPE=pl.lit(None, pl.String)
+    )
 
 
 def _split(text: str, name: str) -> Cells:
@@ -71,8 +94,8 @@ def _split(text: str, name: str) -> Cells:
     return split_cells(text, WHITESPACE, name)
 
 
-def _records(cells: Cells) -> tuple[Cells, list[str]]:
-    """The rows that are samples, and the names of their columns."""
+def _records(cells: Cells) -> tuple[Cells, list[str] | None]:
+    """The rows that are samples, and the titles above them, if there are any."""
     first = cells.column(0).str.to_uppercase()
     is_header = first.is_in(["#FID", "#IID", "FID", "IID"]).to_numpy()
     is_comment = first.str.starts_with("#").to_numpy()
@@ -82,35 +105,18 @@ def _records(cells: Cells) -> tuple[Cells, list[str]]:
         if "IID" in columns and is_comment[:row].all():
             return cells.take(slice(row + 1, None)), columns[: cells.filled[row]]
     # A family ID may start with "#", so a comment is known by its lack of a sex code.
-    has_sex = cells.column(4).is_in(["0", "1", "2"]).to_numpy()
-    cells = cells.take(~is_comment | has_sex)
+    if is_comment.any():
+        cells = cells.take(~is_comment | cells.column(4).is_in(["0", "1", "2"]).to_numpy())
     if len(cells) and cells.rows(1)[0][:2] == ["V1", "V2"]:
         cells = cells.take(slice(1, None))  # R's titles.
-    return cells, _FAM_COLUMNS[:5] if len(cells) and cells.counts.max() == 5 else _FAM_COLUMNS
+    return cells, None
 
 
-def _check_no_row_names(cells: Cells, columns: list[str], name: str) -> None:
-    """Refuse a file that makes as much sense without its first column, as after R's write.table."""
+def _check_no_row_numbers(cells: Cells, columns: list[str], name: str) -> None:
+    """R's write.table gives them no title."""
     first = cells.column(0)
-    # Without its phenotype a shifted .fam has the usual width, and shows by a new father in each row.
-    may_have_one_more = cells.width() > len(columns) or (
-        columns is _FAM_COLUMNS and cells.column(2).is_unique().all()
-    )
-    if not may_have_one_more or not first.is_unique().all():
-        return
-    if columns is _FAM_COLUMNS:
-        # It may have further phenotypes. Shifted, it has IIDs for fathers, and its sexes one column late.
-        fathers, sexes, late = (cells.column(n).str.to_lowercase() for n in (2, 4, 5))
-        is_late = late.is_in([*SEX_CODES, "0", "-9", "na"]).all() and not sexes.is_in([*SEX_CODES]).all()
-        is_shifted = is_late and (fathers == "0").sum() <= 1 < len(cells)
-    else:
-        is_shifted = first.str.contains(r"^\d+$").all()
-    if is_shifted:
-        raise InputError(
-            f"{name} can be read in two ways: on line {cells.lines[0]}, {shown(first[0])} is a row name, or "
-            f"the {columns[0]}. Leave row names out (in R, row.names = FALSE), or keep only "
-            f"{len(columns)} columns."
-        )
+    if cells.width() > len(columns) and first.is_unique().all() and first.str.contains(r"^\d+$").all():
+        raise extra_column(cells, columns, name)
 
 
 def _check_ids(samples: pl.DataFrame, cells: Cells, name: str) -> None:

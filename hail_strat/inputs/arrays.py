@@ -13,6 +13,7 @@ from hail_strat.inputs.files import FileSource
 from hail_strat.inputs.interface import Input
 from plink_adapter import packing
 from plink_adapter.errors import InputError
+from plink_adapter.sample_files import samples_named
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS, VariantTable
 
 #: Sums of rounded probabilities miss the range by up to this much.
@@ -64,12 +65,7 @@ def open_array(array: np.ndarray, settings: Settings) -> Iterator[Input]:
     limits.check_stored_variants(n_variants)
     limits.check_sizes(n_samples, 0, 0)
     source = FileSource([f"a {n_samples:,} x {n_variants:,} array"], [], (_reader(array),))
-    samples = pl.select(
-        FID=pl.lit("0"),
-        IID=_names("sample", range(n_samples), n_samples),
-        SEX=pl.lit(0, pl.Int8),
-        PHENOTYPE=pl.lit(None, pl.String),
-    )
+    samples = samples_named(pl.select(_names("sample", range(n_samples), n_samples)).to_series())
     with source.reopen(settings.resources) as readers:
         yield Input(source, samples, VariantTable(_unplaced_variants(n_variants)), readers)
 

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from phenotype_tables import read_phenotypes
 from plink_adapter import chromosomes, covariates, lists, phenotypes, regions
 from plink_adapter.errors import InputError
 from plink_adapter.sample_files import read_samples
@@ -66,7 +67,7 @@ def files(draw):
 def parse_everything(path):
     """The lengths of the results that should have one entry for each of the four samples or variants."""
     return [
-        lambda: len(phenotypes.read_phenotypes(path, SAMPLES)[0].values),
+        lambda: len(read_phenotypes(path, SAMPLES)[0].values),
         lambda: len(covariates.read_covariates(path, SAMPLES).values),
         lambda: len(covariates.read_eigenvec(path, SAMPLES)),
         lambda: len(lists.read_labels(path, SAMPLES)),
@@ -110,7 +111,7 @@ def test_sound_tables_are_read_back(path, save, rows, values, has_header):
     save(path, header + [(*SAMPLES.row(row), values[row]) for row in rows])
     is_listed = np.isin(range(4), rows)
     expected = np.where(is_listed, values, np.nan)
-    assert_array_equal(phenotypes.read_phenotypes(path, SAMPLES)[0].values, expected)
+    assert_array_equal(read_phenotypes(path, SAMPLES)[0].values, expected)
     assert_array_equal(covariates.read_covariates(path, SAMPLES).values[:, 0], expected)
     assert_array_equal(covariates.read_eigenvec(path, SAMPLES)[:, 0], expected)
     assert_array_equal(lists.read_labels(path, SAMPLES).cast(pl.Float64), expected)

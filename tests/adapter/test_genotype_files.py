@@ -346,9 +346,11 @@ def test_workers_and_local_runs_import_little(public):
 import sys
 from plink_adapter import bed, pgen, storage
 assert "polars" not in sys.modules
-from plink_adapter import chromosomes, covariates, fileset, lists, outputs, phenotypes, writers
+from plink_adapter import chromosomes, columns, covariates, fileset, lists, outputs, phenotypes, writers
 samples = fileset.open_filesets([{public("mouse_hs1940")!r}]).samples
-phenotypes.read_phenotypes({str(Path(public("mouse_hs1940")).with_name("pheno.tsv"))!r}, samples)
+table = {str(Path(public("mouse_hs1940")).with_name("pheno.tsv"))!r}
+for column in columns.read_columns(table, samples, names=None, default_name="PHENO"):
+    phenotypes.table_phenotype(column, False)
 print(sorted({{"fsspec", "pandas", "pgenlib", "pyarrow", "scipy"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+from phenotype_tables import read_phenotypes
 from plink_adapter import limits, storage
 from plink_adapter.covariates import read_covariates
 from plink_adapter.errors import InputError
-from plink_adapter.phenotypes import read_phenotypes
 from plink_adapter.text import read_chunks, read_text
 
 CLEAN = "FID\tIID\ty\nF1\tann\t1.5\nF1\t007\t-2.25\nF2\tNA\t3\nF3\tdee\tNA\n"

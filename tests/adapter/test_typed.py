@@ -10,10 +10,11 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from hail_strat.inputs.array_columns import as_table
+from phenotype_tables import read_phenotypes
 from plink_adapter.covariates import as_covariates, read_covariates, read_eigenvec
 from plink_adapter.errors import InputError
 from plink_adapter.lists import read_labels, read_sample_list, read_sample_pairs
-from plink_adapter.phenotypes import as_phenotype, read_phenotypes
+from plink_adapter.phenotypes import as_phenotype
 
 Z = np.random.default_rng(0).normal(size=400)
 NUMBERED = pl.DataFrame({"FID": ["7", "7", "8"], "IID": ["0", "1", "2"]})

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from plink_adapter.errors import InputError
+from plink_adapter.sample_files import samples_named
 from plink_adapter.text import shown
 
 _BCF_MAGIC, _BCF_TEXT_START = b"BCF\x02", 9
@@ -32,9 +33,7 @@ class Header:
 
     @property
     def samples(self) -> pl.DataFrame:
-        return pl.DataFrame({"IID": self.sample_ids}).select(
-            FID=pl.lit("0"), IID="IID", SEX=pl.lit(0, pl.Int8), PHENOTYPE=pl.lit(None, pl.String)
-        )
+        return samples_named(pl.Series(self.sample_ids))
 
     def place(self, record: int) -> str:
         """Of a record, counted from 0, as a message names it."""
