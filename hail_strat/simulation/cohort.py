@@ -13,7 +13,7 @@ INVERSION_FREQUENCY = 0.3
 
 
 @dataclass(frozen=True)
-class Cohort:
+class SimulatedSamples:
     """The samples, as the genotypes need to know them.
 
     Attributes
@@ -42,7 +42,7 @@ class Cohort:
     inversion_from_second: np.ndarray | None = None
 
 
-def draw_cohort(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
+def draw_cohort(options: SimulationOptions, rng: np.random.Generator) -> SimulatedSamples:
     """Draw the samples of ``options.design``."""
     design = {"admixed": _admixed, "populations": _populations, "ring": _ring}.get(
         options.design, _mismatched
@@ -61,7 +61,7 @@ def _names(stem: str, numbers: np.ndarray) -> pl.Series:
     return stem + pl.Series(numbers + 1).cast(pl.String)
 
 
-def _mismatched(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
+def _mismatched(options: SimulationOptions, rng: np.random.Generator) -> SimulatedSamples:
     n_cases = options.samples // 2
     order = rng.permutation(options.samples)
     is_case = order < n_cases
@@ -73,10 +73,10 @@ def _mismatched(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
     )
     source = np.where(in_first, 0, 1)
     truth = pl.DataFrame({"POPULATION": _names("pop", source), "ANCESTRY": in_first.astype(float)})
-    return Cohort(truth, is_case, source)
+    return SimulatedSamples(truth, is_case, source)
 
 
-def _admixed(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
+def _admixed(options: SimulationOptions, rng: np.random.Generator) -> SimulatedSamples:
     """Cases and controls in equal numbers, from a population whose ancestry is uniform on [0, 1]."""
     is_case = rng.permutation(options.samples) < options.samples // 2
     grid = np.linspace(0, 1, 4097)
@@ -88,7 +88,7 @@ def _admixed(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
         cumulative = np.cumsum(np.r_[0, density[1:] + density[:-1]])
         ancestry[members] = np.interp(ancestry[members], cumulative / cumulative[-1], grid)
     population = _names("pop", np.where(ancestry > 0.5, 0, 1))
-    return Cohort(pl.DataFrame({"POPULATION": population, "ANCESTRY": ancestry}), is_case, None)
+    return SimulatedSamples(pl.DataFrame({"POPULATION": population, "ANCESTRY": ancestry}), is_case, None)
 
 
 def _confounded_phenotypes(gradient: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +96,7 @@ def _confounded_phenotypes(gradient: np.ndarray, rng: np.random.Generator) -> tu
     return rng.random(gradient.size) < 0.3 + 0.4 * gradient, rng.normal(165 + 10 * gradient, 7)
 
 
-def _populations(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
+def _populations(options: SimulationOptions, rng: np.random.Generator) -> SimulatedSamples:
     n_samples, n_populations = options.samples, options.populations
     order = rng.permutation(n_samples)
     outliers, others = order[: options.outliers], order[options.outliers :]
@@ -127,10 +127,10 @@ def _populations(options: SimulationOptions, rng: np.random.Generator) -> Cohort
         inherit(inverted, families, from_second)
         copies = 2 * inverted[0] if options.calls == "inbred" else inverted.sum(axis=0)
         truth = truth.with_columns(INVERSION=copies)
-    return Cohort(truth, is_case, source, height, families, outliers, inverted, from_second)
+    return SimulatedSamples(truth, is_case, source, height, families, outliers, inverted, from_second)
 
 
-def _ring(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
+def _ring(options: SimulationOptions, rng: np.random.Generator) -> SimulatedSamples:
     """ANCESTRY is the place on the ring, from 0 to 1, and missing in the isolated demes."""
     source = np.arange(options.samples) * (RING_DEMES + ISOLATED_DEMES) // options.samples
     on_ring = source < RING_DEMES
@@ -138,4 +138,4 @@ def _ring(options: SimulationOptions, rng: np.random.Generator) -> Cohort:
     population = _names("deme", source).zip_with(pl.Series(on_ring), _names("isolated", source - RING_DEMES))
     truth = pl.DataFrame({"POPULATION": population, "ANCESTRY": pl.Series(place, nan_to_null=True)})
     is_case, height = _confounded_phenotypes(np.nan_to_num(np.sin(np.pi * place) ** 2, nan=0.5), rng)
-    return Cohort(truth, is_case, source, height)
+    return SimulatedSamples(truth, is_case, source, height)

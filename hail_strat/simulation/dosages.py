@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hail_strat.simulation.cohort import Cohort, inherit
+from hail_strat.simulation.cohort import SimulatedSamples, inherit
 from hail_strat.simulation.frequencies import draw_frequencies
-from hail_strat.simulation.genome import Genome, Kind
+from hail_strat.simulation.genome import Kind, SimulatedVariants
 from hail_strat.simulation.options import SimulationOptions
 
 MISSING = -1
@@ -23,13 +23,18 @@ INVERSION_FIDELITY = (0.4, 0.8)
 
 
 def draw_dosages(
-    options: SimulationOptions, cohort: Cohort, genome: Genome, rng: np.random.Generator
+    options: SimulationOptions, cohort: SimulatedSamples, genome: SimulatedVariants, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Yield (n_variants, n_samples) int8 blocks that count allele A1, with `MISSING` for no call."""
     n_rows = options.ld_block * max(GENOTYPES_PER_BLOCK // (options.samples * options.ld_block), 1)
     for start in range(0, options.n_variants, n_rows):
         kind = genome.kind[start : start + n_rows]
-        haplotypes = _linked_numbers(options, kind.size, rng) < _thresholds(options, cohort, kind, rng)
+        numbers, thresholds = (
+            _linked_numbers(options, kind.size, rng),
+            _thresholds(options, cohort, kind, rng),
+        )
+        _favour_causal_alleles(numbers, thresholds, np.flatnonzero(kind == Kind.CAUSAL), options, cohort)
+        haplotypes = numbers < thresholds
         if cohort.inverted is not None:
             _plant_inversion(haplotypes, cohort.inverted, kind, rng)
         if options.calls == "inbred":
@@ -72,23 +77,51 @@ def _linked_numbers(options: SimulationOptions, n_rows: int, rng: np.random.Gene
 
 
 def _thresholds(
-    options: SimulationOptions, cohort: Cohort, kind: np.ndarray, rng: np.random.Generator
+    options: SimulationOptions, cohort: SimulatedSamples, kind: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Each sample's own frequency of each variant, times `SCALE`."""
     by_source = draw_frequencies(options, kind, rng) * SCALE
     if cohort.source is None:
         ancestry = cohort.truth["ANCESTRY"].to_numpy().astype(np.float32)
         first, second = by_source.T[:, :, None].astype(np.float32)
-        thresholds = (second + (first - second) * ancestry).astype(np.uint16)
-    else:
-        thresholds = np.take(by_source.round().astype(np.uint16), cohort.source, axis=1, mode="clip")
-    if options.causal:
+        return np.asarray((second + (first - second) * ancestry).astype(np.uint16))
+    return np.take(by_source.round().astype(np.uint16), cohort.source, axis=1, mode="clip")
+
+
+def _favour_causal_alleles(
+    numbers: np.ndarray,
+    thresholds: np.ndarray,
+    causal: np.ndarray,
+    options: SimulationOptions,
+    cohort: SimulatedSamples,
+) -> None:
+    """Move the cases' ``numbers``, so that more fall below the thresholds of the ``causal`` rows.
+
+    The variants of an LD block that share a number move with it, and so carry their part of the signal.
+    """
+    risk = np.where(cohort.is_case, np.float32(options.relative_risk), np.float32(1))
+    for place in np.unique(causal % options.ld_block):
+        rows = causal[causal % options.ld_block == place]
+        usual = thresholds[rows].astype(np.float32)
         # Genotypes in proportion (1-p)^2, 2Rp(1-p), R^2 p^2 are Hardy-Weinberg with the odds times R.
-        causal = kind == Kind.CAUSAL
-        before = thresholds[causal].astype(np.float32)
-        raised = before * np.where(cohort.is_case, np.float32(options.relative_risk), np.float32(1))
-        thresholds[causal] = np.rint(raised / (SCALE - before + raised) * SCALE)
-    return thresholds
+        raised = np.rint(usual * risk / (SCALE - usual + usual * risk) * SCALE)
+        if options.ld_block == 1:
+            # This gives the same alleles, and is quicker.
+            thresholds[rows] = raised
+            return
+        own = numbers[:, rows]
+        moved = _stretched(own, raised, usual)
+        blocks = np.minimum((rows - place)[:, None] + np.arange(options.ld_block), len(thresholds) - 1)
+        linked = numbers[:, blocks]
+        numbers[:, blocks] = np.where(linked == own[:, :, None], moved[:, :, None], linked)
+
+
+def _stretched(numbers: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Those below ``old`` spread evenly below ``new``, and the others evenly from there up."""
+    old, new = old.astype(np.uint32), new.astype(np.uint32)
+    below = numbers * new // np.maximum(old, 1)
+    above = new + (numbers - old) * (SCALE + 1 - new) // (SCALE + 1 - old)
+    return np.where(numbers < old, below, above).astype(np.uint16)
 
 
 def _plant_inversion(
@@ -100,7 +133,7 @@ def _plant_inversion(
 
 
 def _segregate(
-    options: SimulationOptions, cohort: Cohort, kind: np.ndarray, rng: np.random.Generator
+    options: SimulationOptions, cohort: SimulatedSamples, kind: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Which haplotype each parent passes on: LD blocks assort freely, and the inversion as one."""
     n_blocks = -(-kind.size // options.ld_block)

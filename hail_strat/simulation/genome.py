@@ -27,7 +27,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Genome:
+class SimulatedVariants:
     """The variants.
 
     Attributes
@@ -44,7 +44,7 @@ class Genome:
     carrier: np.ndarray
 
 
-def draw_genome(options: SimulationOptions, rng: np.random.Generator) -> Genome:
+def draw_genome(options: SimulationOptions, rng: np.random.Generator) -> SimulatedVariants:
     """Lay the variants out on 22 chromosomes, with the candidates scattered among them."""
     chromosome, position = _draw_map(options, rng)
     kind = np.full(options.n_variants, Kind.RANDOM, np.uint8)
@@ -67,7 +67,7 @@ def draw_genome(options: SimulationOptions, rng: np.random.Generator) -> Genome:
         A2=ALLELE_PAIRS.str.tail(1).gather(pair),
         KIND=pl.Series([member.name.lower() for member in Kind]).gather(kind),
     )
-    return Genome(table, kind, carrier)
+    return SimulatedVariants(table, kind, carrier)
 
 
 def _draw_map(options: SimulationOptions, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

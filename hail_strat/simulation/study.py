@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hail_strat.simulation.cohort import Cohort, draw_cohort
+from hail_strat.simulation.cohort import SimulatedSamples, draw_cohort
 from hail_strat.simulation.dosages import draw_dosages
 from hail_strat.simulation.genome import draw_genome
 from hail_strat.simulation.options import SimulationOptions
@@ -61,7 +61,7 @@ def simulate(
     """Simulate a study, and write it as a PLINK fileset with its truth.
 
     Genotypes are streamed, so memory does not grow with samples x variants. Only the causal candidates
-    affect a phenotype: any other association is confounding.
+    affect a phenotype: any association outside their LD blocks is confounding.
 
     Parameters
     ----------
@@ -122,6 +122,6 @@ def _write_study(outputs: Outputs, settings: SimulationOptions) -> None:
             writers.write_table(file, table)
 
 
-def _sample_ids(cohort: Cohort) -> pl.DataFrame:
+def _sample_ids(cohort: SimulatedSamples) -> pl.DataFrame:
     names = "sample" + pl.int_range(1, cohort.is_case.size + 1, eager=True).cast(pl.String)
     return pl.DataFrame({"FID": names, "IID": names})

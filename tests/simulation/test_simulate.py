@@ -82,6 +82,20 @@ def test_causal_genotypes_are_in_the_papers_proportions(study, design):
         assert_allclose(counts / counts.sum(), np.divide(expected, sum(expected)), atol=0.003)
 
 
+def test_a_causal_variants_neighbours_carry_its_signal_and_no_more(study):
+    sim = study("moderate", samples=4000, variants=1960, causal=43, ld_block=8, fst=1e-6, relative_risk=2)
+    x, y = sim.dosages - sim.dosages.mean(axis=1, keepdims=True), sim.is_case - 0.5
+    blocks, marginal, conditional = np.arange(len(x)) // 8, [], []
+    for causal in np.flatnonzero(sim.kind == "causal"):
+        if (sim.kind[blocks == blocks[causal]] == "causal").sum() == 1:
+            neighbours = x[(blocks == blocks[causal]) & (sim.kind != "causal")]
+            rest = neighbours - np.outer(neighbours @ x[causal], x[causal]) / (x[causal] @ x[causal])
+            for found, rows in ((marginal, neighbours), (conditional, rest)):
+                found.extend(rows @ y / np.linalg.norm(rows, axis=1) / y.std())
+    assert np.mean(marginal) > 6
+    assert abs(np.mean(conditional)) < 0.3 and np.std(conditional) < 1.2
+
+
 @pytest.mark.parametrize("r", [2, 3])
 def test_admixed_ancestry_follows_the_papers_risk(study, r):
     sim = study("admixed", samples=20_000, variants=0, differentiated=100, risk_ratio=r)
