@@ -16,14 +16,18 @@ from hail_strat.methods.correlations import squared_correlations
 from hail_strat.output.verdict import verdict
 from hail_strat.support.version import __version__
 from plink_adapter.chromosomes import Chromosome
+from plink_adapter.phenotypes import Phenotype
 
 #: An axis that shares this much variance with the call rate is an artefact of the assay.
 ARTEFACT_R2 = 0.5
+#: With fewer samples, chance alone gives an axis a sizeable r2.
+MIN_R2_SAMPLES = 30
 MAX_LISTED_COMPONENTS = 20
 
 
 def summarize(analysis: Analysis) -> dict[str, Any]:
-    cohort, fit, shares = analysis.cohort, analysis.fit, axis_r2(analysis)
+    cohort, fit = analysis.cohort, analysis.fit
+    shares = axis_r2(analysis, cohort.phenotypes[0] if cohort.phenotypes else None)
     summary: dict[str, Any] = {
         "command": analysis.command,
         "versions": {
@@ -79,27 +83,24 @@ def has_assumed_human(analysis: Analysis) -> bool:
     return genome.is_assumed_human and names.str.contains(r"2[3-6]").any()
 
 
-def axis_r2(analysis: Analysis) -> dict[str, list[float]]:
-    """The share of each axis that the call rate, the labels or the first phenotype explain."""
+def axis_r2(analysis: Analysis, phenotype: Phenotype | None) -> dict[str, list[float]]:
+    """The share of each axis that the call rate, the labels or the phenotype explain."""
     cohort, fit = analysis.cohort, analysis.fit
     if not fit.k:
         return {}
     usable, shares = ~fit.left_out(keep_related=True), {}
-    numbers = {
-        "call_rate": fit.call_rate,
-        "phenotype": cohort.phenotypes[0].values if cohort.phenotypes else None,
-    }
+    numbers = {"call_rate": fit.call_rate, "phenotype": None if phenotype is None else phenotype.values}
     for name, values in numbers.items():
-        if (
-            values is not None
-            and (rows := usable & ~np.isnan(values)).sum() >= 30
-            and np.ptp(values[rows]) > 0
-        ):
+        if values is None:
+            continue
+        rows = usable & ~np.isnan(values)
+        if rows.sum() >= MIN_R2_SAMPLES and np.ptp(values[rows]) > 0:
             shares[name] = squared_correlations(values[rows], fit.scores[rows])
     if cohort.labels is not None and (rows := usable & cohort.labels.is_not_null().to_numpy()).sum() > 1:
         codes = cohort.labels.filter(rows).rank("dense").to_numpy() - 1
-        scores = fit.scores[rows] - fit.scores[rows].mean(axis=0)
-        between = [np.sum(np.bincount(codes, column) ** 2 / np.bincount(codes)) for column in scores.T]
+        scores, sizes = fit.scores[rows], np.bincount(codes)
+        scores -= scores.mean(axis=0)
+        between = [np.sum(np.bincount(codes, column) ** 2 / sizes) for column in scores.T]
         shares["labels"] = between / np.maximum((scores**2).sum(axis=0), 1e-300)
     return {name: np.round(values, 4).tolist() for name, values in shares.items()}
 

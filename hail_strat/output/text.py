@@ -41,7 +41,7 @@ def describe_mixed_model(model: MixedModel) -> list[str]:
             "relatives are as alike or unlike as if chosen for this phenotype, so there is no heritability, "
             "and only the score's variance allows for them",
         ]
-    heritability = f"heritability {model.heritability:.2f} (SE {model.heritability_error:.2f})"
+    heritability = f"heritability {heritability_of(model)}"
     if model.family_share:
         heritability += f", shared family environment {model.family_share:.2f}"
     kinship = f"{'exact, with' if model.is_exact else 'with'} the kinship of {model.n_variants:,} variants"
@@ -50,6 +50,10 @@ def describe_mixed_model(model: MixedModel) -> list[str]:
     else:
         kinship += "; with one chromosome none can be left out, which makes the test conservative"
     return [f"mixed, since {model.reason}", heritability, kinship]
+
+
+def heritability_of(model: MixedModel) -> str:
+    return f"{model.heritability:.2f} (SE {model.heritability_error:.2f})"
 
 
 def describe_baselines(accuracy: dict[str, float]) -> str:

@@ -15,7 +15,7 @@ import hail_strat
 from cohorts import random_dosages, sample_table, write_fileset
 from hail_strat.data.associations import Intercept
 from hail_strat.output.report.answers import answers_of_test
-from hail_strat.output.report.association_section import telling_phenotypes
+from hail_strat.output.report.association_section import phenotypes_to_draw
 from hail_strat.output.report.methods_text import methods
 from hail_strat.output.verdict import verdict
 from plink_adapter.bed import BedReader
@@ -281,7 +281,7 @@ def test_a_panel_is_written_after_its_genotypes_have_gone(study):
 def test_the_phenotypes_drawn_are_the_first_the_inflated_and_the_associated(study):
     height = study.result.associations.phenotypes[0]
     tests = [with_lambdas(height, 2, 1 + i / 1000, n_hits=9 * (40 <= i < 43)) for i in range(100)]
-    assert telling_phenotypes(study.result, tests) == [0, 40, 41, 42, 96, 97, 98, 99]
+    assert phenotypes_to_draw(study.result, tests) == [0, 40, 41, 42, 96, 97, 98, 99]
 
 
 def test_the_page_needs_no_heavy_import(study, tmp_path):

@@ -10,10 +10,10 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import NO_GROUP, Fit
 from hail_strat.methods.groups import Groups
 from hail_strat.methods.membership import ERROR_RATE
-from hail_strat.output.report import style, tables
+from hail_strat.output.report import style, tables, thinning
 from hail_strat.output.report.blocks import Block, Table
 from hail_strat.output.report.downloads import MAX_SAVED
-from hail_strat.output.report.grouping import Grouping, is_judged
+from hail_strat.output.report.grouping import Grouping, has_assignment
 from hail_strat.output.report.style import COLOURS, Figure, literals, titled
 
 #: About two pixels each. Up to ``MAX_NAMED`` bars have their sample's ID below them.
@@ -50,7 +50,7 @@ def groups_block(fit: Fit, reference: Groups) -> Block:
 
 
 def ancestry_blocks(analysis: Analysis, grouping: Grouping) -> Iterator[Block]:
-    fit, samples = analysis.fit, np.flatnonzero(is_judged(analysis.fit))
+    fit, samples = analysis.fit, np.flatnonzero(has_assignment(analysis.fit))
     assert fit.groups is not None
     note = (
         "The mixture of the reference's groups that lies nearest to each sample. It sums to 1 even for a "
@@ -104,12 +104,12 @@ def _assignments(analysis: Analysis, samples: np.ndarray, words: list[str], numb
 
 def proportions(analysis: Analysis, grouping: Grouping) -> Figure:
     """A stacked bar for each sample: by group, and within it from the least mixed."""
-    fit, samples = analysis.fit, np.flatnonzero(is_judged(analysis.fit))
+    fit, samples = analysis.fit, np.flatnonzero(has_assignment(analysis.fit))
     assert fit.ancestry is not None
     shares = np.column_stack([fit.ancestry.get_column(name).gather(samples) for name in grouping.labels])
     places = grouping.places[grouping.codes[samples]]
     order = np.lexsort((-shares.max(axis=1), shares.argmax(axis=1), places))
-    order = order[np.linspace(0, len(order) - 1, min(len(order), MAX_BARS)).astype(int)]
+    order = thinning.evenly_spaced(order, MAX_BARS)
     samples, shares = samples[order], shares[order]
     ids, traces = np.array(literals(analysis.cohort.samples["IID"].gather(samples)), object), []
     for code in np.argsort(grouping.places[:-1]):

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
-
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import TOLERANCE, TestedPhenotype
-from hail_strat.data.fit import NO_GROUP, Fit, Roles, Status
+from hail_strat.data.fit import NO_GROUP, Fit, Status
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.output.report.blocks import Answer, Link
+from hail_strat.output.report.left_out_section import left_out_answer
 from hail_strat.output.report.style import counted, shortened
 from hail_strat.output.text import describe_baselines
 from hail_strat.output.verdict import MIN_TESTS, State, verdict
@@ -30,7 +29,7 @@ def answers(analysis: Analysis) -> list[Answer]:
             structure,
             Answer("Is it corrected for?", "Not yet", "No association test was run.", evidence=evidence),
         ]
-    return [*leading, _left_out(analysis, None)._replace(evidence=[Link("left-out", "Lists")])]
+    return [*leading, left_out_answer(analysis, None)._replace(evidence=[Link("left-out", "Lists")])]
 
 
 def answers_of_test(analysis: Analysis, phenotype: int, number: int) -> list[Answer]:
@@ -49,7 +48,7 @@ def answers_of_test(analysis: Analysis, phenotype: int, number: int) -> list[Ans
     given = (
         _stratification(tested, analysis),
         _correction(tested, analysis),
-        _left_out(analysis, phenotype),
+        left_out_answer(analysis, phenotype),
     )
     return [answer._replace(evidence=links) for answer, links in zip(given, evidence, strict=True)]
 
@@ -169,50 +168,3 @@ def _panel_accuracy(panel: MarkerPanel) -> Answer:
         f"On held-out samples. Other panels of this size get {describe_baselines(shares)}.",
         evidence=evidence,
     )
-
-
-def _left_out(analysis: Analysis, phenotype: int | None) -> Answer:
-    """A sample counts under its first reason, in the order of the summary."""
-    question, cohort, roles, notes = "Who was left out?", analysis.cohort, analysis.fit.roles, []
-    counts = {f"{count:,} for {reason}": count for reason, count in cohort.sample_filters.removed.items()}
-    is_mixed, n_read = False, cohort.sample_filters.n_given
-    if phenotype is not None:
-        assert analysis.associations is not None
-        is_mixed = analysis.associations.phenotypes[phenotype].mixed_model is not None
-        has_phenotype = ~np.isnan(cohort.phenotypes[phenotype].values)
-        is_complete = has_phenotype & cohort.has_covariates
-        for noun, flags in (("the phenotype", ~has_phenotype), ("a covariate", has_phenotype & ~is_complete)):
-            counts[f"{flags.sum():,} without {noun}"] = int(flags.sum())
-        roles = Roles(roles.status[is_complete], roles.reasons[is_complete])
-    statuses, n_duplicates = roles.counts(), roles.n_duplicates
-    counts[counted(statuses["outlier"], "outlier")] = statuses["outlier"]
-    counts[f"{statuses['low_call_rate']:,} for a low call rate"] = statuses["low_call_rate"]
-    n_relatives = 0 if is_mixed else statuses["related"] - n_duplicates
-    related = {
-        counted(n_relatives, "relative"): n_relatives,
-        counted(n_duplicates, "duplicate"): n_duplicates,
-    }
-    if not analysis.settings.association.keep_related:
-        counts |= related
-    elif any(related.values()):
-        notes.append(f"Kept by --keep-related: {_nonzero(related)}.")
-    if is_mixed:
-        notes.append("The mixed model tests relatives.")
-    if phenotype is None and statuses["fitted"] and (statuses["related"] or statuses["outlier"]):
-        notes.append("Relatives and outliers are left out of the fit, and then projected.")
-    if statuses["projected"] and statuses["fitted"]:
-        notes.append(f"Projected by --fit-samples or --fit-label: {statuses['projected']:,}.")
-    if not (n_left_out := sum(counts.values())):
-        return Answer(
-            question,
-            "Nobody",
-            " ".join([f"No filter took any of {counted(n_read, 'sample')}.", *notes]),
-            "good",
-        )
-    tone = "warning" if 10 * n_left_out > n_read else "plain"
-    detail = " ".join([f"{_nonzero(counts)}.", *notes])
-    return Answer(question, f"{n_left_out:,} of {n_read:,} samples", detail, tone)
-
-
-def _nonzero(counts: dict[str, int]) -> str:
-    return ", ".join(text for text, count in counts.items() if count)

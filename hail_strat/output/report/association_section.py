@@ -104,7 +104,7 @@ def _leads_note(tested: TestedPhenotype, n_views: int) -> str:
     )
 
 
-def telling_phenotypes(analysis: Analysis, tests: list[TestedPhenotype]) -> list[int]:
+def phenotypes_to_draw(analysis: Analysis, tests: list[TestedPhenotype]) -> list[int]:
     """The first, then in turn the worst after the correction and those with most hits."""
     associated = np.argsort([-test.scan.adjusted.n_hits for test in tests], kind="stable").tolist()
     in_turn = [

@@ -19,9 +19,7 @@ def scree(analysis: Analysis) -> Figure:
     n_significant, numbers = None if fit.pca is None else fit.pca.n_significant, np.arange(1, fit.k + 1)
     text = [
         name if np.isnan(statistic) else f"{name}<br>Tracy-Widom {statistic:.1f}, P = {p_text(log_p)}"
-        for name, statistic, log_p in zip(
-            fit.axis_names, fit.tracy_widom, analysis.fit.tracy_widom_log_p, strict=True
-        )
+        for name, statistic, log_p in zip(fit.axis_names, fit.tracy_widom, fit.tracy_widom_log_p, strict=True)
     ]
     for name, axes, marker in (
         ("significant, allowing for LD", slice(n_significant), {"color": BLUE}),
@@ -133,15 +131,15 @@ class SortedAxis:
 
     def trend(self, values: np.ndarray, title: str, number_format: str) -> Figure:
         """The mean of ``values`` in each tenth of the axis, with its 95% interval. ``title`` is Plotly's."""
-        values = values[self.samples]
-        scores, values = self.scores[~np.isnan(values)], values[~np.isnan(values)]
-        n_bins = min(N_BINS, max(1, len(values) // 2))
-        bins = np.arange(len(values)) * n_bins // max(1, len(values))
-        sizes = np.bincount(bins)
-        means = np.bincount(bins, values) / sizes
-        variances = np.bincount(bins, (values - means[bins]) ** 2) / np.maximum(sizes - 1, 1)
+        is_known = ~np.isnan(values := values[self.samples])
+        scores, values = self.scores[is_known], values[is_known]
+        n_bins = min(N_BINS, max(1, len(values) // 2), len(values))
+        starts = -(-np.arange(n_bins) * len(values) // max(1, n_bins))
+        sizes = np.diff(starts, append=len(values))
+        means = np.add.reduceat(values, starts) / sizes
+        variances = np.add.reduceat((values - means.repeat(sizes)) ** 2, starts) / np.maximum(sizes - 1, 1)
         trace = points(
-            np.bincount(bins, scores) / sizes,
+            np.add.reduceat(scores, starts) / sizes,
             means,
             {"color": BLUE, "size": 7},
             error_y={"array": 1.96 * np.sqrt(variances / sizes), "color": BLUE, "thickness": 1, "width": 0},

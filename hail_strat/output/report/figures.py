@@ -1,7 +1,6 @@
 """Every figure that an analysis has, for the page and the notebook alike."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from hail_strat.data.fit import Status
 from hail_strat.methods.groups import Groups
 from hail_strat.output.report import axis_figures
 from hail_strat.output.report.genome_line import GenomeLine, Places
-from hail_strat.output.report.grouping import Grouping, is_judged
+from hail_strat.output.report.grouping import Grouping, has_assignment
 from hail_strat.output.report.sample_figures import SampleCloud
 from hail_strat.output.report.style import Figure, literal
 from hail_strat.output.summary import axis_r2
@@ -43,12 +42,12 @@ class Figures:
         """The relatives and outliers of a fit are assigned too, but are too few for figures of their own."""
         fit = self.analysis.fit
         source = fit.placement or fit.model
-        is_new = is_judged(fit) & fit.roles.having(Status.FITTED, Status.PROJECTED)
+        is_new = has_assignment(fit) & fit.roles.having(Status.FITTED, Status.PROJECTED)
         return source.groups if source is not None and is_new.any() else None
 
     @cached_property
     def groupings(self) -> dict[str, Grouping]:
-        """The most telling first."""
+        """The most informative first."""
         fit, labels, groupings = self.analysis.fit, self.analysis.cohort.labels, {}
         if fit.k and labels is not None and labels.null_count() < len(labels):
             groupings["labels"] = Grouping(labels, fit.scores)
@@ -67,7 +66,7 @@ class Figures:
         return rates if rates is not None and np.ptp(rates) > 0 else None
 
     def colourings(self, phenotypes: list[Phenotype]) -> list[Colouring]:
-        """The most telling first."""
+        """The most informative first."""
         cloud = self.cloud
         colourings = [
             *(
@@ -87,8 +86,7 @@ class Figures:
     def shared_variance(self, phenotype: Phenotype | None) -> Figure | None:
         """None where there is nothing to compare the axes with."""
         analysis, name = self.analysis, "" if phenotype is None else phenotype.name
-        cohort = replace(analysis.cohort, phenotypes=[] if phenotype is None else [phenotype])
-        shares = axis_r2(replace(analysis, cohort=cohort))
+        shares = axis_r2(analysis, phenotype)
         titles = {"phenotype": name, "labels": "Labels", "call_rate": "Call rate"}
         rows = [(title, shares[key]) for key, title in titles.items() if key in shares]
         return axis_figures.shared_variance(rows, analysis.fit.axis_names[: self.n_axes]) if rows else None

@@ -8,7 +8,7 @@ import polars as pl
 from hail_strat.data.genome import Genome
 from hail_strat.methods.genome import GenomeMap
 from hail_strat.output.report import thinning
-from hail_strat.output.report.style import literal, literals, points, titled
+from hail_strat.output.report.style import literals, points, titled
 
 #: About a marker's width each, across the page.
 N_COLUMNS = 260
@@ -95,7 +95,7 @@ class GenomeLine:
             return [points([], [], {}, **placement)]
         (variants, x, is_odd), y = places, y.astype(np.float32)
         named = thinning.largest(y, n_named)
-        unnamed = np.setdiff1d(visible(x, y, n_rows, n_kept), named)
+        unnamed = np.setdiff1d(visible(x, y, n_rows, n_kept), named, assume_unique=True)
         names = np.array(self.names(variants[named]), object)
         traces = []
         for side, colour in enumerate(colours):
@@ -107,8 +107,11 @@ class GenomeLine:
         return traces
 
     def names(self, variants: np.ndarray) -> list[str]:
-        rows = self.genome.variants.take(variants, ["SNP", "CHR", "BP"]).iter_rows()
-        return [f"{literal(name)}<br>{literal(contig)}:{bp}" for name, contig, bp in rows]
+        names, contigs, positions = (
+            column.to_list() for column in self.genome.variants.take(variants, ["SNP", "CHR", "BP"])
+        )
+        rows = zip(literals(names), literals(contigs), positions, strict=True)
+        return [f"{name}<br>{contig}:{bp}" for name, contig, bp in rows]
 
 
 def visible(x: np.ndarray, y: np.ndarray, n_rows: int, n_highest: int) -> np.ndarray:

@@ -14,7 +14,7 @@ MAX_GROUPS = len(COLOURS) * len(SYMBOLS)
 N_TOUR_AXES = 4
 
 
-def is_judged(fit: Fit) -> np.ndarray:
+def has_assignment(fit: Fit) -> np.ndarray:
     """Flags the samples that a reference gave a group, or refused one."""
     return (
         np.zeros(len(fit.scores), bool)

@@ -9,6 +9,7 @@ from hail_strat.data.associations import Associations, TestedPhenotype
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Status
 from hail_strat.output.report.style import counted
+from hail_strat.output.text import heritability_of
 from hail_strat.output.verdict import State, verdict, with_error
 from hail_strat.support.option_rules import words
 from plink_adapter.chromosomes import Chromosome
@@ -136,7 +137,7 @@ def _results(tested: TestedPhenotype, analysis: Analysis) -> Iterator[str]:
         )
     if mixed is not None and math.isfinite(mixed.heritability_error):
         scale = "" if tested.n_cases is None else " on the observed scale"
-        sizes += f"; the heritability{scale} was {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f})"
+        sizes += f"; the heritability{scale} was {heritability_of(mixed)}"
     yield f"For {tested.name} we tested {sizes}."
     if not scan.has_lambdas:
         return

@@ -1,5 +1,6 @@
 """How well a marker panel stands in for the whole genome."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.panel import MarkerPanel
-from hail_strat.output.report import style
+from hail_strat.output.report import style, thinning
 from hail_strat.output.report.genome_line import GenomeLine
 from hail_strat.output.report.grouping import MAX_GROUPS, Grouping
 from hail_strat.output.report.sample_figures import SampleCloud
@@ -16,16 +17,8 @@ from hail_strat.output.report.style import BLUE, Figure, figure, literals, named
 #: About a pixel each.
 HEAT_MAP_SAMPLES = 1000
 MAX_SCORES = 2000
-_METHOD_NAMES = {
-    "in": "Informativeness",
-    "pca": "PCA loadings",
-    "random": "Random",
-}
+BASELINE_NAMES = {"in": "Informativeness", "pca": "PCA loadings", "random": "Random"}
 _METHOD_COLOURS = (BLUE, style.ORANGE, style.GREY, style.GREEN)
-
-
-def method_name(baseline: str) -> str:
-    return _METHOD_NAMES[baseline]
 
 
 def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Figure:
@@ -64,17 +57,22 @@ def embeddings(panel: MarkerPanel, cloud: SampleCloud, colouring: Figure) -> Fig
     return {"data": traces, "layout": layout}
 
 
+def _by_method(table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, str, str]]:
+    """Each method's name, rows, colour and symbol. The panel's own comes first."""
+    parts = table.partition_by("METHOD")
+    names = ["This panel", *(BASELINE_NAMES[rows["METHOD"][0]] for rows in parts[1:])]
+    return zip(names, parts, _METHOD_COLOURS, style.SYMBOLS, strict=False)
+
+
 def accuracy(table: pl.DataFrame) -> Figure:
     traces: list[dict[str, Any]] = []
-    for ((method,), rows), colour, symbol in zip(
-        table.group_by("METHOD", maintain_order=True), _METHOD_COLOURS, style.SYMBOLS, strict=False
-    ):
+    for name, rows, colour, symbol in _by_method(table):
         spread = {"array": rows["SD"].fill_nan(0).to_numpy(), "color": colour, "thickness": 1, "width": 0}
         trace = points(
             rows["SIZE"].to_list(),
             rows["ACCURACY"].to_numpy(),
             {"color": colour, "symbol": symbol, "size": 8},
-            name=method_name(method) if traces else "This panel",
+            name=name,
             error_y=spread,
             hovertemplate="%{y:.1%} with %{x} variants<extra></extra>",
         )
@@ -97,14 +95,9 @@ def errors(table: pl.DataFrame) -> Figure:
     own = table.filter(pl.col("METHOD") == pl.col("METHOD").first())
     groups = own.sort("ERROR", descending=True, maintain_order=True).head(MAX_GROUPS).select("GROUP")
     traces: list[dict[str, Any]] = []
-    for ((method,), rows), colour, symbol in zip(
-        table.group_by("METHOD", maintain_order=True), _METHOD_COLOURS, style.SYMBOLS, strict=False
-    ):
+    for name, rows, colour, symbol in _by_method(table):
         shares = groups.join(rows, "GROUP", maintain_order="left")["ERROR"].to_numpy()
-        look = {
-            "name": method_name(method) if traces else "This panel",
-            "hovertemplate": "%{y:.1%}<extra></extra>",
-        }
+        look = {"name": name, "hovertemplate": "%{y:.1%}<extra></extra>"}
         if traces:
             traces.append(
                 points(np.arange(len(shares)), shares, {"color": colour, "symbol": symbol, "size": 7}, **look)
@@ -169,7 +162,7 @@ def genotypes(analysis: Analysis, panel: MarkerPanel, grouping: Grouping | None)
     samples = np.flatnonzero(~np.isnan(first_axis))
     places = np.zeros(len(first_axis), int) if grouping is None else grouping.places[grouping.codes]
     samples = samples[np.lexsort((first_axis[samples], places[samples]))]
-    samples = samples[np.linspace(0, len(samples) - 1, min(len(samples), HEAT_MAP_SAMPLES)).astype(int)]
+    samples = thinning.evenly_spaced(samples, HEAT_MAP_SAMPLES)
     variants = panel.variants[: len(panel.calls)]
     dosages = panel.calls.of_samples(samples).dosages()
 

@@ -10,7 +10,7 @@ from hail_strat.data.panel import MarkerPanel
 from hail_strat.output.next_steps import panel_command
 from hail_strat.output.report import tables
 from hail_strat.output.report.blocks import Block, Menu, Section, Table
-from hail_strat.output.report.panel_figures import method_name
+from hail_strat.output.report.panel_figures import BASELINE_NAMES
 from hail_strat.output.report.style import counted
 
 TARGETS, USUAL_TARGET = (0.8, 0.9, 0.95, 0.98, 0.99), 0.95
@@ -25,7 +25,7 @@ def size_section(analysis: Analysis, panel: MarkerPanel) -> Section:
         [f"{size:,}", f"{own:.1%}", tables.number(spread, ".1%"), *(f"{share:.1%}" for share in others)]
         for (size, own, *others), spread in zip(by_size.rows(), spreads, strict=True)
     ]
-    header = ("Markers", "This panel", "SD", *map(method_name, by_size.columns[2:]))
+    header = ("Markers", "This panel", "SD", *(BASELINE_NAMES[method] for method in by_size.columns[2:]))
     note = (
         "The share of held-out samples that the first markers of a panel give the right label; mean and SD "
         "over the splits. The other columns are panels chosen by PCA loadings, at random, or by Rosenberg's "

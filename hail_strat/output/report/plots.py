@@ -18,6 +18,7 @@ from hail_strat.output.report import (
 from hail_strat.output.report.figures import Figures
 from hail_strat.output.report.scans import Scan
 from hail_strat.output.report.style import TEMPLATE, Figure, counted, literal
+from hail_strat.output.summary import MIN_R2_SAMPLES
 from plink_adapter.errors import InputError
 
 
@@ -59,7 +60,7 @@ class Plots:
         figure = self._figures.shared_variance(
             given[self._phenotype(phenotype)] if given or phenotype else None
         )
-        _require(figure, "it needs labels, or 30 samples with a phenotype")
+        _require(figure, f"it needs labels, or {MIN_R2_SAMPLES} samples with a phenotype")
         assert figure is not None
         return _shown(figure)
 

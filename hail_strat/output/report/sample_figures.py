@@ -8,7 +8,7 @@ import numpy as np
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import Status
 from hail_strat.output.report import style, thinning
-from hail_strat.output.report.grouping import MAX_GROUPS, Grouping, is_judged
+from hail_strat.output.report.grouping import MAX_GROUPS, Grouping, has_assignment
 from hail_strat.output.report.reference import Reference
 from hail_strat.output.report.sample_text import descriptions, status_name
 from hail_strat.output.report.style import Figure, literal, titled
@@ -97,7 +97,7 @@ class SampleCloud:
         rest, colours = grouping.codes < 0, {}
         if grouping.is_assigned:
             # A sample that defines a group is not one that was refused a group.
-            rest &= is_judged(self.analysis.fit)
+            rest &= has_assignment(self.analysis.fit)
             colours = {
                 name: marker["color"] for name, marker in zip(grouping.names, grouping.markers, strict=True)
             }

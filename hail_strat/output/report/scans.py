@@ -24,7 +24,6 @@ class Scan:
         assert analysis.associations is not None
         self.cohort, self.tested = analysis.cohort, analysis.associations.phenotypes[phenotype]
         self.statistics, self.phenotype = analysis.associations.statistics, phenotype
-        self.critical = chi_square_of(self.tested.scan.bonferroni_p)
 
     def top(self, count: int) -> Strongest:
         """After the correction."""
@@ -32,24 +31,28 @@ class Scan:
 
     def removed(self, count: int) -> Strongest:
         """Hits before the correction and not after, including those that the axes explain wholly."""
+        critical = chi_square_of(self.tested.scan.bonferroni_p)
 
         def is_removed(chunk: np.ndarray) -> np.ndarray:
-            flags: np.ndarray = chunk[:, Field.RAW_CHI_SQUARE] > self.critical
-            return flags & ~(chunk[:, Field.CHI_SQUARE] > self.critical)
+            flags: np.ndarray = chunk[:, Field.RAW_CHI_SQUARE] > critical
+            return flags & ~(chunk[:, Field.CHI_SQUARE] > critical)
 
         return self._strongest(Field.RAW_CHI_SQUARE, count, is_removed)
 
     def _strongest(
         self, field: Field, count: int, is_eligible: Callable[[np.ndarray], np.ndarray]
     ) -> Strongest:
-        variants, statistics, n_eligible = np.empty(0, np.intp), np.empty((0, len(Field)), np.float32), 0
-        for span, chunk in self.statistics.chunks(self.phenotype):
+        def task(span: slice, chunk: np.ndarray) -> Strongest:
             rows = np.flatnonzero(is_eligible(chunk))
-            n_eligible, rows = n_eligible + len(rows), rows[thinning.largest(chunk[rows, field], count)]
+            best = rows[thinning.largest(chunk[rows, field], count)]
+            return Strongest(span.start + best, chunk[best], len(rows))
+
+        variants, statistics, n_eligible = np.empty(0, np.intp), np.empty((0, len(Field)), np.float32), 0
+        for found in self.statistics.map(self.phenotype, task):
             variants, statistics = (
-                np.append(variants, span.start + rows),
-                np.vstack([statistics, chunk[rows]]),
+                np.append(variants, found.variants),
+                np.vstack([statistics, found.statistics]),
             )
             best = thinning.largest(statistics[:, field], count)
-            variants, statistics = variants[best], statistics[best]
+            variants, statistics, n_eligible = variants[best], statistics[best], n_eligible + found.n_eligible
         return Strongest(variants, statistics, n_eligible)

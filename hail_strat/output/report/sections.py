@@ -8,7 +8,7 @@ from hail_strat.output.report.association_section import (
     MAX_PHENOTYPES,
     association_blocks,
     leads_section,
-    telling_phenotypes,
+    phenotypes_to_draw,
 )
 from hail_strat.output.report.blocks import Block, Menu, Section
 from hail_strat.output.report.figures import Figures
@@ -29,7 +29,7 @@ class Contents:
         self.analysis, self.figures = analysis, Figures(analysis, MAX_AXES)
         tests = [] if analysis.associations is None else analysis.associations.phenotypes
         n_shown = min(MAX_PHENOTYPES, len(analysis.cohort.phenotypes))
-        chosen = telling_phenotypes(analysis, tests) if tests else range(n_shown)
+        chosen = phenotypes_to_draw(analysis, tests) if tests else range(n_shown)
         self.phenotypes = [analysis.cohort.phenotypes[index] for index in chosen]
         self.scans = [Scan(analysis, index) for index in chosen] if tests else []
 

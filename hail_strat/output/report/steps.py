@@ -8,6 +8,7 @@ from hail_strat.output import association_files
 from hail_strat.output.report import panel_sizes
 from hail_strat.output.report.blocks import Link, Step
 from hail_strat.output.report.style import counted
+from hail_strat.output.text import heritability_of
 from hail_strat.output.verdict import State, verdict
 
 
@@ -25,7 +26,7 @@ def steps_after_test(analysis: Analysis, prefix: str, phenotype: int, number: in
     text = f"{tests_file} has the {tested.test} test; its column P is the corrected one."
     if mixed is not None and not mixed.has_chosen_families:
         scale = ", on the observed scale" if tested.n_cases is not None else ""
-        text += f" Heritability {mixed.heritability:.2f} (SE {mixed.heritability_error:.2f}){scale}."
+        text += f" Heritability {heritability_of(mixed)}{scale}."
     if len(leads):
         text += f" {leads_file} has {counted(len(leads), 'lead variant')} at P ≤ {leads.max_p:.2g}."
         advice = (

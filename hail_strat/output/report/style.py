@@ -119,7 +119,12 @@ def escaped(text: str) -> str:
 
 
 def literals(texts: Iterable[str]) -> list[str]:
-    return [literal(text) for text in texts]
+    """As `literal`. Most lists need no change, which is quick to see."""
+    names = list(texts)
+    joined = "".join(names)
+    if max(map(len, names), default=0) <= MAX_NAME and escaped(joined) == joined:
+        return names
+    return [literal(name) for name in names]
 
 
 def p_text(log_p: float) -> str:

@@ -16,6 +16,7 @@ from hail_strat.output.report.downloads import MAX_SAVED
 from hail_strat.output.report.sample_text import status_name
 from hail_strat.output.report.scans import Scan, Strongest
 from hail_strat.output.report.style import p_text
+from hail_strat.output.tables import sample_ids
 from hail_strat.output.verdict import verdict
 from plink_adapter.phenotypes import Phenotype
 
@@ -113,13 +114,9 @@ def axes(analysis: Analysis) -> Table:
 
 def identities(analysis: Analysis, samples: np.ndarray) -> pl.DataFrame:
     """FID, IID and any label."""
-    cohort = analysis.cohort
-    frame = cohort.samples.select("FID", "IID")[samples]
-    return (
-        frame
-        if cohort.labels is None
-        else frame.with_columns(Label=cohort.labels.gather(samples).fill_null(""))
-    )
+    labels = analysis.cohort.labels
+    ids = sample_ids(analysis)[samples]
+    return ids if labels is None else ids.with_columns(Label=labels.gather(samples).fill_null(""))
 
 
 def set_aside(analysis: Analysis) -> Table:

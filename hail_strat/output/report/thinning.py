@@ -9,23 +9,23 @@ def largest(values: np.ndarray, n: int) -> np.ndarray:
     return chosen[np.argsort(-values[chosen], kind="stable")]
 
 
-def bins(values: np.ndarray, n_bins: int) -> np.ndarray:
+def evenly_spaced(items: np.ndarray, n: int) -> np.ndarray:
+    """Up to ``n`` of them, with the first and the last."""
+    return np.asarray(items[np.linspace(0, len(items) - 1, min(len(items), n)).astype(int)])
+
+
+def _bins(values: np.ndarray, n_bins: int) -> np.ndarray:
     """Which of ``n_bins`` equal parts of their range the values lie in."""
     least = values.min()
     scale = (n_bins - 0.001) / (float(values.max() - least) or 1.0)
     return ((values - least) * scale).astype(np.intp)
 
 
-def one_of_each(codes: np.ndarray) -> np.ndarray:
-    """The index of one point for each code that occurs."""
-    owners = np.full(codes.max() + 1, -1)
-    owners[codes] = np.arange(len(codes))
-    return owners[owners >= 0]
-
-
 def one_per_cell(x: np.ndarray, y: np.ndarray, n_columns: int, n_rows: int) -> np.ndarray:
     """With cells no larger than a marker, these points cover what all would: a lone point always stays."""
-    return one_of_each(bins(x, n_columns) * n_rows + bins(y, n_rows))
+    owners = np.full(n_columns * n_rows, -1)
+    owners[_bins(x, n_columns) * n_rows + _bins(y, n_rows)] = np.arange(len(x))
+    return owners[owners >= 0]
 
 
 def ranks_to_draw(n: int, n_leading: int, n_others: int) -> np.ndarray:
