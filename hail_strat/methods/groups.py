@@ -23,13 +23,12 @@ class Groups:
 
     @classmethod
     def of(cls, scores: np.ndarray, labels: np.ndarray) -> "Groups | None":
-        """``labels`` holds str, or None for a sample without one. None if no group is large enough."""
-        labelled = np.flatnonzero([label is not None for label in labels])
-        names, codes, sizes = np.unique(labels[labelled].astype(str), return_inverse=True, return_counts=True)
+        """``labels`` holds a str for each sample. None if no group is large enough."""
+        names, codes, sizes = np.unique(labels.astype(str), return_inverse=True, return_counts=True)
         large = np.flatnonzero(sizes >= MIN_GROUP)
         if not len(large):
             return None
-        members = [scores[labelled[codes == group]] for group in large]
+        members = [scores[codes == group] for group in large]
         means, sizes, k = np.stack([rows.mean(axis=0) for rows in members]), sizes[large], scores.shape[1]
         scatter = np.stack(
             [(rows - mean).T @ (rows - mean) for rows, mean in zip(members, means, strict=True)]

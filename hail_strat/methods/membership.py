@@ -22,8 +22,6 @@ MAX_DEGREES_OF_FREEDOM = 30
 ODDS_OF_FITTED = 0.01
 #: Makes the solution unique where groups have the same mean.
 RIDGE = 0.01
-#: Bounds the samples x groups x axes that are held at a time.
-MAX_ENTRIES = 1 << 18
 
 
 class Assignment(NamedTuple):
@@ -42,6 +40,8 @@ class Membership:
     ----------
     whitening : (k, k) array
         Takes scores to those coordinates.
+    limits : (groups,) array
+        The squared distance beyond which a sample is not of the group.
     directions, variances : (groups, k, k) and (groups, k) arrays
         The eigenvectors and eigenvalues of each group's spread there.
     """
@@ -51,6 +51,7 @@ class Membership:
     directions: np.ndarray
     variances: np.ndarray
     degrees: np.ndarray
+    limits: np.ndarray
 
     @classmethod
     def of(cls, groups: Groups, noise: np.ndarray) -> "Membership":
@@ -61,7 +62,10 @@ class Membership:
         variances, directions = np.linalg.eigh(whitening.T @ groups.spreads() @ whitening)
         degrees = np.minimum(groups.degrees_of_freedom, MAX_DEGREES_OF_FREEDOM)
         # A group that looks narrower than the noise does so by chance, or because a panel was chosen on it.
-        return cls(whitening, groups.means @ whitening, directions, np.maximum(variances, 1), degrees)
+        variances = np.maximum(variances, 1)
+        return cls(
+            whitening, groups.means @ whitening, directions, variances, degrees, _limits(groups.k, degrees)
+        )
 
     def proportions(self, scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """(samples, groups), each row summing to 1. ``groups`` is each sample's own, or -1.
@@ -85,14 +89,6 @@ class Membership:
         sparsity : (samples,) array
             The model's variants over those that a sample has: the factor on its noise.
         """
-        step, limits = max(1, MAX_ENTRIES // self.means.size), self._limits()
-        batches = [slice(start, start + step) for start in range(0, len(scores), step)]
-        parts = [self._assign(scores[at], corrections[at], sparsity[at], limits) for at in batches]
-        return Assignment(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-    def _assign(
-        self, scores: np.ndarray, corrections: np.ndarray, sparsity: np.ndarray, limits: np.ndarray
-    ) -> Assignment:
         squares, log_density = self._densities(scores, sparsity)
         if (corrections != 1).any():
             squares_if_fitted, if_fitted = self._densities(scores / corrections, sparsity)
@@ -103,7 +99,7 @@ class Membership:
         best = log_density.argmax(axis=0)
         probability = 1 / np.exp(log_density - log_density.max(axis=0)).sum(axis=0)
         square = squares[best, np.arange(len(scores))]
-        is_far = square > limits[best]
+        is_far = square > self.limits[best]
         return Assignment(np.where(is_far, -1, best), np.where(is_far, np.nan, probability), np.sqrt(square))
 
     def _densities(self, scores: np.ndarray, sparsity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,12 +114,12 @@ class Membership:
         deviance = np.log(variances).sum(axis=1) + (degrees + k) * np.log1p(squares / degrees)
         return squares, np.array(constants) - deviance / 2
 
-    def _limits(self) -> np.ndarray:
-        """The squared distance that ``ERROR_RATE`` of each group exceed: k times a quantile of F."""
-        k, logs = self.means.shape[1], np.linspace(20, -20, 20_001)
-        distinct, which = np.unique(self.degrees, return_inverse=True)
-        # The density of log(distance^2 / degrees), summed from the far end, spares importing SciPy.
-        log_density = k / 2 * logs - (distinct[:, None] + k) / 2 * np.logaddexp(0, logs)
-        tails = np.exp(log_density - log_density.max(axis=1, keepdims=True)).cumsum(axis=1)
-        limits: np.ndarray = distinct * np.exp(logs[(tails > ERROR_RATE * tails[:, -1:]).argmax(axis=1)])
-        return limits[which]
+
+def _limits(k: int, degrees: np.ndarray) -> np.ndarray:
+    """The squared distance that ``ERROR_RATE`` of each group exceed: k times a quantile of F."""
+    logs, (distinct, which) = np.linspace(20, -20, 20_001), np.unique(degrees, return_inverse=True)
+    # The density of log(distance^2 / degrees), summed from the far end, spares importing SciPy.
+    log_density = k / 2 * logs - (distinct[:, None] + k) / 2 * np.logaddexp(0, logs)
+    tails = np.exp(log_density - log_density.max(axis=1, keepdims=True)).cumsum(axis=1)
+    limits: np.ndarray = distinct * np.exp(logs[(tails > ERROR_RATE * tails[:, -1:]).argmax(axis=1)])
+    return limits[which]

@@ -1,6 +1,7 @@
 """Places samples on fitted axes, by least squares over the variants that each one has."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,32 +15,40 @@ from hail_strat.methods.eigen import column_lengths
 MAX_ENTRIES = 16 << 20
 #: Bounds the products of pairs of loadings that a worker holds.
 MAX_TILE_ENTRIES = 1 << 20
+#: So many samples' normal equations stay in the cache while they are built and solved.
+SOLVED_AT_ONCE = 512
 
 
-def least_squares_scores(
-    genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each sample the s that minimises ``|(g - mean) * scale - loadings @ s|`` over its calls.
+class Projected(NamedTuple):
+    """Samples on axes, with no correction for shrinkage.
 
-    Returns
-    -------
+    Attributes
+    ----------
     scores : (n_samples, k) array
         NaN for a sample whose calls do not determine them.
     n_called : (n_samples,) array
         Its calls at variants whose ``scale`` is not 0.
+    imputed_scores : (n_samples, k) array
+        With each missing call at the mean, as in a fit. They hold for orthogonal loadings only.
     """
+
+    scores: np.ndarray
+    n_called: np.ndarray
+    imputed_scores: np.ndarray
+
+
+def least_squares_scores(
+    genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: np.ndarray
+) -> Projected:
+    """For each sample the s that minimises ``|(g - mean) * scale - loadings @ s|`` over its calls."""
     k, n_samples = loadings.shape[1], genotypes.n_samples
     step = max(256, MAX_ENTRIES // (k * k))
     batches = [np.arange(start, min(start + step, n_samples)) for start in range(0, n_samples, step)]
     placed = [_place(genotypes.select(samples=batch), mean, scale, loadings) for batch in batches]
-    return np.concatenate([scores for scores, _ in placed]), np.concatenate(
-        [n_called for _, n_called in placed]
-    )
+    return Projected(*map(np.concatenate, zip(*placed, strict=True)))
 
 
-def _place(
-    genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _place(genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: np.ndarray) -> Projected:
     k, n_samples, used = loadings.shape[1], genotypes.n_samples, scale != 0
     lengths = np.maximum(column_lengths(loadings), 1e-300)
     rows, columns = np.triu_indices(k)
@@ -61,15 +70,18 @@ def _place(
 
     sums = genotypes.sum(task)
     n_right = -(-k // 16)
-    right, left = ungroup(sums[:n_right], n_samples, k), ungroup(sums[n_right:], n_samples, len(rows) + 1)
-    n_called = np.rint(left[:, -1]).astype(np.int64)
-    normal = np.empty((n_samples, k, k))
-    normal[:, rows, columns] = normal[:, columns, rows] = left[:, :-1]
-    # A ridge far under any real sample's information, for axes that its calls say nothing about.
-    normal += 1e-7 * np.eye(k)
-    scores = np.linalg.solve(normal, (right / lengths)[:, :, None])[:, :, 0] / lengths
+    right, scores = ungroup(sums[:n_right], n_samples, k) / lengths, np.empty((n_samples, k))
+    n_called = np.rint(sums[-1, :n_samples, len(rows) % 16]).astype(np.int64)
+    pair_at = np.empty((k, k), int)
+    pair_at[rows, columns] = pair_at[columns, rows] = np.arange(len(rows))
+    for start in range(0, n_samples, SOLVED_AT_ONCE):
+        batch = slice(start, start + SOLVED_AT_ONCE)
+        normal = ungroup(sums[n_right:, start:], len(right[batch]), len(rows)).take(pair_at, axis=1)
+        # A ridge far under any real sample's information, for axes that its calls say nothing about.
+        normal += 1e-7 * np.eye(k)
+        scores[batch] = np.linalg.solve(normal, right[batch, :, None])[:, :, 0]
     scores[n_called < k] = np.nan
-    return scores, n_called
+    return Projected(scores / lengths, n_called, right / lengths)
 
 
 def _cut(tiles: Iterable[slice], length: int) -> list[slice]:

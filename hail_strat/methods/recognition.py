@@ -6,8 +6,12 @@ gives a score. A stranger misses by much more, above all on the later axes, whic
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+
+from hail_strat.genotypes.engine import Engine
+from hail_strat.methods.bands import map_bands
 
 #: The variance that typing a genome again adds, in units of the sampling variance.
 RETYPING = 0.1
@@ -29,7 +33,9 @@ FALSE_MATCH_RATE = 1e-5
 #: The distance to this neighbour shows how crowded a place is. The nearer ones may be duplicates.
 NEIGHBOUR = 4
 #: Without IDs, every new sample is compared with every saved one, for up to this many pairs.
-MAX_PAIRS, PAIRS_PER_BATCH = 200_000_000, 1 << 20
+MAX_PAIRS = 200_000_000
+#: The exponential of less than this counts for nothing beside 1, and is slow to compute.
+MIN_EXPONENT = -50.0
 
 
 @dataclass(frozen=True)
@@ -66,40 +72,44 @@ class KnownScores:
         return variances
 
 
-def recognise(
-    known: KnownScores, projected: np.ndarray, called_share: np.ndarray, by_id: np.ndarray
-) -> np.ndarray:
-    """The saved row of each new sample, or -1 for a stranger.
+class NewScores(NamedTuple):
+    """The samples to recognise, in the units of `KnownScores`; NaN where the calls are too few to tell.
 
-    Parameters
+    Attributes
     ----------
-    projected : (n_samples, k) array
-        Not corrected for shrinkage, and in the units of ``known``. NaN where the calls are too few to tell.
-    by_id : (n_samples,) array
-        The saved row that has the sample's ID, or -1.
+    projected, imputed : (n_samples, k) arrays
+        By least squares, and with missing calls at the mean. Neither is corrected for shrinkage.
+    called_share : (n_samples,) array
+        Of the model's variants.
     """
-    rows = np.full(len(by_id), -1)
-    named = np.flatnonzero(by_id >= 0)
-    is_confirmed = _confirmed(known, projected[named], called_share[named], by_id[named])
+
+    projected: np.ndarray
+    imputed: np.ndarray
+    called_share: np.ndarray
+
+
+def recognise(threads: Engine, known: KnownScores, new: NewScores, by_id: np.ndarray) -> np.ndarray:
+    """The saved row of each new sample, or -1 for a stranger. ``by_id`` is the row that has its ID, or -1."""
+    rows, named = np.full(len(by_id), -1), np.flatnonzero(by_id >= 0)
+    is_confirmed = _confirmed(threads, known, new.projected[named], new.called_share[named], by_id[named])
     rows[named[is_confirmed]] = by_id[named[is_confirmed]]
     if known.genome_share > PART_OF_GENOME:
-        others = np.flatnonzero((rows < 0) & ~np.isnan(projected[:, 0]))
-        rows[others] = _nearest(known, projected[others], called_share[others])
+        # A fit puts missing calls at the mean. On few axes that moves a score past its neighbours, so a
+        # fitted sample's own calls find it only when they are scored in the same way.
+        for scores, is_eligible in ((new.projected, True), (new.imputed, new.called_share < 1)):
+            others = np.flatnonzero((rows < 0) & is_eligible & ~np.isnan(scores[:, 0]))
+            rows[others] = _nearest(threads, known, scores[others], new.called_share[others])
     return rows
 
 
 def _confirmed(
-    known: KnownScores, projected: np.ndarray, called_share: np.ndarray, rows: np.ndarray
+    threads: Engine, known: KnownScores, projected: np.ndarray, called_share: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     """Whether each sample is more likely its namesake than a stranger, given how the other IDs fare."""
     is_checked = ~np.isnan(projected[:, 0] + known.own[rows, 0])
     if not is_checked.any():
         return ~is_checked
-    projected, rows = projected[is_checked], rows[is_checked]
-    weights = 1 / known.variances(rows, called_share[is_checked])
-    misses = ((projected - known.own[rows]) ** 2 * weights).sum(axis=1)
-    is_near = misses <= _tolerance(projected.shape[1])
-    log_ratio = np.where(is_near, -misses / 2 - _log_density_as_stranger(known, projected, weights), -np.inf)
+    log_ratio = _log_ratios(threads, known, projected[is_checked], called_share[is_checked], rows[is_checked])
     share, log_odds = _share_of_right_ids(log_ratio)
     confirmed = np.full(len(is_checked), share > 0.5)
     if known.genome_share > PART_OF_GENOME:
@@ -107,17 +117,24 @@ def _confirmed(
     return confirmed
 
 
-def _log_density_as_stranger(known: KnownScores, projected: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Without the normal density's constant. ``weights`` are inverse variances."""
-    centres = known.as_stranger[known.placed[:: -(-len(known.placed) // N_ANCESTRIES)]]
-    densities, step = np.empty(len(projected)), PAIRS_PER_BATCH // len(centres)
-    for start in range(0, len(projected), step):
-        scores, weight = projected[start : start + step], weights[start : start + step]
-        exponents = (scores * weight) @ centres.T - weight @ (centres**2).T / 2
-        highest = exponents.max(axis=1)
-        mean = np.exp(exponents - highest[:, None]).mean(axis=1)
-        densities[start : start + step] = np.log(mean) + highest - (scores**2 * weight).sum(axis=1) / 2
-    return densities
+def _log_ratios(
+    threads: Engine, known: KnownScores, projected: np.ndarray, called_share: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """The log of each projection's density if it is that of its saved row, over that if of a stranger."""
+    placed = known.placed
+    centres = known.as_stranger[placed[:: -(-len(placed) // N_ANCESTRIES)]]
+    terms = np.hstack([centres, -(centres**2) / 2]).T
+
+    def task(band: slice) -> tuple[np.ndarray]:
+        scores, weights = projected[band], 1 / known.variances(rows[band], called_share[band])
+        misses = ((scores - known.own[rows[band]]) ** 2 * weights).sum(axis=1)
+        exponents = np.hstack([scores * weights, weights]) @ terms
+        exponents -= (highest := exponents.max(axis=1))[:, None]
+        mean = np.exp(exponents.clip(MIN_EXPONENT, out=exponents), dtype=np.float32).mean(axis=1)
+        as_stranger = np.log(mean) + highest - (scores**2 * weights).sum(axis=1) / 2
+        return (np.where(misses <= _tolerance(scores.shape[1]), -misses / 2 - as_stranger, -np.inf),)
+
+    return map_bands(threads, task, len(projected), len(centres))[0]
 
 
 def _share_of_right_ids(log_ratio: np.ndarray) -> tuple[float, float]:
@@ -129,28 +146,34 @@ def _share_of_right_ids(log_ratio: np.ndarray) -> tuple[float, float]:
     return n_right / len(log_ratio), log_odds
 
 
-def _nearest(known: KnownScores, projected: np.ndarray, called_share: np.ndarray) -> np.ndarray:
+def _nearest(
+    threads: Engine, known: KnownScores, projected: np.ndarray, called_share: np.ndarray
+) -> np.ndarray:
     """The saved sample that is within the tolerance, and nearer than chance would put one; or -1."""
-    rows, k = np.full(len(projected), -1), projected.shape[1]
-    placed = known.placed
-    if len(placed) < NEIGHBOUR or len(placed) * len(projected) > MAX_PAIRS:
-        return rows
-    own, step = known.own[placed], max(1, PAIRS_PER_BATCH // len(placed))
-    for start in range(0, len(projected), step):
-        batch = slice(start, start + step)
-        distances = (own**2).sum(axis=1) - 2 * projected[batch] @ own.T
-        nearest = placed[distances.argmin(axis=1)]
-        distances.partition(NEIGHBOUR - 1, axis=1)
-        crowd = distances[:, NEIGHBOUR - 1] + (projected[batch] ** 2).sum(axis=1)
-        # However empty a place is, a stranger of the same ancestry comes this near.
-        alike = ((known.own[nearest] - known.as_stranger[nearest]) ** 2).sum(axis=1) + 2 * k
-        crowd = np.minimum(crowd, alike)
-        misses = (projected[batch] - known.own[nearest]) ** 2
-        # Of points scattered in k dimensions, the number within a distance grows as its k-th power.
-        chance = (NEIGHBOUR - 1) * (misses.sum(axis=1) / np.maximum(crowd, 1e-9)).clip(max=1) ** (k / 2)
-        is_near = (misses / known.variances(nearest, called_share[batch])).sum(axis=1) <= _tolerance(k)
-        rows[batch] = np.where(is_near & (chance < FALSE_MATCH_RATE), nearest, -1)
-    return rows
+    placed, k = known.placed, projected.shape[1]
+    if len(placed) < NEIGHBOUR or not 0 < len(placed) * len(projected) <= MAX_PAIRS:
+        return np.full(len(projected), -1)
+    own = known.own[placed]
+    terms = np.vstack([-2 * own.T, (own**2).sum(axis=1)])
+    extended, lengths = np.column_stack([projected, np.ones(len(projected))]), (projected**2).sum(axis=1)
+    # Of points scattered in k dimensions, the number within a distance grows as its k-th power. So a match
+    # is no chance if a place this many times as wide, in squared distance, holds under NEIGHBOUR samples.
+    widening = ((NEIGHBOUR - 1) / FALSE_MATCH_RATE) ** (2 / k)
+
+    def task(band: slice) -> tuple[np.ndarray, ...]:
+        # Squared, and less each new sample's own squared length.
+        distances = extended[band] @ terms
+        nearest = distances.argmin(axis=1)
+        reach = widening * ((projected[band] - own[nearest]) ** 2).sum(axis=1)
+        is_within = distances <= (reach - lengths[band])[:, None]
+        return placed[nearest], reach, is_within.sum(axis=1, dtype=np.int32)
+
+    nearest, reach, n_within = map_bands(threads, task, len(projected), len(placed))
+    misses = (projected - known.own[nearest]) ** 2 / known.variances(nearest, called_share)
+    # However empty a place is, a stranger of the same ancestry comes this near.
+    alike = ((known.own[nearest] - known.as_stranger[nearest]) ** 2).sum(axis=1) + 2 * k
+    is_match = (misses.sum(axis=1) <= _tolerance(k)) & (n_within < NEIGHBOUR) & (reach < alike)
+    return np.where(is_match, nearest, -1)
 
 
 def _tolerance(k: int) -> float:

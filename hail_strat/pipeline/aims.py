@@ -12,7 +12,7 @@ from hail_strat.data.panel import KEPT_VARIANTS, MarkerPanel
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels import evaluation
 from hail_strat.methods.panels.informativeness import STATISTICS, informativeness
-from hail_strat.methods.panels.pool import Pool, restrict
+from hail_strat.methods.panels.pool import Pool
 from hail_strat.methods.panels.selection import LAPLACIAN_METHODS, PanelSelector
 from hail_strat.methods.panels.substitutes import find_substitutes
 from hail_strat.methods.standardized import Standardized
@@ -54,12 +54,12 @@ def choose_panel(study: Study, recipe: PanelRecipe) -> tuple[Fit, MarkerPanel]:
         fit = _full_fit(cohort, principal, selector, recipe)
     for note in chosen.notes:
         progress.warn(note)
-    variants, x = candidates.variants[chosen.variants], restrict(pool.x, chosen.variants)
+    variants, x = candidates.variants[chosen.variants], pool.x.of_variants(chosen.variants)
     model, modelled = _model(cohort, variants, x, selector, fit, method)
-    placement = place(model, modelled.genotypes, screening.unseen_share())
-    fit, scores = replace(fit, model=model), placement.scores
+    scores, n_called = place(model, modelled.genotypes, screening.unseen_share())
+    fit = replace(fit, model=model)
     if cohort.labels is not None:
-        fit = with_groups(fit, cohort.labels, scores, placement.n_called, screening.unseen_share())
+        fit = with_groups(study.threads, fit, cohort.labels, scores, n_called, screening.unseen_share())
     placed = x.samples[~np.isnan(scores[x.samples, 0])]
 
     ours, full, lengths = scores[placed], fit.scores[placed], np.sqrt(fit.variance_shares)
@@ -139,7 +139,7 @@ def _model(
         raise InputError(
             "No variant of --include varies among the fitted samples. Raise --size, or include others."
         )
-    x, (vectors, variances) = restrict(x, used), selector.embedding(method)
+    x, (vectors, variances) = x.of_variants(used), selector.embedding(method)
     # Each further axis adds to the noise that least squares leaves on the others.
     most = len(used) // 2 if selector.settings.k else round(len(used) ** 0.5)
     k = min(len(variances), max(1, most))

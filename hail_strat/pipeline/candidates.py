@@ -91,7 +91,7 @@ class PanelRecipe:
             seed=study.seed,
         )
         genome = study.cohort.genome.map_of(principal.screening.variants)
-        return PanelSelector(principal.matrix, principal.axes, genome, pool, groups, settings)
+        return PanelSelector(principal.matrix, principal.axes, genome, pool, groups, settings, study.threads)
 
 
 def _is_ambiguous(variants: pl.DataFrame) -> pl.Series:

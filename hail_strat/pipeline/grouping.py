@@ -7,6 +7,8 @@ import polars as pl
 
 from hail_strat.data.fit import NO_GROUP, NOT_IN_FIT_LABEL, Fit
 from hail_strat.data.model import Model
+from hail_strat.genotypes.engine import Engine
+from hail_strat.methods.bands import map_bands
 from hail_strat.methods.groups import Groups
 from hail_strat.methods.membership import Membership
 from hail_strat.methods.projection import shrinkage_corrections
@@ -14,6 +16,7 @@ from hail_strat.support import progress
 
 
 def group_tables(
+    threads: Engine,
     model: Model,
     scores: np.ndarray,
     n_called: np.ndarray,
@@ -38,11 +41,15 @@ def group_tables(
             "proportions over similar groups are reliable. For proportions, use broader labels or more axes."
         )
     is_placed, scores = ~np.isnan(scores[:, 0]), np.nan_to_num(scores[:, :k])
-    best, probability, distance = membership.assign(
-        scores,
-        shrinkage_corrections(model.shrinkage[:k], unseen_share),
-        model.variants.height / np.maximum(n_called, 1),
-    )
+    corrections = shrinkage_corrections(model.shrinkage[:k], unseen_share)
+    sparsity = model.variants.height / np.maximum(n_called, 1)
+
+    def task(rows: slice) -> tuple[np.ndarray, ...]:
+        assigned = membership.assign(scores[rows], corrections[rows], sparsity[rows])
+        return *assigned, membership.proportions(scores[rows], assigned.group)
+
+    # A few arrays of groups x axes are held for each sample.
+    best, probability, distance, proportions = map_bands(threads, task, len(scores), 4 * len(names) * k)
     groups = pl.DataFrame(
         {
             "GROUP": pl.Series([*names, NO_GROUP]).gather(best),
@@ -50,12 +57,17 @@ def group_tables(
             "DISTANCE": distance,
         }
     )
-    ancestry = pl.DataFrame(dict(zip(names, membership.proportions(scores, best).T, strict=True)))
-    return null_unless(is_placed, groups), null_unless(is_placed, ancestry)
+    ancestry = pl.DataFrame(dict(zip(names, proportions.T, strict=True)))
+    return _null_unless(is_placed, groups), _null_unless(is_placed, ancestry)
 
 
 def with_groups(
-    fit: Fit, labels: pl.Series, scores: np.ndarray, n_called: np.ndarray, unseen_share: np.ndarray
+    threads: Engine,
+    fit: Fit,
+    labels: pl.Series,
+    scores: np.ndarray,
+    n_called: np.ndarray,
+    unseen_share: np.ndarray,
 ) -> Fit:
     """Give the fit's model the groups of its labelled samples, and describe every sample by them.
 
@@ -70,13 +82,13 @@ def with_groups(
     is_reference = may_define & labels.is_not_null().to_numpy() & ~np.isnan(scores[:, 0])
     model = replace(fit.model, groups=Groups.of(scores[is_reference], labels.filter(is_reference).to_numpy()))
     groups, ancestry = group_tables(
-        model, scores, n_called, unseen_share, all_labelled_alike=labels.n_unique() == 1
+        threads, model, scores, n_called, unseen_share, all_labelled_alike=labels.n_unique() == 1
     )
-    groups = None if groups is None or is_reference.all() else null_unless(~is_reference, groups)
+    groups = None if groups is None or is_reference.all() else _null_unless(~is_reference, groups)
     return replace(fit, model=model, groups=groups, ancestry=ancestry)
 
 
-def null_unless(is_kept: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
+def _null_unless(is_kept: np.ndarray, table: pl.DataFrame) -> pl.DataFrame:
     """By position, since Polars would read some names of groups as patterns."""
     rows = pl.Series(np.arange(table.height)).set(pl.Series(~is_kept), None)
     return pl.DataFrame({column.name: column.gather(rows) for column in table})

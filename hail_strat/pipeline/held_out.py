@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from hail_strat.methods.noise import most_axes
-from hail_strat.methods.panels.evaluation import held_out_accuracy
 from hail_strat.methods.panels.selection import PanelSelector
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.candidates import Candidates, PanelRecipe
@@ -36,6 +35,9 @@ def evaluate(
             f"Accuracy was not measured: that needs two groups of {MIN_GROUP} or more fitted samples."
         )
         return None, None
+    # Here, because scikit-learn takes as long to import as a panel to choose.
+    from hail_strat.methods.panels.accuracy import held_out_accuracy
+
     methods = list(dict.fromkeys([recipe.panel.method, *BASELINES]))
     sizes = [*(size for size in SIZES if size < recipe.size), recipe.size]
     # Samples were screened on the whole; the variants and axes must come from the half alone.

@@ -87,6 +87,7 @@ def fit_laplacian(
         progress.say("Building the graph of samples.")
         found = eigenfunctions(
             principal.matrix,
+            study.threads,
             k=axes.fixed_k,
             least_k=least_k,
             epsilon=graph.epsilon,

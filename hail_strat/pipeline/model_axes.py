@@ -1,7 +1,7 @@
 """Places a cohort on a saved model. Samples of the model's own fit get the scores that they had in it."""
 
 import os
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from hail_strat.data.settings import ProjectionSettings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.alleles import Matches
 from hail_strat.methods.eigen import column_lengths
-from hail_strat.methods.projection import shrinkage_corrections
-from hail_strat.methods.recognition import KnownScores, recognise
+from hail_strat.methods.projection import Projected, shrinkage_corrections
+from hail_strat.methods.recognition import KnownScores, NewScores, recognise
 from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.methods.standardized import count_calls
 from hail_strat.pipeline.existing_axes import all_projected, axes_wanted
+from hail_strat.pipeline.grouping import group_tables
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.missing_calls import check_projected
-from hail_strat.pipeline.placement import Placement, mark_unplaced, place
+from hail_strat.pipeline.placement import mark_unplaced, project_on
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter import storage
@@ -32,7 +33,10 @@ MIN_CALLS_PER_AXIS = 10
 
 
 class Projection:
-    """A cohort against a model. ``saved_rows`` is each sample's row in the ``saved`` fit, or -1."""
+    """A cohort against a model.
+
+    ``saved_rows`` is each sample's row in the ``saved`` fit, or -1; ``rows_by_id`` the row that has its ID.
+    """
 
     def __init__(
         self, study: Study, model: Model, saved: SavedFit | None, settings: ProjectionSettings
@@ -40,10 +44,11 @@ class Projection:
         self._model, self._saved, self._settings = model, saved, settings
         self._matches = match_to_genome(model.variants, study.cohort.genome, by_locus=model.is_published)
         self._genotypes = study.genotypes.select(variants=self._matches.in_cohort)
-        self._last: tuple[np.ndarray, Placement] | None = None
-        self.saved_rows = np.full(study.cohort.n_samples, -1)
+        self._threads = study.threads
+        self.saved_rows = self.rows_by_id = np.full(study.cohort.n_samples, -1)
         if saved is not None:
-            self.saved_rows = self._recognise(saved, saved.rows_by_id(study.cohort.samples))
+            self.rows_by_id = saved.rows_by_id(study.cohort.samples)
+            self.saved_rows = self._recognise(saved, self.rows_by_id)
 
     @property
     def has_enough_variants(self) -> bool:
@@ -62,32 +67,36 @@ class Projection:
         k, is_known = axes_wanted(k, len(model.eigenvalues), "--model"), rows >= 0
         self._check_overlap()
         if (is_corrected := False if model.is_published else self._settings.shrinkage) is not None:
-            placed = self._place(np.full(len(rows), float(is_corrected)))
+            unseen_share, takes_saved_scores = np.full(len(rows), float(is_corrected)), False
         else:
             is_corrected = is_known.mean() > 0.5 or not _is_fitted_cohort(model, self._genotypes, matches)
-            placed = self._with_saved_scores(self._place(self._unseen_share(rows, float(is_corrected))))
-        lack_reference_calls = check_projected(self._genotypes, placed.n_called)
-        placed = placed.without(lack_reference_calls)
+            unseen_share, takes_saved_scores = self._unseen_share(float(is_corrected)), True
+        scores, n_called, _ = self._projected
+        scores = scores * shrinkage_corrections(model.shrinkage, unseen_share)
+        scores[lack_reference_calls := check_projected(self._genotypes, n_called)] = np.nan
+        groups, ancestry = group_tables(self._threads, model, scores, n_called, unseen_share)
+        if takes_saved_scores:
+            scores = self._with_saved_scores(scores)
         roles = all_projected(len(rows), "placed_on_model")
         roles.assign(is_known, Status.PROJECTED, "recognised_from_the_fit")
-        mark_unplaced(roles, placed.scores)
+        mark_unplaced(roles, scores)
         roles.assign(lack_reference_calls, Status.LOW_CALL_RATE, NO_REFERENCE_CALLS)
         loadings = model.loadings.take(matches.in_model, axis=0)[:, :k] / column_lengths(model.loadings)[:k]
         loadings[matches.is_swapped] *= -1
         return Fit(
             axes_from=AxesFrom.MODEL,
             roles=roles,
-            scores=placed.scores[:, :k],
+            scores=scores[:, :k],
             n_fitted=model.n_fitted,
             eigenvalues=model.eigenvalues[:k],
             variance_shares=model.variance_shares[:k],
             tracy_widom=np.full(k, np.nan),
             axis_prefix=model.axis_prefix,
-            call_rate=placed.n_called / len(matches.in_model),
+            call_rate=n_called / len(matches.in_model),
             variants=matches.in_cohort,
             loadings=loadings,
-            groups=placed.groups,
-            ancestry=placed.ancestry,
+            groups=groups,
+            ancestry=ancestry,
             placement=PlacementRecord(matches.counts, bool(is_corrected), model.groups),
         )
 
@@ -98,9 +107,7 @@ class Projection:
         min_calls = MIN_CALLS_PER_AXIS * len(model.eigenvalues)
         if len(self._matches.in_model) < min_calls:
             return by_id
-        # Where the IDs prove right, this one pass is the projection too.
-        unseen_share = self._unseen_share(by_id, 1.0)
-        placed, unit = self._place(unseen_share), np.sqrt(model.noise) * model.shrinkage
+        unit = np.sqrt(model.noise) * model.shrinkage
 
         def uncorrected(scores: np.ndarray, share: np.ndarray) -> np.ndarray:
             shrunk: np.ndarray = scores / shrinkage_corrections(model.shrinkage, share) / unit
@@ -114,31 +121,31 @@ class Projection:
             axis_variance=1 / (model.n_fitted * unit**2),
             genome_share=self.genome_share,
         )
-        projected = uncorrected(placed.scores, unseen_share)
-        projected[placed.n_called < min_calls] = np.nan
-        return recognise(known, projected, placed.n_called / len(model.mean), by_id)
+        scores, n_called, imputed_scores = self._projected
+        units = np.where(n_called[:, None] < min_calls, np.nan, unit)
+        new = NewScores(scores / units, imputed_scores / units, n_called / len(model.mean))
+        return recognise(self._threads, known, new, by_id)
 
-    def _unseen_share(self, rows: np.ndarray, of_strangers: float) -> np.ndarray:
+    def _unseen_share(self, of_strangers: float) -> np.ndarray:
+        rows = self.saved_rows
         if self._saved is None or self._saved.fit.unseen_share is None:
             return np.full(len(rows), of_strangers)
         return np.where(rows >= 0, self._saved.fit.unseen_share[rows], of_strangers)
 
-    def _place(self, unseen_share: np.ndarray) -> Placement:
-        if self._last is None or not np.array_equal(self._last[0], unseen_share):
-            progress.say(
-                f"Projecting {len(unseen_share):,} samples by {len(self._matches.in_model):,} variants of "
-                "the model."
-            )
-            self._last = unseen_share, place(self._model, self._genotypes, unseen_share, self._matches)
-        return self._last[1]
+    @cached_property
+    def _projected(self) -> Projected:
+        genotypes = self._genotypes
+        progress.say(
+            f"Projecting {genotypes.n_samples:,} samples by {genotypes.n_variants:,} variants of the model."
+        )
+        return project_on(self._model, genotypes, self._matches)
 
-    def _with_saved_scores(self, placed: Placement) -> Placement:
+    def _with_saved_scores(self, scores: np.ndarray) -> np.ndarray:
         """A sample that lacks a score on either side keeps the new one."""
         if self._saved is None:
-            return placed
-        scores = self._saved.fit.scores[self.saved_rows]
-        is_taken = (self.saved_rows[:, None] >= 0) & ~np.isnan(scores + placed.scores)
-        return replace(placed, scores=np.where(is_taken, scores, placed.scores))
+            return scores
+        saved = self._saved.fit.scores[self.saved_rows]
+        return np.where((self.saved_rows[:, None] >= 0) & ~np.isnan(saved + scores), saved, scores)
 
     @property
     def _n_needed(self) -> int:

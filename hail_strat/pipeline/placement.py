@@ -1,9 +1,6 @@
-"""Makes a model of fitted axes, and places samples on one. Every projection goes through `place`."""
-
-from dataclasses import dataclass
+"""Makes a model of fitted axes, and places samples on one. Every projection goes through `project_on`."""
 
 import numpy as np
-import polars as pl
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Roles, Status
@@ -12,26 +9,9 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.alleles import Matches
 from hail_strat.methods.axes import Axes
 from hail_strat.methods.noise import Noise
-from hail_strat.methods.projection import least_squares_scores, shrinkage_corrections
+from hail_strat.methods.projection import Projected, least_squares_scores, shrinkage_corrections
 from hail_strat.methods.standardized import Standardized
-from hail_strat.pipeline.grouping import group_tables, null_unless
 from hail_strat.support import progress
-
-
-@dataclass(frozen=True)
-class Placement:
-    """``scores`` are NaN, and ``groups`` and ``ancestry`` null, for a sample with too few calls."""
-
-    scores: np.ndarray
-    n_called: np.ndarray
-    groups: pl.DataFrame | None = None
-    ancestry: pl.DataFrame | None = None
-
-    def without(self, samples: np.ndarray) -> "Placement":
-        groups, ancestry = (
-            None if table is None else null_unless(~samples, table) for table in (self.groups, self.ancestry)
-        )
-        return Placement(np.where(samples[:, None], np.nan, self.scores), self.n_called, groups, ancestry)
 
 
 def principal_model(
@@ -54,13 +34,8 @@ def principal_model(
     )
 
 
-def place(
-    model: Model, genotypes: Genotypes, unseen_share: np.ndarray, matches: Matches | None = None
-) -> Placement:
-    """Project ``genotypes``, which hold the model's variants, or those of ``matches``.
-
-    ``unseen_share`` is as for `shrinkage_corrections`.
-    """
+def project_on(model: Model, genotypes: Genotypes, matches: Matches | None = None) -> Projected:
+    """``genotypes`` hold the model's variants, or those of ``matches``."""
     mean, scale, loadings = model.mean, model.scale, model.loadings
     if matches is not None:
         mean, scale, loadings = (part.take(matches.in_model, axis=0) for part in (mean, scale, loadings))
@@ -68,9 +43,13 @@ def place(
             np.where(matches.is_swapped, 2 - mean, mean),
             np.where(matches.is_swapped, -scale, scale),
         )
-    scores, n_called = least_squares_scores(genotypes, mean, scale, loadings)
-    scores *= shrinkage_corrections(model.shrinkage, unseen_share)
-    return Placement(scores, n_called, *group_tables(model, scores, n_called, unseen_share))
+    return least_squares_scores(genotypes, mean, scale, loadings)
+
+
+def place(model: Model, genotypes: Genotypes, unseen_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The scores, corrected as by `shrinkage_corrections`, and each sample's number of calls."""
+    scores, n_called, _ = project_on(model, genotypes)
+    return scores * shrinkage_corrections(model.shrinkage, unseen_share), n_called
 
 
 def place_unfitted(
@@ -81,7 +60,7 @@ def place_unfitted(
     scores[roles.fitted] = fitted_scores
     if others.any():
         progress.say(f"Projecting {others.sum():,} samples.")
-        scores[others] = place(model, genotypes.select(samples=others), unseen_share[others]).scores
+        scores[others] = place(model, genotypes.select(samples=others), unseen_share[others])[0]
         mark_unplaced(roles, scores)
     return scores
 

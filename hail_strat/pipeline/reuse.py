@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import NOT_IN_THE_FIT, AxesFrom, Fit, ReuseRecord, Roles, Status
 from hail_strat.data.keywords import OPTIONS, described
 from hail_strat.data.saved_fit import SavedFit
@@ -27,9 +26,7 @@ def project(study: Study, settings: Settings, given: GivenAxes) -> Fit:
     fit = projection.fit(settings.axes.fixed_k)
     if given.saved is None:
         return fit
-    return replace(
-        fit, reuse=_record(study.cohort, given.saved, projection.saved_rows, keeps_screening=False)
-    )
+    return replace(fit, reuse=_record(projection.saved_rows, projection.rows_by_id, keeps_screening=False))
 
 
 def axes_for_test(
@@ -44,13 +41,15 @@ def axes_for_test(
             return fit_from_eigenvec(given.scores, given.roles, k), None
         return fit_without_axes(cohort.n_samples), None
 
-    rows, flag = saved.rows_by_id(cohort.samples), "--eigenvec" if given.model is None else "--model"
+    flag = "--eigenvec" if given.model is None else "--model"
     k = axes_wanted(k, saved.fit.k, flag) if k else min(saved.fit.k, testable_axes)
-    if given.model is not None:
+    if given.model is None:
+        rows = by_id = saved.rows_by_id(cohort.samples)
+    else:
         projection = Projection(study, given.model, saved, settings.projection)
-        rows = projection.saved_rows
+        rows, by_id = projection.saved_rows, projection.rows_by_id
         if _must_place(projection, settings):
-            fit = replace(projection.fit(k), reuse=_record(cohort, saved, rows, keeps_screening=False))
+            fit = replace(projection.fit(k), reuse=_record(rows, by_id, keeps_screening=False))
             _mark_outliers(fit.roles, saved, rows)
             return fit, None
     if n_unknown := np.count_nonzero(rows < 0):
@@ -63,9 +62,9 @@ def axes_for_test(
         )
         is_screened = fit.roles.having(Status.RELATED, Status.LOW_CALL_RATE) & ~np.isnan(fit.scores[:, 0])
         fit.roles.assign(is_screened, Status.PROJECTED, "recognised_from_the_fit")
-        return replace(fit, screening=None, reuse=_record(cohort, saved, rows, keeps_screening=False)), None
+        return replace(fit, screening=None, reuse=_record(rows, by_id, keeps_screening=False)), None
     choose_again(cohort, fit)
-    return replace(fit, reuse=_record(cohort, saved, rows, keeps_screening=True)), rows
+    return replace(fit, reuse=_record(rows, by_id, keeps_screening=True)), rows
 
 
 def _must_place(projection: Projection, settings: Settings) -> bool:
@@ -74,8 +73,10 @@ def _must_place(projection: Projection, settings: Settings) -> bool:
     can_place = projection.has_enough_variants and projection.genome_share > PART_OF_GENOME
     known = projection.saved_rows[~is_new]
     # The fit knows nothing of a duplicate that has been added since.
-    has_news = is_new.any() or len(np.unique(known)) < len(known)
-    return bool(settings.projection.shrinkage is not None or is_new.mean() > 0.5 or (has_news and can_place))
+    has_additions = is_new.any() or len(np.unique(known)) < len(known)
+    return bool(
+        settings.projection.shrinkage is not None or is_new.mean() > 0.5 or (has_additions and can_place)
+    )
 
 
 def _of_samples(saved: Fit, rows: np.ndarray, k: int, axes_from: AxesFrom) -> Fit:
@@ -128,7 +129,7 @@ def _changed_screening_flags(saved: SavedFit, settings: Settings, named: Collect
     return changed
 
 
-def _record(cohort: Cohort, saved: SavedFit, rows: np.ndarray, *, keeps_screening: bool) -> ReuseRecord:
+def _record(rows: np.ndarray, by_id: np.ndarray, *, keeps_screening: bool) -> ReuseRecord:
     is_known = rows >= 0
-    is_renamed = is_known & (rows != saved.rows_by_id(cohort.samples))
+    is_renamed = is_known & (rows != by_id)
     return ReuseRecord(int(is_known.sum()), int(is_renamed.sum()), keeps_screening)

@@ -242,6 +242,14 @@ def test_fitted_samples_are_recognised_among_new_ones(run, every):
     assert_array_equal(scores("known")[~is_known], scores("shared")[~is_known])
 
 
+def test_two_axes_recognise_renamed_samples_that_lack_calls():
+    dosages = draw(400, N_VARIANTS, missing=0.02)
+    write_fileset("all", dosages[:, :200], chromosomes=CHROMOSOMES)
+    write_fileset("new", dosages, chromosomes=CHROMOSOMES, ids=[f"n{i}" for i in range(400)])
+    placed = hail_strat.project("new", hail_strat.pca("all", k=2))
+    assert_array_equal(placed.samples["REASON"] == "recognised_from_the_fit", np.arange(400) < 200)
+
+
 def test_strangers_with_the_same_ids_get_no_saved_scores(run, refused):
     dosages = draw(400, N_VARIANTS, fst=0.02)
     write_fileset("all", dosages[:, :200], chromosomes=CHROMOSOMES)

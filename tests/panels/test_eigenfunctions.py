@@ -1,11 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from hail_strat.methods import laplacian
 from hail_strat.methods.axes import principal_axes
-from hail_strat.methods.laplacian import eigenfunctions
 from hail_strat.methods.laplacian.extension import similarities
 from panels.panel_helpers import (
+    ENGINE,
     common,
     explained,
     matrix_of,
@@ -15,6 +18,8 @@ from panels.panel_helpers import (
     read_dosages,
 )
 from plink_adapter.errors import InputError
+
+eigenfunctions = partial(laplacian.eigenfunctions, threads=ENGINE)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +119,7 @@ def test_outliers_move_the_eigenfunctions_less_than_the_principal_axes(public):
     human = np.isin(*(np.loadtxt(public(name) + ".fam", str)[:, 1] for name in ("hgdp942_ho", "hgdp934")))
     assert (~human).sum() == 8
     with_them, without = matrix_of(dosages), matrix_of(dosages[:, human])
-    laplacian = [eigenfunctions(x, k=4).vectors for x in (without, with_them)]
+    graph = [eigenfunctions(x, k=4).vectors for x in (without, with_them)]
     principal = [principal_axes(x, 4, solver="exact").vectors[:, :4] for x in (without, with_them)]
-    assert explained(laplacian[0], laplacian[1][human]) > 0.98
+    assert explained(graph[0], graph[1][human]) > 0.98
     assert explained(principal[0], principal[1][human]) < 0.85

@@ -6,17 +6,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 from sklearn.linear_model import ElasticNet
+from sklearn.svm import SVC
 
 import peers
 from hail_strat.methods.axes import principal_axes
 from hail_strat.methods.genome import GenomeMap
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels import auto, evaluation, lasso, slap
+from hail_strat.methods.panels.accuracy import halves, held_out_accuracy, svm_predictions
 from hail_strat.methods.panels.informativeness import informativeness
 from hail_strat.methods.panels.lasso import elastic_net
 from hail_strat.methods.panels.pool import Pool
 from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
 from panels.panel_helpers import (
+    ENGINE,
     common,
     genotypes_of,
     matrix_of,
@@ -34,7 +37,9 @@ def selector_of(dosages, groups=None, *, fitted=None, included=(), free=True, **
     free = x.used & free & ~np.isin(np.arange(len(dosages)), included)
     axes = principal_axes(x, most_axes(x.n_samples), solver="iterative")
     genome = GenomeMap(np.ones(len(dosages), int), 1 + np.arange(len(dosages)))
-    return PanelSelector(x, axes, genome, Pool(x, free, included), groups, SelectorSettings(**settings))
+    return PanelSelector(
+        x, axes, genome, Pool(x, free, included), groups, SelectorSettings(**settings), ENGINE
+    )
 
 
 def dense_coefficients(fit, n_variants):
@@ -219,7 +224,7 @@ def test_auto_scores_are_shares_of_the_loss():
 
 def test_auto_serves_a_small_population_and_two_close_ones():
     dosages, groups = populations([400, 200, 200, 24], 4000, [0.2, 0.02, 0.02, 0.2], seed=6)
-    result = evaluation.held_out_accuracy(
+    result = held_out_accuracy(
         lambda held_out: selector_of(dosages, groups, fitted=~held_out),
         groups,
         ["auto", "in", "random"],
@@ -232,13 +237,20 @@ def test_auto_serves_a_small_population_and_two_close_ones():
     assert ours.mean() < labelled.mean() < at_random.mean()
 
 
+@pytest.mark.parametrize("n_variants", [1, 5, 200])
+def test_predictions_are_those_of_the_default_svm(n_variants):
+    dosages, groups = populations([250, 200, 150], n_variants, 0.03, seed=8)
+    known, new = dosages.T[::2], dosages.T[1::2]
+    assert_array_equal(svm_predictions(known, groups[::2], new), SVC().fit(known, groups[::2]).predict(new))
+
+
 def test_held_out_accuracy_is_chance_when_the_labels_mean_nothing():
     dosages, _ = populations([200], 5000, 0.01, seed=7)
     groups = np.arange(200) % 2
     leaky = selector_of(dosages, groups)
 
     def accuracy(train):
-        return evaluation.held_out_accuracy(train, groups, ["in"], [50], n_splits=4, seed=0).accuracy.mean()
+        return held_out_accuracy(train, groups, ["in"], [50], n_splits=4, seed=0).accuracy.mean()
 
     assert accuracy(lambda held_out: selector_of(dosages, groups, fitted=~held_out)) < 0.6
     # A panel that has seen the test half would be caught.
@@ -247,7 +259,7 @@ def test_held_out_accuracy_is_chance_when_the_labels_mean_nothing():
 
 def test_halves_split_every_group():
     groups = np.repeat([0, -1, 1, 2], [101, 5, 1, 10])
-    trained, tested = evaluation.halves(groups, np.random.default_rng(0))
+    trained, tested = halves(groups, np.random.default_rng(0))
     assert not np.intersect1d(trained, tested).size
     assert list(np.bincount(groups[trained])) == [51, 1, 5] and list(np.bincount(groups[tested])) == [
         50,

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
+from hail_strat.methods.bands import times
 from hail_strat.methods.laplacian.graph import Graph, solve
 from hail_strat.methods.noise import MIN_SIGNAL, Noise, most_axes
 from hail_strat.methods.tracy_widom import Spectrum
@@ -20,6 +22,7 @@ TOLERANCE = 2e-3
 class CompleteGraphAxes:
     """The complete graph's axes that rise above noise, which outliers hardly move. They set the defaults."""
 
+    threads: Engine
     gram: np.ndarray
     t: float
     noise: Noise
@@ -27,17 +30,19 @@ class CompleteGraphAxes:
     start: np.ndarray
 
     @classmethod
-    def of(cls, gram: np.ndarray, t: float, random: np.random.Generator) -> "CompleteGraphAxes":
+    def of(
+        cls, threads: Engine, gram: np.ndarray, t: float, random: np.random.Generator
+    ) -> "CompleteGraphAxes":
         n = len(gram)
         count = most_axes(n)
         trace, squared_norm = float(gram.trace()), float(np.vdot(gram, gram))
         gram = gram.astype(np.float32)
         start = random.standard_normal((n, min(count + 4, n)), np.float32)
-        values = solve(lambda vectors: gram @ vectors, start, count, TOLERANCE).values
+        values = solve(lambda vectors: times(threads, gram, vectors), start, count, TOLERANCE).values
         noise = Noise.of(Spectrum(values, n - 1, trace, max(squared_norm - values @ values, 0.0)), n)
-        axes = Graph.of(gram, np.inf, t).eigenpairs(start, count, TOLERANCE).vectors
-        is_real = noise.signal_share(variances(gram, axes)) >= MIN_SIGNAL
-        return cls(gram, t, noise, axes[:, : np.cumprod(is_real).sum()], start)
+        axes = Graph.of(threads, gram, np.inf, t).eigenpairs(start, count, TOLERANCE).vectors
+        is_real = noise.signal_share(_variances(threads, gram, axes)) >= MIN_SIGNAL
+        return cls(threads, gram, t, noise, axes[:, : np.cumprod(is_real).sum()], start)
 
     @property
     def k(self) -> int:
@@ -50,7 +55,7 @@ class CompleteGraphAxes:
             for distance in np.quantile(1 - rows, EDGE_SHARES).tolist():
                 # It is rounded so that giving the reported value back repeats the run.
                 epsilon: float = round(distance, 4)
-                if self._keeps_structure(Graph.of(self.gram, epsilon, self.t)):
+                if self._keeps_structure(Graph.of(self.threads, self.gram, epsilon, self.t)):
                     return epsilon
         return round(1.01 - float(self.gram.min()), 2)
 
@@ -65,9 +70,9 @@ class CompleteGraphAxes:
         """The genotype variance beyond noise that ``axes`` span among the flagged samples."""
         centered = (axes - axes[among].mean(axis=0)) * among[:, None]
         basis, lengths, _ = np.linalg.svd(centered, full_matrices=False)
-        return float((variances(self.gram, basis[:, lengths > 0.01]) - self.noise.level).sum())
+        return float((_variances(self.threads, self.gram, basis[:, lengths > 0.01]) - self.noise.level).sum())
 
 
-def variances(gram: np.ndarray, axes: np.ndarray) -> np.ndarray:
+def _variances(threads: Engine, gram: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """The genotype variance along each unit-length axis: for a principal component, its eigenvalue."""
-    return np.einsum("ij,ij->j", axes, gram @ axes)
+    return np.einsum("ij,ij->j", axes, times(threads, gram, axes.astype(gram.dtype)))

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.eigen import fix_signs
 from hail_strat.methods.laplacian.choice import CompleteGraphAxes
 from hail_strat.methods.laplacian.extension import Extension, similarities
-from hail_strat.methods.laplacian.graph import Graph, edge_weights
+from hail_strat.methods.laplacian.graph import Graph
 from hail_strat.methods.standardized import Standardized
 from plink_adapter.errors import InputError
 
@@ -46,6 +47,7 @@ class Eigenfunctions:
 
 def eigenfunctions(
     x: Standardized,
+    threads: Engine,
     *,
     k: int | None = None,
     least_k: int = 1,
@@ -59,6 +61,8 @@ def eigenfunctions(
 
     Parameters
     ----------
+    threads
+        This machine's, for the work on the graph.
     k, epsilon
         Chosen from the data if None, with at least ``least_k`` axes. A graph in many pieces may have fewer.
     n_landmarks
@@ -72,12 +76,12 @@ def eigenfunctions(
     gram = x.gram(chosen)
     start_seed, choice_seed = random.spawn(2)
     if k is None or epsilon is None:
-        complete = CompleteGraphAxes.of(gram, t, choice_seed)
+        complete = CompleteGraphAxes.of(threads, gram, t, choice_seed)
         k = k or max(complete.k, least_k)
         if epsilon is None:
             epsilon = complete.epsilon()
         del complete
-    graph = Graph.of(gram, epsilon, t)
+    graph = Graph.of(threads, gram, epsilon, t)
     if not graph.n_axes:
         np.fill_diagonal(gram, -np.inf)
         raise InputError(
@@ -94,12 +98,10 @@ def eigenfunctions(
     others = np.setdiff1d(np.arange(n_all), landmarks)
     step = max(1, TILE_ENTRIES // n)
     extension = Extension.of(graph, pairs)
+    call_rates = np.ones(n_all) if call_rates is None else call_rates
     for first in range(0, len(others), step):
         tile = others[first : first + step]
-        cross = similarities(x, tile, landmarks)
-        if call_rates is not None:
-            cross /= np.maximum(call_rates[tile, None], 1e-3)
-        vectors[tile], components[tile] = extension.place(edge_weights(cross, epsilon, t))
+        vectors[tile], components[tile] = extension.place(similarities(x, tile, landmarks), call_rates[tile])
     alone = np.flatnonzero(components < 0)
     components[alone] = graph.components.max() + 1 + np.arange(len(alone))
 
@@ -115,7 +117,7 @@ def eigenfunctions(
         variances=np.einsum("ij,ij->j", vectors[x.samples], x.gram_times(vectors[x.samples])),
         components=components,
         epsilon=epsilon,
-        edge_share=int(np.count_nonzero(graph.weights)) / (n * (n - 1)),
+        edge_share=int(graph.n_edges.sum()) / (n * (n - 1)),
         n_landmarks=n,
         converged=pairs.converged,
     )

@@ -7,8 +7,9 @@ import numpy as np
 from hail_strat.genotypes.blocks import Block
 from hail_strat.kernels.calls import SampleMask
 from hail_strat.kernels.products import CenteredCalls, Columns, accumulator, ungroup
+from hail_strat.methods.bands import map_bands
 from hail_strat.methods.eigen import Eigenpairs
-from hail_strat.methods.laplacian.graph import Graph, inverse_root
+from hail_strat.methods.laplacian.graph import Graph, edge_weights, inverse_root
 from hail_strat.methods.standardized import Standardized
 
 #: Variants, and samples, that are decoded at a time.
@@ -19,23 +20,33 @@ STEP, WIDTH = 2048, 256
 class Extension:
     """Nystrom: a new sample's score is what the eigenvector equation gives from its edges to landmarks."""
 
+    graph: Graph
     coefficients: np.ndarray
-    components: np.ndarray
 
     @classmethod
     def of(cls, graph: Graph, pairs: Eigenpairs) -> "Extension":
         # W has no diagonal, so a landmark lacks an edge to its own place that a new sample there has. Put
         # a typical edge back, or weak axes would be divided by a value near or under 0.
-        own_edge = inverse_root(np.count_nonzero(graph.weights, axis=1)) ** 2
+        own_edge = inverse_root(graph.n_edges) ** 2
         values = pairs.values + own_edge @ pairs.vectors**2
         values = np.where(values > 1e-9, values, np.inf)
-        return cls(pairs.vectors * inverse_root(graph.degrees)[:, None] / values, graph.components)
+        return cls(graph, pairs.vectors * inverse_root(graph.degrees)[:, None] / values)
 
-    def place(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Scores, and the component of the nearest landmark, or -1 with no edge."""
-        degrees = weights.sum(axis=1)
-        scores = weights @ self.coefficients * inverse_root(degrees)[:, None]
-        return scores, np.where(degrees > 0, self.components[weights.argmax(axis=1)], -1)
+    def place(self, cross: np.ndarray, call_rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores, and the component of the nearest landmark, or -1 with no edge.
+
+        ``cross`` holds the samples' `similarities` to the landmarks, which missing calls draw towards 0.
+        """
+        graph = self.graph
+
+        def task(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            weights = cross[rows] / np.maximum(call_rates[rows, None], 1e-3)
+            degrees = edge_weights(weights, graph.epsilon, graph.t, out=weights).sum(axis=1)
+            scores = weights @ self.coefficients * inverse_root(degrees)[:, None]
+            return scores, np.where(degrees > 0, graph.components[weights.argmax(axis=1)], -1)
+
+        scores, components = map_bands(graph.threads, task, *cross.shape)
+        return scores, components
 
 
 def similarities(x: Standardized, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -62,4 +73,5 @@ def similarities(x: Standardized, rows: np.ndarray, columns: np.ndarray) -> np.n
         return out
 
     sums = x.genotypes.select(samples=np.concatenate([rows, columns])).sum(task)
-    return ungroup(sums, n_rows, n_columns) / (2 * x.n_used)
+    sums /= 2 * x.n_used
+    return ungroup(sums, n_rows, n_columns)

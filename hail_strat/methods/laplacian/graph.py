@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
+from hail_strat.methods.bands import map_bands, times
 from hail_strat.methods.eigen import Eigenpairs, Operator, leading_eigenpairs
 
 
-def edge_weights(gram: np.ndarray, epsilon: float, t: float) -> np.ndarray:
+def edge_weights(gram: np.ndarray, epsilon: float, t: float, out: np.ndarray | None = None) -> np.ndarray:
     """exp(-d^2 / t) where d = 1 - gram is under ``epsilon``, else 0. An outlier's d is clipped at 0."""
-    weights = np.subtract(1, gram)
+    weights = np.subtract(1, gram, out=out)
     joined = weights < epsilon
     np.maximum(weights, 0, out=weights)
     weights *= weights
@@ -36,17 +38,27 @@ def solve(operator: Operator, start: np.ndarray, count: int, tolerance: float) -
 
 @dataclass(frozen=True)
 class Graph:
-    """W, its row sums, and each sample's component: 0 for the largest, 1 for the next, and so on."""
+    """W, and each sample's sum of weights, edges and component: 0 for the largest, 1 for the next..."""
 
+    threads: Engine
+    epsilon: float
+    t: float
     weights: np.ndarray
     degrees: np.ndarray
+    n_edges: np.ndarray
     components: np.ndarray
 
     @classmethod
-    def of(cls, gram: np.ndarray, epsilon: float, t: float) -> "Graph":
-        weights = edge_weights(gram, epsilon, t)
-        np.fill_diagonal(weights, 0)
-        return cls(weights, weights.sum(axis=1), _components(weights > 0))
+    def of(cls, threads: Engine, gram: np.ndarray, epsilon: float, t: float) -> "Graph":
+        weights, joined = np.empty_like(gram), np.empty(gram.shape, bool)
+
+        def fill(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            band = edge_weights(gram[rows], epsilon, t, out=weights[rows])
+            np.fill_diagonal(band[:, rows], 0)
+            return band.sum(axis=1), np.count_nonzero(np.greater(band, 0, out=joined[rows]), axis=1)
+
+        degrees, n_edges = map_bands(threads, fill, *gram.shape)
+        return cls(threads, epsilon, t, weights, degrees, n_edges, _components(joined))
 
     @property
     def n_axes(self) -> int:
@@ -70,7 +82,7 @@ class Graph:
 
         def operator(vectors: np.ndarray) -> np.ndarray:
             overlaps = np.add.reduceat((null * vectors)[order], firsts)[self.components]
-            return scale * (self.weights @ (scale * vectors)) + shift * overlaps
+            return scale * times(self.threads, self.weights, scale * vectors) + shift * overlaps
 
         return solve(operator, start, count, tolerance)
 

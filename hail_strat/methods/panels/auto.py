@@ -27,6 +27,8 @@ SHORTLIST, CHOICES = 2048, 256
 LD_ERRORS = 3.0
 #: After the forward search, each variant is taken out and the best one put in, this many times over.
 SWEEPS = 2
+#: So many decoded variants stay in the cache while the axes are taken out of them.
+CACHED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -131,10 +133,14 @@ class _GreedySearch:
         angles = self.angles[variants]
         self.short_distances = (angles[:, self.left] - angles[:, self.right]) ** 2
         self.reductions = -np.expm1(-self.short_distances)
-        rows = self.pool.decode(variants)
-        rows -= (rows @ self.basis) @ self.basis.T
-        self.short_rows = unit_rows(rows)
+        self.short_rows = self.pool.decode(variants)
+        for start in range(0, len(variants), CACHED_ROWS):
+            rows = self.short_rows[start : start + CACHED_ROWS]
+            rows -= (rows @ self.basis) @ self.basis.T
+            unit_rows(rows)
         self.ld = list(np.abs(np.array(self.rows) @ self.short_rows.T)) if self.rows else []
+        # A sweep puts most members back, so their LD is kept for as long as the shortlist.
+        self.known_ld = dict(zip(self.panel, self.ld, strict=True))
         self.most_ld = np.max(self.ld, axis=0) if self.ld else np.zeros(len(variants), np.float32)
 
     @property
@@ -147,10 +153,12 @@ class _GreedySearch:
         return (1 - r) / (1 + r)
 
     def _add(self, place: int, unshared: float) -> None:
-        self.panel.append(int(self.shortlist[place]))
+        self.panel.append(variant := int(self.shortlist[place]))
         self.distances.append(unshared * self.short_distances[place])
         self.rows.append(self.short_rows[place].copy())
-        self.ld.append(np.abs(self.short_rows @ self.rows[-1]))
+        if variant not in self.known_ld:
+            self.known_ld[variant] = np.abs(self.short_rows @ self.rows[-1])
+        self.ld.append(self.known_ld[variant])
         np.maximum(self.most_ld, self.ld[-1], out=self.most_ld)
         self.total += self.distances[-1]
         self.is_member[place] = True

@@ -1,6 +1,6 @@
 """What a panel is chosen from, and what a method gives back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +46,7 @@ class Pool:
 
     def decode(self, variants: np.ndarray) -> np.ndarray:
         """These rows of ``x`` for ``decoded_samples``, as float32."""
-        return decode(restrict(self.x, variants), self.x.samples[self.decoded_samples])
+        return decode(self.x.of_variants(variants), self.x.samples[self.decoded_samples])
 
     def best(self, scores: np.ndarray, size: int, ties: np.ndarray | None = None) -> Panel:
         """The included variants, then the free ones by descending score, then by ``ties``."""
@@ -54,16 +54,6 @@ class Pool:
         order = np.lexsort((-scores[free],) if ties is None else (-ties[free], -scores[free]))
         variants = np.concatenate([self.included, free[order[: size - len(self.included)]]])
         return Panel(variants, np.where(self.free[variants], scores[variants], np.nan))
-
-
-def restrict(x: Standardized, variants: np.ndarray) -> Standardized:
-    """These rows of ``x``, with no new pass for their frequencies."""
-    old = x.scaling
-    scaling = replace(
-        old, mean=old.mean[variants], scale=old.scale[variants], n_missing=old.n_missing[variants]
-    )
-    counts = replace(x.counts, table=x.counts.table[variants])
-    return Standardized(x.genotypes.select(variants=variants), x.samples, counts, scaling)
 
 
 def decode(x: Standardized, samples: np.ndarray) -> np.ndarray:

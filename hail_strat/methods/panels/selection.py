@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.axes import Axes
 from hail_strat.methods.genome import GenomeMap
 from hail_strat.methods.laplacian import Eigenfunctions, eigenfunctions
@@ -41,7 +42,7 @@ class PanelSelector:
     """``fit`` has the principal ``axes``, and ``pool`` the variants; both have the same fitted samples.
 
     ``genome`` places the variants of ``fit``. ``groups`` numbers every sample's label, with -1 for none. Only
-    the methods in ``STATISTICS`` see it.
+    the methods in ``STATISTICS`` see it. ``threads`` are this machine's.
     """
 
     fit: Standardized
@@ -50,6 +51,7 @@ class PanelSelector:
     pool: Pool
     groups: np.ndarray | None
     settings: SelectorSettings
+    threads: Engine
 
     def panel(self, method: str, size: int) -> Panel:
         pool, settings = self.pool, self.settings
@@ -92,6 +94,7 @@ class PanelSelector:
         s = self.settings
         return eigenfunctions(
             self.fit,
+            self.threads,
             k=s.k,
             epsilon=s.epsilon,
             t=s.t,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from hail_strat.methods.panels.lasso import AXES_PER_PASS, elastic_net
-from hail_strat.methods.panels.pool import Panel, Pool, restrict
+from hail_strat.methods.panels.pool import Panel, Pool
 from hail_strat.methods.standardized import Standardized
 
 #: Above this many samples a fixed lambda1 is no longer sparse, so the path stops at the size asked for.
@@ -35,12 +35,12 @@ def slap_panel(
     while group_size and len(remaining) > max(group_size, 4 * n_kept):
         kept = []
         for group in scattered_groups(remaining, max(group_size, 4 * n_kept), random):
-            scores, ties, _ = _sparse_scores(restrict(pool.x, group), regression, given, n_kept)
+            scores, ties, _ = _sparse_scores(pool.x.of_variants(group), regression, given, n_kept)
             kept.append(group[np.lexsort((-ties, -scores))[:n_kept]])
         remaining = np.sort(np.concatenate(kept))
     scores, ties = np.zeros(len(pool.free)), np.full(len(pool.free), -1.0)
     scores[remaining], ties[remaining], notes = _sparse_scores(
-        restrict(pool.x, remaining), regression, given, size
+        pool.x.of_variants(remaining), regression, given, size
     )
     panel = pool.best(scores, size, ties)
     if n_unweighted := int((panel.scores == 0).sum()):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hail_strat.methods.panels.pool import Pool, decode, restrict
+from hail_strat.methods.panels.pool import Pool, decode
 
 #: The kernels' width, twice.
 MARKERS_PER_PASS = 32
@@ -20,7 +20,7 @@ def find_substitutes(pool: Pool, panel: np.ndarray) -> tuple[np.ndarray, np.ndar
     rows, r2 = np.full(len(panel), -1), np.full(len(panel), np.nan)
     for start in range(0, len(panel), MARKERS_PER_PASS):
         markers = panel[start : start + MARKERS_PER_PASS]
-        products = x.times(decode(restrict(x, markers), x.samples).T)
+        products = x.times(decode(x.of_variants(markers), x.samples).T)
         for place, (marker, column) in enumerate(zip(markers, products.T, strict=True), start):
             shares = np.where(is_free, column**2 / (squares * squares[marker]), 0)
             if shares[best := shares.argmax()] > 0:
