@@ -45,7 +45,7 @@ def main() -> None:
     settings = settings_of("laplacian", {"preset": "paper"})
     with open_study(arguments.bfile, settings) as (study, _):
         x = screened_matrix(study, settings.screening)
-        axes = eigenfunctions(x, k=arguments.k, epsilon=1.1).vectors[x.samples]
+        axes = eigenfunctions(x, study.threads, k=arguments.k, epsilon=1.1).vectors[x.samples]
         times = []
         for _ in range(3):
             start = time.perf_counter()

@@ -98,7 +98,9 @@ def fit_pca(
     # The fit takes a missing call for the mean, which draws a sample to the centre; a projection does not.
     seen = np.where(roles.fitted & (call_rates > 0), call_rates, 1)
     significant = scores[:, : max(1, record.n_significant)] / seen[:, None]
-    return with_groups(fit, cohort.labels, significant, call_rates * len(variants), unseen_share)
+    return with_groups(
+        study.threads, fit, cohort.labels, significant, call_rates * len(variants), unseen_share
+    )
 
 
 def _warn(settings: AxisSettings, matrix: Standardized, axes: Axes, k: int, n_significant: int) -> None:
