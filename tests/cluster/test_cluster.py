@@ -179,12 +179,12 @@ def test_a_sum_is_the_same_however_it_is_shared_out(hl, monkeypatch):
         hl.spark_context(), "broadcast", broadcast := Mock(wraps=hl.spark_context().broadcast)
     )
     with spark.spark_engine(None) as engine:
-        in_two = engine.scatter(range(37)).sum(lambda item: values[item])
+        in_two, _ = engine.scatter(range(37)).sum_and_list(lambda item: (values[item], None))
         monkeypatch.setattr(spark, "MAX_ITEMS_PER_TASK", 5)
         monkeypatch.setattr(spark, "FAN_IN", 2)
         dataset = engine.scatter([(values, item) for item in range(37)], lambda pair: pair[0][pair[1]])
         assert len(dataset.counts) == 8
-        np.testing.assert_array_equal(dataset.sum(lambda row: row), in_two)
+        np.testing.assert_array_equal(dataset.sum_and_list(lambda row: (row, None))[0], in_two)
         for _ in range(2):
             assert engine.scatter([0, 1]).map(lambda item: values[item, 0]) == values[:2, 0].tolist()
     # For the first function, for all eight shares, and for the last two passes.

@@ -11,6 +11,7 @@ from scipy import linalg, special
 import hail_strat
 import naive
 from cohorts import as_genotypes, populations, random_dosages, write_fileset
+from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods import eigen
 from hail_strat.methods.axes import NOISE_TOLERANCE, _is_accurate, principal_axes
 from hail_strat.methods.standardized import Standardized
@@ -129,6 +130,27 @@ def test_the_estimated_norm_is_within_its_stated_error():
         exact = (values**2).sum() - (spectrum.values**2).sum()
         errors.append((spectrum.rest_squares - exact) / spectrum.rest_squares_error)
     assert 0.3 < np.sqrt(np.mean(np.square(errors))) < 2
+
+
+def test_further_probes_join_the_earlier_ones():
+    matrix, values, _ = cohort("two real axes")
+    axes = principal_axes(matrix, 10, solver="iterative")
+    pooled = axes.with_norm(matrix, 0, 64).with_norm(matrix, 0, 64).spectrum
+    assert len(set(pooled.probed_squares)) == 144
+    assert pooled.rest_squares_error == pytest.approx(axes.spectrum.rest_squares_error / 3, rel=0.5)
+    exact = (values**2).sum() - (pooled.values**2).sum()
+    assert abs(pooled.rest_squares - exact) < 3 * pooled.rest_squares_error
+
+
+def test_threads_share_the_solvers_long_vectors_and_change_no_digit():
+    values = np.concatenate([[9, 7, 5], np.linspace(1, 0, 20_001)]).astype(np.float32)
+    start = np.random.default_rng(0).standard_normal((len(values), 4), np.float32)
+    arguments = lambda v: values[:, None] * v, start, lambda found: found.residuals[:3].max() < 1e-4
+    with ThreadEngine(3) as threads:
+        alone, shared = (eigen.leading_eigenpairs(*arguments, threads=each) for each in (None, threads))
+    np.testing.assert_array_equal(shared.vectors, alone.vectors)
+    assert_allclose(shared.values[:3], [9, 7, 5], rtol=1e-5)
+    assert_allclose(abs(shared.vectors[:, :3]), np.eye(len(values), 3), atol=1e-4)
 
 
 def test_airy_matches_scipy_over_all_that_the_tail_needs():

@@ -1,5 +1,7 @@
 """The block source, and the normalised matrix on top of it."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +11,8 @@ import naive
 from cohorts import ENGINE, as_calls, as_genotypes, random_dosages
 from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.source import Genotypes
+from hail_strat.kernels.calls import Calls
+from hail_strat.methods import missing_lists
 from hail_strat.methods.standardized import Standardized
 
 
@@ -48,6 +52,32 @@ def test_standardized_matrix_matches_its_twin():
     assert_allclose(matrix.times(thin, precise=True)[matrix.used], x @ thin, atol=1e-6)
     assert_allclose(matrix.transposed_times(tall), x.T @ tall[matrix.used], atol=0.1)
     assert_allclose(matrix.dense(np.flatnonzero(matrix.used)), x, atol=1e-5)
+
+
+@pytest.mark.parametrize(("room", "n_found_again"), [(1 << 20, 0), (200_000, 1), (0, 2)])
+def test_lists_of_missing_calls_are_kept_as_far_as_there_is_room(monkeypatch, room, n_found_again):
+    monkeypatch.setattr(missing_lists, "MAX_KEPT_BYTES", room)
+    random = np.random.default_rng(3)
+    dosages, stays = random_dosages(random, 2048, 300, 0.1, (0.3, 0.7)), random.random(300) < 0.8
+    everyone = Standardized.of(as_genotypes(dosages))
+    everyone.gram_times(random.normal(size=(300, 3)))
+    x, thin = naive.standardize(dosages[:, stays]), random.normal(size=(stays.sum(), 3))
+    with mock.patch.object(Calls, "find_missing", autospec=True, side_effect=Calls.find_missing) as find:
+        product = everyone.of_fewer(stays).gram_times(thin)
+    assert find.call_count == n_found_again
+    assert_allclose(product, x.T @ x @ thin / (2 * len(x)), atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("n_samples", "n_variants", "n_blocks"),
+    [(9, 0, 0), (9, 256, 1), (9, 257, 2), (2504, 23_770, 8), (50_000, 50_000, 28), (2_000_000, 700, 3)],
+)
+def test_blocks_cover_the_variants_evenly(n_samples, n_variants, n_blocks):
+    spans = Genotypes.of([mock.Mock(n_samples=n_samples, n_variants=n_variants)], ENGINE).spans
+    assert len(spans) == n_blocks
+    assert [row for span in spans for row in range(span.start, span.stop)] == list(range(n_variants))
+    lengths = [span.stop - span.start for span in spans]
+    assert max(lengths, default=0) - min(lengths[:-1], default=256) <= 256
 
 
 @pytest.mark.parametrize("preset", ["paper", "default"])

@@ -4,10 +4,13 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
+from hail_strat.genotypes.spark_tasks import tree_sum
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.support import blas
 
@@ -116,3 +119,19 @@ def test_ctrl_c_does_not_wait_for_a_task():
         list(engine.stream(task, range(2)))
     assert not ended.is_set()
     released.set()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 37])
+def test_a_sum_is_sparks_to_the_last_digit_in_whatever_order_the_tasks_end(count):
+    random = np.random.default_rng(count)
+    values, delays = random.standard_cauchy((count, 500)).astype(np.float32), random.random(count) / 200
+
+    def task(item):
+        time.sleep(delays[item])
+        return values[item].copy(), item
+
+    with ThreadEngine(5) as engine:
+        total, listed = engine.scatter(range(count)).sum_and_list(task)
+    assert listed == list(range(count))
+    np.testing.assert_array_equal(total, tree_sum(((row, []) for row in values), count)[0])
+    assert (abs(total - values.sum(axis=0, dtype=float)) <= 1e-6 * abs(values).sum(axis=0)).all()
