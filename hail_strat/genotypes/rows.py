@@ -39,6 +39,8 @@ class FlaggedRows:
         if isinstance(key, slice):
             return self._between(*key.indices(self.count)[:2])
         if (key := np.asarray(key)).dtype != bool:
+            if 8 * len(key) > self.count:
+                return np.asarray(self, np.int32).take(key)
             rows = key.astype(np.int32)
             for places in np.array_split(rows, 1 + len(rows) // _PLACES_AT_ONCE):
                 places[:] = self._at(places) + self.offset
@@ -46,6 +48,11 @@ class FlaggedRows:
         flags = self._flags()
         flags[flags.copy()] = key
         return FlaggedRows.of(flags, self.offset)
+
+    def n_below(self, limits: np.ndarray) -> np.ndarray:
+        """The number of rows under each of these ascending ``limits``."""
+        pieces = np.split(self._flags(), (limits - self.offset).clip(0))[:-1]
+        return np.cumsum([np.count_nonzero(piece) for piece in pieces])
 
     def _flags(self) -> np.ndarray:
         return np.unpackbits(self.packed_flags).view(bool)
