@@ -120,7 +120,12 @@ class Job:
         at_once, n_basis = min(self.n_tested, PHENOTYPES_PER_PASS), self.k + self.n_covariates + 4
         n_logistic = min(self.n_binary, at_once)
         models = scan_bytes(
-            n, n_basis, n_linear=at_once - n_logistic, n_logistic=n_logistic, n_threads=self.n_threads
+            n,
+            n_basis,
+            n_linear=at_once - n_logistic,
+            n_logistic=n_logistic,
+            n_threads=self.n_threads,
+            max_joined=self.n_threads if self.may_be_mixed else 1,
         )
         if self.may_be_mixed:
             models += self._exact_mixed_model() if n <= MAX_EXACT_SAMPLES else self._mixed_model(at_once)
@@ -129,7 +134,7 @@ class Job:
         return models + self.n_threads * worker + self._statistics()
 
     def _exact_mixed_model(self) -> int:
-        """SciPy, and a few float32 N x N matrices a thread."""
+        """The chromosomes' calls, and a few float32 N x N matrices a thread."""
         return 40 * MB + max(self._gram(self.n_samples), 4 * self.n_samples**2 * (4 + 4 * self.n_threads))
 
     def _mixed_model(self, n_phenotypes: int) -> int:

@@ -46,6 +46,10 @@ class NullModel:
         return self.is_logistic or self.has_unequal_variances or len(self.wild_samples) > 0
 
     @property
+    def has_precision(self) -> bool:
+        return self.random_effect is not None and self.random_effect.precision is not None
+
+    @property
     def tested_residuals(self) -> np.ndarray:
         """What the weighted dosages multiply in the score."""
         return self.residuals if self.random_effect is None else self.random_effect.residuals

@@ -27,7 +27,7 @@ MODEL_BYTES_PER_SAMPLE = 34
 RESULT_BYTES = 4 * len(Field)
 
 
-def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_BlockTest", list[slice]]:
+def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["BlockTest", list[slice]]:
     """A task that gives a block's float32 (n_variants, n_models, ``Field``), and the blocks to run it on."""
     spans = genotypes.dosage_spans if genotypes.has_dosages else genotypes.spans
     length = spans[0].stop
@@ -39,26 +39,33 @@ def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_Blo
     else:
         # No longer than leaves a block for each of two cores.
         spans = genotypes.spans_of(length * min(LONGER_BLOCKS, -(-len(spans) // 2)))
-    return _BlockTest(groups, designs, length if genotypes.has_dosages else None), spans
+    return BlockTest(groups, designs, length if genotypes.has_dosages else None), spans
 
 
 def fit_in_memory(model_sets: Sequence[Sequence[NullModel]]) -> bool:
     """Whether the designs of all these scans may be held at once."""
     designs = ([models[i] for i in group] for models in model_sets for group in _sharing_groups(models))
-    return sum(map(design_bytes_of, designs)) <= DESIGN_BYTES
+    # An exact mixed model's phenotypes share one float32 inverse.
+    inverses = [4 * int(models[0].included.sum()) ** 2 for models in model_sets if models[0].has_precision]
+    return sum(map(design_bytes_of, designs)) + sum(inverses) <= DESIGN_BYTES
 
 
-def joint_test(tests: Sequence[tuple["_BlockTest", list[slice]]]) -> tuple["_JointTest", list[slice]]:
+def joint_test(tests: Sequence[tuple["BlockTest", list[slice]]]) -> tuple["JointTest", list[slice]]:
     """One `block_test` from those of consecutive runs of variants, with the same blocks."""
     starts, joined = [0], []
     for _, spans in tests:
         joined += [slice(starts[-1] + span.start, starts[-1] + span.stop) for span in spans]
         starts.append(joined[-1].stop)
-    return _JointTest(starts, [task for task, _ in tests]), joined
+    return JointTest(starts, [task for task, _ in tests]), joined
 
 
-def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int) -> int:
-    """About the most that one scan holds, with its null models but without the blocks of genotypes."""
+def scan_bytes(
+    n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int, max_joined: int = 1
+) -> int:
+    """About the most that one scan holds, with its null models but without the blocks of genotypes.
+
+    It is the `joint_test` of up to ``max_joined``.
+    """
     n_models, rank = n_linear + n_logistic, n_predictors + 1
     alone = design_bytes(n_samples, rank, 1, is_weighted=True, n_tails=2)
     fewest, most = (
@@ -70,7 +77,8 @@ def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: 
     if n_models * alone > DESIGN_BYTES:
         designs = max(designs, n_threads * preparing)
     results = (n_threads + 2) * LONGER_BLOCKS * VARIANTS_PER_BLOCK * RESULT_BYTES * n_models
-    return MODEL_BYTES_PER_SAMPLE * n_samples * n_models + designs + results
+    n_joined = min(max_joined, max(1, 2 * DESIGN_BYTES // (n_logistic * alone + most)))
+    return n_joined * (MODEL_BYTES_PER_SAMPLE * n_samples * n_models + designs) + results
 
 
 def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:
@@ -90,7 +98,7 @@ def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:
 
 
 @dataclass(frozen=True)
-class _BlockTest:
+class BlockTest:
     groups: list[list[int]]
     #: For each group, its design or the models from which to prepare it.
     designs: Sequence[Design | list[NullModel]]
@@ -118,9 +126,11 @@ class _BlockTest:
 
 
 @dataclass(frozen=True)
-class _JointTest:
+class JointTest:
+    """Each of the ``tasks`` tests the blocks from its start on."""
+
     starts: list[int]
-    tasks: list[_BlockTest]
+    tasks: list[BlockTest]
 
     def __call__(self, recipe: BlockRecipe) -> np.ndarray:
         return self.tasks[bisect.bisect(self.starts, recipe.variants.start) - 1](recipe)
