@@ -20,20 +20,20 @@ def kinship_of(cohort, relatives=None, samples=None):
     return mixed.Kinship.of(as_genotypes(cohort.dosages), cohort.chromosome - 1, samples, relatives, ENGINE)
 
 
-def chromosome_groups(kinship, chromosomes, models):
+def chromosome_groups(kinship, chromosomes):
     genotypes = kinship.matrix.genotypes
     return [
-        mixed.VariantGroup(genotypes.select(variants=kinship.segment == number - 1), number - 1, models)
+        mixed.VariantGroup(genotypes.select(variants=kinship.segment == number - 1), number - 1)
         for number in chromosomes
     ]
 
 
-def statistics_of(kinship, groups, variances):
+def statistics_of(kinship, groups, models, variances):
     """(the groups' variants, phenotypes, fields)."""
     parts = [{} for _ in groups]
-    for number, phenotypes, models in mixed.with_random_effects(kinship, groups, variances, seed=0):
-        statistics = np.concatenate(scan(groups[number].genotypes, models))
-        parts[number] |= zip(phenotypes, statistics.swapaxes(0, 1), strict=True)
+    for number, own in mixed.with_random_effects(kinship, groups, models, variances, seed=0):
+        statistics = np.concatenate(scan(groups[number].genotypes, list(own.values())))
+        parts[number] |= zip(own, statistics.swapaxes(0, 1), strict=True)
     return np.concatenate([np.stack([part[key] for key in sorted(part)], axis=1) for part in parts])
 
 

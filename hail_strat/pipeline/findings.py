@@ -1,19 +1,16 @@
-"""What the statistics of one phenotype add up to, and what a user must be told of its null model."""
+"""What the statistics of one phenotype add up to."""
 
 import numpy as np
 
 from hail_strat.data.associations import Inflation, ScanSummary, TestedPhenotype
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
-from hail_strat.data.fit import Fit
 from hail_strat.data.settings import AssociationSettings
 from hail_strat.data.statistics import Statistics
 from hail_strat.kernels.tails import chi_square_of
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field, Note
-from hail_strat.methods.correlations import squared_correlations
 from hail_strat.pipeline.design import is_logistic
-from hail_strat.support import progress
 
 #: The median of chi-square on one degree of freedom.
 NULL_MEDIAN = 0.454936423119572
@@ -25,9 +22,6 @@ N_STRETCHES = 64
 MIN_EXPECTED_ALLELES = 10
 #: However few the cases, variants with this minor allele frequency count.
 ALWAYS_COMMON = 0.2
-#: An axis that shares more variance with case status leaves under half of the study's information.
-BATCH_R2 = 0.5
-MAX_NAMED = 3
 
 
 def summarize(
@@ -107,42 +101,3 @@ def _relative_error(is_above: np.ndarray) -> float:
         return np.nan
     shares = [stretch.mean() for stretch in np.array_split(is_above, min(N_STRETCHES, len(is_above)))]
     return float(np.sqrt(max(np.var(shares, ddof=1) / len(shares), 0.25 / len(is_above))) / MEDIAN_SLOPE)
-
-
-def warn(cohort: Cohort, fit: Fit, tested: TestedPhenotype, model: NullModel | None) -> None:
-    is_batch = False
-    if model is not None:
-        is_batch = tested.n_cases is not None and _warn_of_batch(fit, tested.name, model)
-        _warn_of_wild_values(cohort, tested.name, model)
-    if not tested.scan.n_tested:
-        commonest = max(tested.scan.not_tested, key=tested.scan.not_tested.__getitem__)
-        message = f"No variant could be tested for {tested.name}; the commonest reason is {commonest}."
-        if ("explained" in commonest or "few" in commonest) and not is_batch:
-            message += " With few cases or samples, lower --k."
-        progress.warn(message)
-
-
-def _warn_of_batch(fit: Fit, name: str, model: NullModel) -> bool:
-    shares = squared_correlations(model.phenotype[model.included].astype(float), fit.scores[model.included])
-    if not (shares > BATCH_R2).any():
-        return False
-    progress.warn(
-        f"{fit.axis_names[shares.argmax()]} separates the cases of {name} from its controls (r2 = "
-        f"{shares.max():.2f}), as a batch does. Adjusting for it costs most or all of the power. Were they "
-        "typed or recruited apart? Remove the variants that differ between the batches, or find matched "
-        "controls.",
-        lead=True,
-    )
-    return True
-
-
-def _warn_of_wild_values(cohort: Cohort, name: str, model: NullModel) -> None:
-    if not len(wild := model.wild_samples):
-        return
-    named = [f"{model.phenotype[row]:g} ({cohort.samples['IID'][int(row)]})" for row in wild[:MAX_NAMED]]
-    if len(wild) > MAX_NAMED:
-        named.append(f"and {len(wild) - MAX_NAMED:,} more")
-    progress.warn(
-        f"{name} has wild values, which the test gave next to no weight: {', '.join(named)}, where the "
-        f"median is {np.median(model.phenotype[model.included]):g}. Check their units, and codes for missing."
-    )

@@ -54,16 +54,16 @@ def _scan_stratum(
     ]
     # In the order of the input, in which they can share passes.
     parts.sort(key=lambda each: each[0].rows[[0]][0])
-    groups = [mixed.VariantGroup(part.genotypes, segment, plain) for part, segment in parts]
+    groups = [mixed.VariantGroup(part.genotypes, segment) for part, segment in parts]
     variances = mixed.fit_variances(kinship, plain, study.seed)
     scores = {number: ScannedScores(model) for number, model in models.items()}
 
     def with_random_effects() -> Iterator[Part]:
-        for group, places, own in mixed.with_random_effects(kinship, groups, variances, study.seed):
+        for group, own in mixed.with_random_effects(kinship, groups, plain, variances, study.seed):
             part, segment = parts[group]
             adjusted = {
                 numbers[place]: model.with_relatives(kinship.relatives_in_families)
-                for place, model in zip(places, own, strict=True)
+                for place, model in own.items()
             }
             if segment is not None:
                 for number, model in adjusted.items():

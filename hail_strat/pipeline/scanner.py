@@ -18,6 +18,7 @@ from hail_strat.methods.association.scan import block_test, fit_in_memory, joint
 from hail_strat.methods.association.statistics import Note, untested
 from hail_strat.pipeline import findings
 from hail_strat.pipeline.design import is_logistic
+from hail_strat.pipeline.model_warnings import warn_of_model
 from hail_strat.pipeline.strata import Stratum
 from hail_strat.pipeline.study import Study
 
@@ -88,7 +89,7 @@ class Scanner:
             tested[number] = findings.summarize(
                 self.cohort, number, self.statistics, self.settings, left_out, model
             )
-            findings.warn(self.cohort, self.fit, tested[number], model)
+            warn_of_model(self.cohort, self.fit, tested[number], model)
         return tested
 
     def _joined(self, run: list[Part]) -> Part:

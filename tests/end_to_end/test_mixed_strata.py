@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 
 import families
 import hail_strat
-from cohorts import random_dosages, write_fileset
+from cohorts import random_dosages, sample_table, write_fileset
+from hail_strat.data.statistics import Statistics
+from hail_strat.methods.association import mixed
 from hail_strat.methods.association.called_relatives import missing_call_factors
 from hail_strat.methods.association.design import Design
 from hail_strat.methods.association.mixed import kinship
@@ -90,3 +92,24 @@ def test_a_partly_typed_variant_has_the_variance_of_its_score_given_the_residual
     excess, shrinkage = np.transpose([excess_and_shrinkage(c) for c in [np.ones(n, bool), *is_called]])
     expected = (1 + excess[1:]) / (1 + is_called.mean(axis=1) * excess[0]) * shrinkage[0] / shrinkage[1:]
     assert_allclose(missing_call_factors(centered(dosages, design), design)[0][:, 0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("max_exact_samples", [3000, 0], ids=["exact", "iterative"])
+def test_chromosomes_that_share_a_pass_get_the_same_digits(tmp_path, monkeypatch, max_exact_samples):
+    monkeypatch.setattr(mixed.kinship, "MAX_EXACT_SAMPLES", max_exact_samples)
+    random = np.random.default_rng(6)
+    cohort = families.sibships(random, 3000, 40, 4, 60)
+    # Not in the order of their names, and two of them interleaved.
+    chromosome = np.r_[np.repeat([10, 2, 1], 600), [3, 4] * 300, [5] * 600]
+    prefix = write_fileset(
+        tmp_path / "g", cohort.dosages, chromosome=chromosome, bp_position=1 + np.arange(3000) * 10_000
+    )
+    y = families.quantitative(random, cohort, 0.7)
+    traits = sample_table(prefix, y=y, ill=families.cases(y, 0.4))
+    passes, write = [], Statistics.write_blocks
+    monkeypatch.setattr(
+        Statistics, "write_blocks", lambda *given: passes.append(len(given[2])) or write(*given)
+    )
+    alone, together = (hail_strat.eigenstrat(prefix, traits, k=2, threads=count) for count in (1, 8))
+    assert max(passes) == 2100 and alone.assoc["CHISQ"].notna().all()
+    assert alone.assoc.equals(together.assoc)

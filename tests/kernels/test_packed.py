@@ -123,3 +123,11 @@ def test_pruning_a_pair_follows_r_squared(random, dosages, calls, included):
         assert pairs.prune(planes, *windows, maf, r2 + 1e-9).all()
         if r2 > 1e-8:
             assert pairs.prune(planes, *windows, maf, r2 - 1e-9).tolist() == [False, True]
+
+
+@for_any_cohort
+def test_counts_of_the_columns_of_bit_planes(random, dosages, calls, included):
+    counts = pairs.column_counts(pairs.bit_planes(calls, SampleMask.everyone(calls.n_samples)))
+    expected = np.transpose([flags.sum(axis=0) for flags in (np.isnan(dosages), dosages == 1, dosages == 2)])
+    is_called = expected[:, 0] < len(dosages)
+    assert sorted(counts.table[counts.n_called > 0].tolist()) == sorted(expected[is_called].tolist())

@@ -11,7 +11,7 @@ import families
 from cohorts import ENGINE, as_genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods.association import mixed
-from hail_strat.methods.association.mixed import conjugate_gradients, exact
+from hail_strat.methods.association.mixed import conjugate_gradients, exact, inversion, reml
 from hail_strat.methods.association.mixed.families import MAX_FAMILY_SIZE, Families
 from hail_strat.methods.association.statistics import Field
 from hail_strat.support import progress
@@ -90,8 +90,8 @@ def test_variances_maximize_the_restricted_likelihood(cohort, kinship, models, i
 def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is_exact, monkeypatch):
     monkeypatch.setattr(exact, "MATERIAL_STEP", np.inf)
     fits = mixed.fit_variances(kinship, models, seed=0)
-    pieces = list(mixed.with_random_effects(kinship, chromosome_groups(kinship, [1, 2], models), fits, 0))
-    solved = {(n, p): model for n, *piece in pieces for p, model in zip(*piece, strict=True)}
+    pieces = list(mixed.with_random_effects(kinship, chromosome_groups(kinship, [1, 2]), models, fits, 0))
+    solved = {(n, p): model for n, own in pieces for p, model in own.items()}
     assert sorted(solved) == [(group, phenotype) for group in range(2) for phenotype in range(3)]
     for phenotype, fit in enumerate(fits):
         model = solved[1, phenotype]
@@ -114,18 +114,18 @@ def test_residuals_and_variances_of_scores(cohort, complete, kinship, models, is
 
 
 def test_a_group_with_its_own_samples_and_inheritance(cohort, kinship, models, is_exact):
-    """As on Y: half the samples, whole families alike, and a phenotype that is not tested."""
+    """As on Y: half the samples, and whole families alike."""
     random = np.random.default_rng(5)
     y = np.where(models[2].included & (cohort.family % 2 == 0), models[2].phenotype, np.nan)
     (model,) = null_models([y], models[2].predictors)
     dosages = 2.0 * random.binomial(1, 0.3, (300, N_SAMPLES))[:, cohort.family]
     fits = mixed.fit_variances(kinship, models[1:], seed=0)
-    group = mixed.VariantGroup(as_genotypes(dosages), None, [None, model])
+    group = mixed.VariantGroup(as_genotypes(dosages), None)
     naive = twin(cohort, model)
     precision, x = naive.precision(fits[1].components), dosages[:, model.included]
     scale = naive.z @ precision @ naive.z / naive.contrasts.shape[1]
     expected = (x @ precision @ naive.z) ** 2 / (x @ precision * x).sum(axis=-1) / scale
-    chi_square = statistics_of(kinship, [group], fits)[:, 0, Field.CHI_SQUARE]
+    chi_square = statistics_of(kinship, [group], [model], fits[1:])[:, 0, Field.CHI_SQUARE]
     assert chi_square.mean() == pytest.approx(expected.mean(), rel=3e-3 if is_exact else 0.1)
 
 
@@ -134,7 +134,7 @@ def test_a_chromosome_with_most_of_the_heritability_gets_its_own_variances(compl
     y = families.quantitative(np.random.default_rng(6), cohort, 0.7)
     kinship, models = kinship_of(cohort), null_models([y], np.empty((N_SAMPLES, 0)))
     fits = mixed.fit_variances(kinship, models, seed=0)
-    (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1], models), fits, 0)
+    (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1]), models, fits, 0)
     naive = NaiveModel(models[0], [naive_kinship(cohort.dosages[200:])])
     refitted, whole = naive.precision(naive.reml()), naive.precision(fits[0].components[[0, 2]])
     precision = naive.precision(piece.models[0].random_effect.precision.components[[0, 2]])
@@ -144,9 +144,9 @@ def test_a_chromosome_with_most_of_the_heritability_gets_its_own_variances(compl
 def test_the_only_chromosome_is_not_left_out(cohort, models, is_exact):
     kinship = kinship_of(replace(cohort, chromosome=np.ones(1200, int)))
     fits = mixed.fit_variances(kinship, models[:1], seed=0)
-    (group,) = chromosome_groups(kinship, [1], models[:1])
-    whole = statistics_of(kinship, [replace(group, left_out=None)], fits)
-    assert_array_equal(statistics_of(kinship, [group], fits), whole)
+    (group,) = chromosome_groups(kinship, [1])
+    whole = statistics_of(kinship, [group._replace(left_out=None)], models[:1], fits)
+    assert_array_equal(statistics_of(kinship, [group], models[:1], fits), whole)
 
 
 def test_a_phenotype_without_heritability_keeps_its_plain_model(cohort, kinship, is_exact):
@@ -155,7 +155,7 @@ def test_a_phenotype_without_heritability_keeps_its_plain_model(cohort, kinship,
     y[:3] = np.nan
     models = null_models([y], np.empty((N_SAMPLES, 0)))
     fits = mixed.fit_variances(kinship, models, seed=0)
-    (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1], models), fits, 0)
+    (piece,) = mixed.with_random_effects(kinship, chromosome_groups(kinship, [1]), models, fits, 0)
     assert fits[0].heritability == 0 and piece.models[0] is models[0]
 
 
@@ -166,10 +166,10 @@ def test_nothing_left_to_fit(cohort, kinship, models, is_exact):
     few, constant, conditioned = null_models(phenotypes, dosage.T)
     fits = mixed.fit_variances(kinship, [few, constant, conditioned], seed=0)
     assert [fit.has_random_effect for fit in fits] == [False, False, True]
-    group = mixed.VariantGroup(as_genotypes(dosage), None, [few, conditioned])
+    group = mixed.VariantGroup(as_genotypes(dosage), None)
     with progress.journal() as journal:
-        pieces = mixed.with_random_effects(kinship, [group], [fits[2]] * 2, seed=0)
-        found = {p: model for _, *piece in pieces for p, model in zip(*piece, strict=True)}
+        pieces = mixed.with_random_effects(kinship, [group], [few, conditioned], fits[::2], seed=0)
+        found = {p: model for _, own in pieces for p, model in own.items()}
     assert found[0] is few and not journal.warnings
     assert 0 < found[1].random_effect.variance_ratio < np.inf
 
@@ -186,22 +186,22 @@ def test_results_depend_on_neither_the_engine_nor_the_other_phenotypes(
 ):
     def run(kinship, models):
         fits = mixed.fit_variances(kinship, models, seed=0)
-        return statistics_of(kinship, chromosome_groups(kinship, [2, 3], models), fits)
+        return statistics_of(kinship, chromosome_groups(kinship, [2, 3]), models, fits)
 
     together = run(kinship, models)
     genotypes = replace(kinship.matrix.genotypes, engine=RemoteEngine(1))
     remote = replace(kinship, matrix=replace(kinship.matrix, genotypes=genotypes))
     assert_array_equal(run(remote, models), together)
     assert_allclose(run(kinship, models[2:]), together[:, 2:], rtol=1e-3, atol=1e-4)
-    monkeypatch.setattr(exact, "PIECE_BYTES", 1)
+    monkeypatch.setattr(exact, "TASK_BYTES", 1)
     monkeypatch.setattr(conjugate_gradients, "ENTRIES_PER_PASS", 1)
     assert_allclose(run(kinship, models), together, rtol=1e-3, atol=1e-4)
 
 
 def test_a_chromosome_alone_gets_the_same_digits(kinship, models, is_exact):
-    fits, groups = mixed.fit_variances(kinship, models, seed=0), chromosome_groups(kinship, [1, 2, 3], models)
-    alone = [statistics_of(kinship, [group], fits) for group in groups]
-    assert_array_equal(np.concatenate(alone), statistics_of(kinship, groups, fits))
+    fits, groups = mixed.fit_variances(kinship, models, seed=0), chromosome_groups(kinship, [1, 2, 3])
+    alone = [statistics_of(kinship, [group], models, fits) for group in groups]
+    assert_array_equal(np.concatenate(alone), statistics_of(kinship, groups, models, fits))
 
 
 def test_a_solver_that_is_cut_short_says_so(kinship, models, monkeypatch):
@@ -226,6 +226,24 @@ def test_families_are_a_covariance_and_leave_out_large_pedigrees():
     listed = np.eye(len(some))
     listed[rows, columns] += values
     assert_allclose(listed, dense[np.ix_(some, some)], atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 65, 193, 801])
+def test_the_inverse_needs_only_the_lower_triangle(size):
+    x = np.random.default_rng(9).normal(size=(size, 100))
+    matrix = x @ x.T / 100 + np.eye(size) / 50
+    inverse = np.tril(matrix).astype(np.float32)
+    inversion.invert(inverse)
+    assert_allclose(inverse, np.linalg.inv(matrix), atol=5e-3)
+
+
+def test_a_step_that_only_rescales_the_variances_ends_the_search():
+    information = np.array([[4000.0, 0, 1000], [0, 1500, 1400], [1000, 1400, 1500]])
+    start = reml.Variances(np.array([0.6, 0, 0.4]), 0.6, 0.03, 0, True, information)
+    for direction, is_done in ((start.components, True), (np.array([0.6, 0, -0.4]), False)):
+        search = reml.RemlSearch(0.02, start)
+        search.advance(reml.Moments(information @ direction / 100, information))
+        assert search.is_done == is_done
 
 
 def test_no_variant_varies():

@@ -48,8 +48,8 @@ def test_null_chromosomes_are_calibrated(design, max_exact_samples, monkeypatch,
     y[random.random(y.shape) < 0.1] = np.nan
     kinship = kinship_of(cohort, relatives)
     models = null_models(y, axes_of(kinship, 10))
-    groups = chromosome_groups(kinship, np.unique(cohort.chromosome[cohort.is_null]), models)
-    chi_square = statistics_of(kinship, groups, mixed.fit_variances(kinship, models, 0))[
+    groups = chromosome_groups(kinship, np.unique(cohort.chromosome[cohort.is_null]))
+    chi_square = statistics_of(kinship, groups, models, mixed.fit_variances(kinship, models, 0))[
         ..., Field.CHI_SQUARE
     ]
     plain = np.concatenate(scan(groups[0].genotypes, models))[..., Field.CHI_SQUARE]
@@ -70,8 +70,8 @@ def test_rare_alleles_that_sibs_share(is_logistic, max_exact_samples, monkeypatc
     traits = [families.cases(y, 0.03) if is_logistic else np.exp(y) for y in traits]
     models = null_models(traits, np.empty((1000, 0)), is_logistic=is_logistic, calibrate=True)
     kinship = kinship_of(cohort, cohort.sib_pairs())
-    group = mixed.VariantGroup(as_genotypes(rare.dosages), None, models)
-    statistics = statistics_of(kinship, [group], mixed.fit_variances(kinship, models, 0))
+    group = mixed.VariantGroup(as_genotypes(rare.dosages), None)
+    statistics = statistics_of(kinship, [group], models, mixed.fit_variances(kinship, models, 0))
     chi_square = statistics[..., Field.CHI_SQUARE]
     assert np.mean(chi_square > ONE_IN_10000) < 1.5e-4
     # With few carriers and few cases the test is conservative, but only so far.

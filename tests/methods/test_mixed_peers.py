@@ -52,8 +52,8 @@ def test_exact_agrees_with_gemma(study, left_out, tmp_path):
 
     kinship, models = kinship_of(cohort), null_models([y], predictors)
     fits = mixed.fit_variances(kinship, models, seed=0)
-    group = mixed.VariantGroup(kinship.matrix.genotypes.select(variants=tested), left_out and 16, models)
-    ours = statistics_of(kinship, [group], fits)[theirs.rs.str[1:].astype(int), 0]
+    group = mixed.VariantGroup(kinship.matrix.genotypes.select(variants=tested), left_out and 16)
+    ours = statistics_of(kinship, [group], models, fits)[theirs.rs.str[1:].astype(int), 0]
     if left_out is None:
         assert fits[0].heritability == pytest.approx(heritability, abs=0.002)
         assert fits[0].standard_error == pytest.approx(error, rel=0.15)
@@ -81,7 +81,7 @@ def test_iterative_agrees_with_bolt_lmm(tmp_path, monkeypatch):
 
     kinship, models = kinship_of(cohort, cohort.sib_pairs()), null_models([y], predictors)
     fits = mixed.fit_variances(kinship, models, seed=0)
-    ours = statistics_of(kinship, chromosome_groups(kinship, range(1, 9), models), fits)[
+    ours = statistics_of(kinship, chromosome_groups(kinship, range(1, 9)), models, fits)[
         :, 0, Field.CHI_SQUARE
     ]
     is_hit = ours + theirs > 20

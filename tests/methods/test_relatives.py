@@ -91,6 +91,40 @@ def test_a_trio_loses_its_child_alone():
     assert list(kinship.choose_relatives_to_drop(np.array([[0, 1], [0, 2]]), np.zeros(3))) == [0]
 
 
+def naive_choice(pairs, priority):
+    relatives = {sample: set() for sample in range(len(priority))}
+    for first, second in pairs[pairs[:, 0] != pairs[:, 1]].tolist():
+        relatives[first].add(second)
+        relatives[second].add(first)
+    undecided, dropped = set(relatives), {}
+    while undecided:
+        keeper = min(undecided, key=lambda each: (-priority[each], len(relatives[each] & undecided), each))
+        dropped |= dict.fromkeys(relatives[keeper] & undecided, keeper)
+        undecided -= {keeper, *dropped}
+    return dropped
+
+
+@pytest.mark.parametrize(("n_samples", "n_pairs"), [(1, 1), (2, 3), (37, 300), (256, 400), (301, 200)])
+def test_the_choice_is_by_priority_and_then_by_fewest_relatives_left(n_samples, n_pairs):
+    random = np.random.default_rng(n_samples)
+    pairs, priority = random.integers(0, n_samples, (n_pairs, 2)), random.integers(0, 3, n_samples) / 2
+    assert kinship.choose_relatives_to_drop(pairs, priority) == naive_choice(pairs, priority)
+
+
+@pytest.mark.parametrize(("frequency", "missing"), [((0.45, 0.5), 0), ((0.02, 0.5), 0.1)])
+def test_the_screen_passes_pairs_at_the_threshold_and_hardly_any_strangers(frequency, missing):
+    random, n_pairs, threshold = np.random.default_rng(12), 400, 0.0884
+    frequencies = random.uniform(*frequency, (8192, 1)).astype(np.float32)
+    haplotypes = random.random((4, 8192, n_pairs), np.float32) < frequencies
+    haplotypes[2] = np.where(random.random((8192, n_pairs)) < 4 * threshold, haplotypes[0], haplotypes[2])
+    dosages = np.hstack([haplotypes[:2].sum(axis=0), haplotypes[2:].sum(axis=0)]).astype(float)
+    dosages[random.random(dosages.shape) < missing] = np.nan
+    sketch = as_genotypes(dosages)
+    found = screen.screen_pairs(sketch, np.arange(2 * n_pairs), 10**6, threshold, sketch.engine).pairs
+    assert np.count_nonzero(found[:, 1] - found[:, 0] == n_pairs) >= n_pairs - 1
+    assert len(found) < n_pairs + 30
+
+
 def test_those_who_stay_are_unrelated_and_each_one_dropped_names_one_of_them():
     random = np.random.default_rng(4)
     pairs = random.integers(0, 300, (600, 2))

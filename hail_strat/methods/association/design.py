@@ -111,8 +111,7 @@ def share_a_design(first: NullModel, second: NullModel) -> bool:
 
 
 def _decodes_dosages(model: NullModel) -> bool:
-    has_precision = model.random_effect is not None and model.random_effect.precision is not None
-    return model.is_logistic or model.has_empirical_tail or has_precision
+    return model.is_logistic or model.has_empirical_tail or model.has_precision
 
 
 def _has_empirical_outcomes(model: NullModel) -> bool:

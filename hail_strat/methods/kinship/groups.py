@@ -13,6 +13,7 @@ import numpy as np
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.kernels.pairs import column_counts
+from hail_strat.kernels.unrelated import relatives_of_each
 from hail_strat.methods.kinship.ancestry import MIN_REFERENCE
 from hail_strat.methods.kinship.king import RelatedPairs, kinship_in, sample_planes
 from hail_strat.methods.kinship.unrelated import choose_relatives_to_drop
@@ -82,12 +83,11 @@ def _is_heterozygous(sketch: Genotypes, unrelated: np.ndarray) -> np.ndarray:
 
 def _circles(pairs: np.ndarray, n_samples: int) -> Iterator[np.ndarray]:
     """A sample with its partners, for each that has enough and is in no earlier circle. Largest first."""
-    n_partners = np.bincount(pairs.ravel(), minlength=n_samples)
-    partners = pairs[:, ::-1].ravel()[np.argsort(pairs.ravel(), kind="stable")]
-    ends, is_seen = np.cumsum(n_partners), np.zeros(n_samples, bool)
+    starts, partners = relatives_of_each(pairs, n_samples)
+    n_partners, is_seen = np.diff(starts), np.zeros(n_samples, bool)
     for sample in np.argsort(-n_partners, kind="stable")[: np.count_nonzero(n_partners >= MIN_MEMBERS - 1)]:
         if not is_seen[sample]:
-            circle = np.union1d(partners[ends[sample] - n_partners[sample] : ends[sample]], [sample])
+            circle = np.union1d(partners[starts[sample] : starts[sample + 1]], [sample])
             is_seen[circle] = True
             yield circle
 

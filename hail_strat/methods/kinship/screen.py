@@ -1,6 +1,7 @@
 """Screens every pair on a sketch of the variants, and lists the candidates in bounded memory."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,15 +38,25 @@ class Candidates:
     kinship: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     crowded: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def joined(self, other: "Candidates", max_pairs: int) -> "Candidates":
-        if not len(other.pairs):
-            return self
-        both = Candidates(
-            np.concatenate([self.pairs, other.pairs]),
-            np.concatenate([self.kinship, other.kinship]),
-            np.union1d(self.crowded, other.crowded),
+    @classmethod
+    def gathered(cls, lists: Iterable["Candidates"], max_pairs: int) -> "Candidates":
+        """All in one, which is thinned whenever it grows past ``max_pairs``."""
+        held, n_pairs = [cls()], 0
+        for more in lists:
+            if len(more.pairs):
+                held.append(more)
+                if (n_pairs := n_pairs + len(more.pairs)) > max_pairs:
+                    held = [cls._joined(held).thinned()]
+                    n_pairs = len(held[0].pairs)
+        return cls._joined(held)
+
+    @classmethod
+    def _joined(cls, lists: list["Candidates"]) -> "Candidates":
+        return cls(
+            np.concatenate([each.pairs for each in lists]),
+            np.concatenate([each.kinship for each in lists]),
+            np.unique(np.concatenate([each.crowded for each in lists])),
         )
-        return both.thinned() if len(both.pairs) > max_pairs else both
 
     def thinned(self) -> "Candidates":
         """The closest pairs show the duplicates. Chains of neighbours show most of a family as related."""
@@ -67,26 +78,29 @@ class Candidates:
 def screen_pairs(
     sketch: Genotypes, samples: np.ndarray, n_variants: int, min_kinship: float, engine: Engine
 ) -> Candidates:
-    """The pairs of ``samples`` (sorted indices) that may be above ``min_kinship`` on all ``n_variants``."""
+    """The pairs of ``samples`` (sorted indices) that may be above ``min_kinship`` on all ``n_variants``.
+
+    The ``sketch`` is on this machine, and the ``engine`` compares the pairs.
+    """
     # The screen's estimate differs from the final one only through the variants that it has not read.
     unread = 1 - min(sketch.n_variants, kernels.MIN_SCREENED) / n_variants
     margin = SCREEN_ERRORS * NOISE * math.sqrt(unread)
     screen = kernels.KinshipScreen.of(sample_planes(sketch, samples), min_kinship, margin)
+
     max_pairs = MAX_PAIRS
 
+    def listed(firsts: range, seconds: range) -> Candidates:
+        pairs = screen.candidates(firsts, seconds)
+        return Candidates(pairs, np.nan_to_num(kinship_in(screen.planes, pairs), nan=-1).astype(np.float32))
+
     def task(tile: tuple[range, range]) -> Candidates:
-        listed = Candidates()
-        for strip in batches(tile[0], STRIP_SAMPLES):
-            if len(pairs := screen.candidates(strip, tile[1])):
-                kinship = np.nan_to_num(kinship_in(screen.planes, pairs), nan=-1).astype(np.float32)
-                listed = listed.joined(Candidates(pairs, kinship), max_pairs)
-        return listed
+        strips = batches(tile[0], STRIP_SAMPLES)
+        return Candidates.gathered((listed(strip, tile[1]) for strip in strips), max_pairs)
 
     bands = batches(range(len(samples)), TILE_SAMPLES)
     tiles = [(first, second) for index, first in enumerate(bands) for second in bands[index:]]
-    found = Candidates()
-    for listed in engine.stream(task, tiles, 12 * max_pairs):
-        found = found.joined(listed, max(max_pairs, MAX_PAIRS_PER_SAMPLE * len(samples)))
+    lists = engine.stream(task, tiles, 12 * max_pairs)
+    found = Candidates.gathered(lists, max(max_pairs, MAX_PAIRS_PER_SAMPLE * len(samples)))
     if len(found.crowded):
         found = found.thinned()
     order = np.argsort(pair_keys(found.pairs))

@@ -10,15 +10,15 @@ from collections.abc import Iterator, Sequence
 
 from hail_strat.methods.association.mixed import exact, iterative
 from hail_strat.methods.association.mixed.ascertainment import has_chosen_families, with_shared_genotypes
-from hail_strat.methods.association.mixed.design import Piece, VariantGroup, has_residual_variance
+from hail_strat.methods.association.mixed.groups import GroupModels, VariantGroup
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import NO_RANDOM_EFFECT, Variances
 from hail_strat.methods.association.mixed.structure import is_inflated_by_structure
 from hail_strat.methods.association.null_model import NullModel
 
 __all__ = [
+    "GroupModels",
     "Kinship",
-    "Piece",
     "Variances",
     "VariantGroup",
     "fit_variances",
@@ -38,7 +38,7 @@ def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> l
 
 def _without_fit(kinship: Kinship, model: NullModel) -> Variances | None:
     nan = float("nan")
-    if not has_residual_variance(model):
+    if not model.residuals.any() or model.included.sum() <= model.basis.rank + 1:
         return Variances(NO_RANDOM_EFFECT, 0.0, nan, 0.0, kinship.is_exact)
     if has_chosen_families(kinship, model):
         return Variances(NO_RANDOM_EFFECT, nan, nan, 0.0, kinship.is_exact, has_chosen_families=True)
@@ -46,18 +46,25 @@ def _without_fit(kinship: Kinship, model: NullModel) -> Variances | None:
 
 
 def with_random_effects(
-    kinship: Kinship, groups: Sequence[VariantGroup], variances: Sequence[Variances], seed: int
-) -> Iterator[Piece]:
-    """The models with which to scan each group, in pieces of bounded size.
+    kinship: Kinship,
+    groups: Sequence[VariantGroup],
+    models: Sequence[NullModel],
+    variances: Sequence[Variances],
+    seed: int,
+) -> Iterator[GroupModels]:
+    """The models with which to scan each group, a few phenotypes at a time.
 
-    Pieces come in any order. A phenotype with no variance to explain keeps its plain model.
+    Those without a random effect come first. One with no variance to explain keeps its plain model.
     """
-    solver = exact if kinship.is_exact else iterative
-    corrected: dict[int, NullModel] = {}
-    for piece in solver.with_random_effects(kinship, groups, variances, seed):
-        for place, (phenotype, model) in enumerate(zip(piece.phenotypes, piece.models, strict=True)):
-            if variances[phenotype].has_chosen_families and has_residual_variance(model):
-                if id(model) not in corrected:
-                    corrected[id(model)] = with_shared_genotypes(kinship, model)
-                piece.models[place] = corrected[id(model)]
-        yield piece
+    plain, fitted = {}, {}
+    for phenotype, (model, own) in enumerate(zip(models, variances, strict=True)):
+        if own.has_random_effect:
+            fitted[phenotype] = model, own
+        else:
+            plain[phenotype] = with_shared_genotypes(kinship, model) if own.has_chosen_families else model
+    if plain:
+        yield from (GroupModels(number, plain) for number in range(len(groups)))
+    if fitted:
+        yield from (exact if kinship.is_exact else iterative).with_random_effects(
+            kinship, groups, fitted, seed
+        )

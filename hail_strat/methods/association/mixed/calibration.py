@@ -6,7 +6,6 @@ their quadratic forms, so that a few such probes do the work of many single vari
 """
 
 import itertools
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,9 +16,10 @@ from hail_strat.methods.association.mixed.conjugate_gradients import (
     rows_per_pass,
     solve,
 )
-from hail_strat.methods.association.mixed.design import Design, VariantGroup, random_signs
+from hail_strat.methods.association.mixed.design import MixedDesign, random_signs
+from hail_strat.methods.association.mixed.groups import VariantGroup
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.mixed.reml import Variances
+from hail_strat.methods.association.mixed.reml import Fitted, Variances
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import Standardized
 from hail_strat.support.batches import batches
@@ -34,39 +34,33 @@ RESIDUAL = 2e-2
 
 
 def calibrate(
-    kinship: Kinship, groups: Sequence[VariantGroup], variances: Sequence[Variances], seed: int
+    kinship: Kinship, groups: Sequence[VariantGroup], fitted: Fitted, seed: int
 ) -> dict[tuple[int, int], float]:
-    """The factor for each group and phenotype that has a random effect.
+    """The factor for each group and phenotype.
 
     The autosomes are inherited alike, so groups that leave a segment out share one. It comes from the
     kinship's own variants, and so is the same whichever of them are tested.
     """
     autosomes = VariantProbes(kinship, _segments(kinship), seed)
-    pools = defaultdict(list)
-    for number, group in enumerate(groups):
-        probes = VariantProbes(kinship, [group], seed) if group.left_out is None else autosomes
-        for phenotype, model in group.tested.items():
-            if variances[phenotype].changes(model):
-                pools[phenotype, id(model), probes].append(number)
-    factors: dict[tuple[int, int], float] = {}
-    for batch in batches(list(pools.items()), rows_per_pass(kinship) // (2 * PROBES_PER_ROUND)):
-        estimates = [
-            Estimate(probes, groups[numbers[0]].tested[phenotype], variances[phenotype])
-            for (phenotype, _, probes), numbers in batch
-        ]
+    probes = [
+        VariantProbes(kinship, [group], seed) if group.left_out is None else autosomes for group in groups
+    ]
+    wanted = list(itertools.product(dict.fromkeys(probes), fitted))
+    factors: dict[tuple[VariantProbes, int], float] = {}
+    for batch in batches(wanted, rows_per_pass(kinship) // (2 * PROBES_PER_ROUND)):
+        estimates = [FactorEstimate(own, *fitted[phenotype]) for own, phenotype in batch]
         while unfinished := [estimate for estimate in estimates if not estimate.is_done]:
             rounds = [estimate.next_round() for estimate in unfinished]
             solve(kinship, list(itertools.chain(*rounds)))
             for estimate, systems in zip(unfinished, rounds, strict=True):
                 estimate.add(systems)
-        for ((phenotype, *_), numbers), estimate in zip(batch, estimates, strict=True):
-            factors |= {(number, phenotype): estimate.factor for number in numbers}
-    return factors
+        factors |= {key: estimate.factor for key, estimate in zip(batch, estimates, strict=True)}
+    return {(number, p): factors[own, p] for number, own in enumerate(probes) for p in fitted}
 
 
 def _segments(kinship: Kinship) -> list[VariantGroup]:
     return [
-        VariantGroup(kinship.matrix.genotypes.select(variants=kinship.segment == segment), segment, [])
+        VariantGroup(kinship.matrix.genotypes.select(variants=kinship.segment == segment), segment)
         for segment in np.unique(kinship.segment).tolist()
     ]
 
@@ -90,13 +84,13 @@ class VariantProbes:
         return self._sums[group, index]
 
 
-class Estimate:
+class FactorEstimate:
     """The factor of one phenotype in some groups, from as many rounds of probes as it needs."""
 
     def __init__(self, probes: VariantProbes, model: NullModel, variances: Variances) -> None:
         self.factor, self.is_done = 1.0, False
         self._probes, self._model, self._components = probes, model, variances.components
-        self._design = Design.of(self._model, probes.samples)
+        self._design = MixedDesign.of(self._model, probes.samples)
         #: For each probe: x'Px and x'x, each for the variants and for the noise.
         self._forms: list[list[np.ndarray]] = []
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hail_strat.methods.association.mixed.design import Design
+from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.mixed.reml import FAMILY, GENETIC, RESIDUAL
@@ -23,7 +23,12 @@ class System:
     """
 
     def __init__(
-        self, design: Design, components: np.ndarray, left_out: int | None, rows: np.ndarray, tolerance: float
+        self,
+        design: MixedDesign,
+        components: np.ndarray,
+        left_out: int | None,
+        rows: np.ndarray,
+        tolerance: float,
     ) -> None:
         """``rows`` (c, design's samples) are adjusted. ``tolerance`` is the relative residual to reach."""
         self.design, self.left_out, self.rows = design, left_out, rows

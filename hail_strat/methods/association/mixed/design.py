@@ -1,46 +1,17 @@
-"""What the mixed model takes from the scan's null models, and what it gives back."""
+"""A null model in the form that the mixed model's solvers read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.random_effect import QuadraticForms
 
 
 @dataclass(frozen=True)
-class VariantGroup:
-    """Variants that are tested under one kinship, such as a chromosome's."""
-
-    genotypes: Genotypes
-    #: The segment that the kinship goes without; None keeps it whole.
-    left_out: int | None
-    #: One for each phenotype; None for a phenotype that is not tested here.
-    models: Sequence[NullModel | None]
-
-    @property
-    def tested(self) -> dict[int, NullModel]:
-        return {phenotype: model for phenotype, model in enumerate(self.models) if model is not None}
-
-
-def has_residual_variance(model: NullModel) -> bool:
-    return bool(model.residuals.any() and model.included.sum() > model.basis.rank + 1)
-
-
-class Piece(NamedTuple):
-    """The models of some phenotypes, for the group with this number."""
-
-    group: int
-    phenotypes: list[int]
-    models: list[NullModel]
-
-
-@dataclass(frozen=True)
-class Design:
+class MixedDesign:
     """A null model over its own samples alone, in float32. Vectors over those samples are rows."""
 
     #: Where its samples are among those of the kinship.
@@ -54,7 +25,7 @@ class Design:
     root_weights: np.ndarray
 
     @classmethod
-    def of(cls, model: NullModel, kinship_samples: np.ndarray) -> "Design":
+    def of(cls, model: NullModel, kinship_samples: np.ndarray) -> "MixedDesign":
         included = model.included
         basis = (model.basis_rows() * model.root_weights[:, None])[included]
         residuals = model.residuals[included]
@@ -81,7 +52,7 @@ class Design:
         # Twice, since rounding may be all that is left of a variant that the predictors explain.
         return self.adjusted(self.adjusted(dosages[:, self.at] * self.root_weights))
 
-    def is_like(self, other: "Design") -> bool:
+    def is_like(self, other: "MixedDesign") -> bool:
         """Whether they differ in the phenotype alone."""
         return all(
             np.array_equal(getattr(self, name), getattr(other, name))

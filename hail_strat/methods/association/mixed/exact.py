@@ -1,5 +1,6 @@
 """The mixed model of a small cohort, with K as a matrix: GEMMA's model (Zhou and Stephens 2012)."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,16 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.kernels.calls import Calls, Counts, SampleMask
-from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup
+from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.exact_solver import (
     ExactSolver,
     Solution,
     inverse_key,
     inverted_samples,
 )
+from hail_strat.methods.association.mixed.groups import GroupModels, VariantGroup
 from hail_strat.methods.association.mixed.inversion import subtract_outer_product
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.mixed.reml import Search, Variances
+from hail_strat.methods.association.mixed.reml import Fitted, RemlSearch, Variances
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import DECODED_ENTRIES
 from hail_strat.support.batches import batches
@@ -28,8 +30,8 @@ TOLERANCE, MATERIAL_STEP = 0.02, 0.5
 #: The variants of a chromosome that tell its typical x'Px / x'x.
 N_TYPICAL_VARIANTS = 48
 PHENOTYPES_PER_FIT = 32
-#: What a piece holds beside its inverse. With the tasks that run at a time, this bounds memory.
-PIECE_BYTES = 32 << 20
+#: What a task holds beside its inverse. With the tasks that run at a time, this bounds memory.
+TASK_BYTES = 32 << 20
 #: The calls of this many tasks are read together: one for each human chromosome.
 TASKS_PER_BATCH = 24
 
@@ -37,9 +39,9 @@ TASKS_PER_BATCH = 24
 def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
     gram, families, mean_diagonal = kinship.gram, kinship.families, kinship.mean_diagonal
 
-    def task(designs: list[Design]) -> list[Variances]:
+    def task(designs: list[MixedDesign]) -> list[Variances]:
         solver = ExactSolver(gram, families, gram[:0], N_PROBES, seed)
-        fits = [(Search(TOLERANCE), design) for design in designs]
+        fits = [(RemlSearch(TOLERANCE), design) for design in designs]
         for fit in fits:
             solver.first_step(*fit)
         while unfinished := [fit for fit in fits if not fit[0].is_done]:
@@ -50,7 +52,9 @@ def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> l
         return [search.result(mean_diagonal, is_exact=True) for search, _ in fits]
 
     samples = kinship.matrix.samples
-    items = [[Design.of(model, samples) for model in batch] for batch in batches(models, PHENOTYPES_PER_FIT)]
+    items = [
+        [MixedDesign.of(model, samples) for model in batch] for batch in batches(models, PHENOTYPES_PER_FIT)
+    ]
     return [fit for fits in kinship.matrix.genotypes.engine.scatter(items).map(task) for fit in fits]
 
 
@@ -96,44 +100,35 @@ def _centered(calls: Calls) -> np.ndarray:
 
 
 def with_random_effects(
-    kinship: Kinship, groups: Sequence[VariantGroup], variances: Sequence[Variances], seed: int
-) -> Iterator[Piece]:
+    kinship: Kinship, groups: Sequence[VariantGroup], fitted: Fitted, seed: int
+) -> Iterator[GroupModels]:
+    variances = {phenotype: own for phenotype, (_, own) in fitted.items()}
     gram, families, samples = kinship.gram, kinship.families, kinship.matrix.samples
 
-    def task(item: tuple[LeftOutVariants | None, Calls, dict[int, Design]]) -> dict[int, Solution]:
+    def task(item: tuple[LeftOutVariants | None, Calls, dict[int, MixedDesign]]) -> dict[int, Solution]:
         left_out, typical, designs = item
         rest, tolerance = (left_out.removed_from(gram), MATERIAL_STEP) if left_out else (gram, np.inf)
         solver, solutions = ExactSolver(rest, families, _centered(typical), N_PROBES_TO_CHECK, seed), {}
         for phenotype, design in designs.items():
-            search = Search(tolerance, variances[phenotype])
+            search = RemlSearch(tolerance, variances[phenotype])
             while not search.is_done:
                 solutions[phenotype] = solver.step(search, design)
         return solutions
 
-    designs: dict[int, Design] = {}
-    pieces = []
-    for number, group in enumerate(groups):
-        changed = {p: model for p, model in group.tested.items() if variances[p].changes(model)}
-        if plain := [phenotype for phenotype in group.tested if phenotype not in changed]:
-            yield Piece(number, plain, [group.tested[phenotype] for phenotype in plain])
-        designs |= {id(m): Design.of(m, samples) for m in changed.values() if id(m) not in designs}
-        own = {phenotype: designs[id(model)] for phenotype, model in changed.items()}
-        pieces += [(number, piece) for piece in _sharing_an_inverse(own, variances)]
-    for batch in batches(pieces, TASKS_PER_BATCH):
-        left_out = {n: LeftOutVariants.of(kinship, groups[n].left_out) for n in dict(batch)}
-        items = [
-            (left_out[n], _typical_variants(kinship, groups[n], left_out[n]), piece) for n, piece in batch
-        ]
-        results = kinship.matrix.genotypes.engine.stream(task, items, PIECE_BYTES + gram.nbytes)
-        for (number, piece), solutions in zip(batch, results, strict=True):
-            tested = groups[number].tested
-            models = [piece[p].with_random_effect(tested[p], *solution) for p, solution in solutions.items()]
-            yield Piece(number, list(solutions), models)
+    designs = {phenotype: MixedDesign.of(model, samples) for phenotype, (model, _) in fitted.items()}
+    jobs = itertools.product(_sharing_an_inverse(designs, variances), range(len(groups)))
+    for batch in batches(list(jobs), TASKS_PER_BATCH):
+        left_out = {n: LeftOutVariants.of(kinship, groups[n].left_out) for n in {n for _, n in batch}}
+        items = [(left_out[n], _typical_variants(kinship, groups[n], left_out[n]), own) for own, n in batch]
+        results = kinship.matrix.genotypes.engine.stream(task, items, TASK_BYTES + gram.nbytes)
+        for (_, number), solutions in zip(batch, results, strict=True):
+            models = {p: designs[p].with_random_effect(fitted[p][0], *own) for p, own in solutions.items()}
+            yield GroupModels(number, models)
 
 
 def _sharing_an_inverse(
-    designs: dict[int, Design], variances: Sequence[Variances]
-) -> Iterator[dict[int, Design]]:
+    designs: dict[int, MixedDesign], variances: dict[int, Variances]
+) -> Iterator[dict[int, MixedDesign]]:
     by_inverse = defaultdict(list)
     for phenotype, design in designs.items():
         by_inverse[inverse_key(variances[phenotype].grid_point, design)].append((phenotype, design))
@@ -141,4 +136,4 @@ def _sharing_an_inverse(
         largest = max(
             d.basis.nbytes + 4 * len(d.at) * (len(inverted_samples(d)) - len(d.at)) for _, d in members
         )
-        yield from map(dict, batches(members, PIECE_BYTES // largest))
+        yield from map(dict, batches(members, TASK_BYTES // largest))

@@ -7,9 +7,10 @@ import numpy as np
 
 from hail_strat.methods.association.mixed.calibration import calibrate
 from hail_strat.methods.association.mixed.conjugate_gradients import System, rows_per_pass, solve
-from hail_strat.methods.association.mixed.design import Design, Piece, VariantGroup
+from hail_strat.methods.association.mixed.design import MixedDesign
+from hail_strat.methods.association.mixed.groups import GroupModels, VariantGroup
 from hail_strat.methods.association.mixed.kinship import Kinship
-from hail_strat.methods.association.mixed.reml import Moments, Search, Variances
+from hail_strat.methods.association.mixed.reml import Fitted, Moments, RemlSearch, Variances
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.support.batches import batches
 
@@ -24,14 +25,16 @@ REML_RESIDUAL, SCORE_RESIDUAL = 1e-2, 1e-3
 
 
 def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> list[Variances]:
-    searches: list[Search] = []
+    searches: list[RemlSearch] = []
     for batch in batches(models, rows_per_pass(kinship) // (1 + N_PROBES)):
-        searches += _maximize(kinship, [Design.of(model, kinship.matrix.samples) for model in batch], seed)
+        searches += _maximize(
+            kinship, [MixedDesign.of(model, kinship.matrix.samples) for model in batch], seed
+        )
     return [search.result(kinship.mean_diagonal, is_exact=False) for search in searches]
 
 
-def _maximize(kinship: Kinship, designs: Sequence[Design], seed: int) -> list[Search]:
-    searches = [Search(TOLERANCE * max(1, len(design.at) / AMPLE_SAMPLES) ** 0.5) for design in designs]
+def _maximize(kinship: Kinship, designs: Sequence[MixedDesign], seed: int) -> list[RemlSearch]:
+    searches = [RemlSearch(TOLERANCE * max(1, len(design.at) / AMPLE_SAMPLES) ** 0.5) for design in designs]
     rows = [np.vstack([design.residuals, design.probes(N_PROBES, seed)]) for design in designs]
     while unfinished := [index for index, search in enumerate(searches) if not search.is_done]:
         systems = [
@@ -45,33 +48,41 @@ def _maximize(kinship: Kinship, designs: Sequence[Design], seed: int) -> list[Se
 
 
 def with_random_effects(
-    kinship: Kinship, groups: Sequence[VariantGroup], variances: Sequence[Variances], seed: int
-) -> Iterator[Piece]:
-    calibration = calibrate(kinship, groups, variances, seed)
-    tests = [(number, *test) for number, group in enumerate(groups) for test in group.tested.items()]
-    for batch in batches(tests, rows_per_pass(kinship)):
-        designs: dict[int, Design] = {}
-        systems = {}
-        for number, phenotype, model in batch:
-            if variances[phenotype].changes(model):
-                if id(model) not in designs:
-                    designs[id(model)] = Design.of(model, kinship.matrix.samples)
-                design, components = designs[id(model)], variances[phenotype].components
-                systems[number, phenotype] = System(
-                    design, components, groups[number].left_out, design.residuals[None], SCORE_RESIDUAL
-                )
+    kinship: Kinship, groups: Sequence[VariantGroup], fitted: Fitted, seed: int
+) -> Iterator[GroupModels]:
+    calibration = calibrate(kinship, groups, fitted, seed)
+    for batch in batches(list(itertools.product(range(len(groups)), fitted)), rows_per_pass(kinship)):
+        phenotypes = {phenotype for _, phenotype in batch}
+        designs = {p: MixedDesign.of(fitted[p][0], kinship.matrix.samples) for p in phenotypes}
+        diagonals = {p: _relative_diagonal(kinship, *fitted[p]) for p in phenotypes}
+        systems = {
+            (n, p): System(
+                designs[p],
+                fitted[p][1].components,
+                groups[n].left_out,
+                designs[p].residuals[None],
+                SCORE_RESIDUAL,
+            )
+            for n, p in batch
+        }
         solve(kinship, list(systems.values()))
-        for number, of_group in itertools.groupby(batch, lambda test: test[0]):
-            piece = Piece(number, [], [])
-            for _, phenotype, model in of_group:
-                if system := systems.get((number, phenotype)):
-                    model = _with_solution(kinship, model, system, calibration[number, phenotype])
-                piece.phenotypes.append(phenotype)
-                piece.models.append(model)
-            yield piece
+        for number, tests in itertools.groupby(batch, lambda test: test[0]):
+            models = {
+                p: _with_solution(fitted[p][0], systems[n, p], calibration[n, p], diagonals[p])
+                for n, p in tests
+            }
+            yield GroupModels(number, models)
 
 
-def _with_solution(kinship: Kinship, model: NullModel, system: System, calibration: float) -> NullModel:
+def _relative_diagonal(kinship: Kinship, model: NullModel, variances: Variances) -> np.ndarray:
+    """P's diagonal over its mean. It is larger with more close relatives, between whom K is about H / 2."""
+    genetic, family, residual = variances.components
+    is_present = model.included[kinship.matrix.samples]
+    diagonal = kinship.families.inverse_diagonal(genetic / 2 + family, genetic / 2 + residual, is_present)
+    return np.asarray(diagonal / diagonal.mean())
+
+
+def _with_solution(model: NullModel, system: System, calibration: float, diagonal: np.ndarray) -> NullModel:
     """Gives a score the variance ``calibration`` x'x |Pz|^2 / (n - rank).
 
     Among unrelated samples that holds whatever V is, so a chromosome that carries more than its share of the
@@ -79,9 +90,6 @@ def _with_solution(kinship: Kinship, model: NullModel, system: System, calibrati
     """
     solution = system.solved[0].astype(np.float64)
     mean_diagonal = float(solution @ solution / (solution @ system.rows[0]))
-    # P's diagonal is larger with more close relatives, between whom K is about half of H.
-    genetic, family, residual = system.components
-    is_present = model.included[kinship.matrix.samples]
-    diagonal = kinship.families.inverse_diagonal(genetic / 2 + family, genetic / 2 + residual, is_present)
-    diagonal *= mean_diagonal / diagonal.mean()
-    return system.design.with_random_effect(model, solution, calibration * mean_diagonal, diagonal)
+    return system.design.with_random_effect(
+        model, solution, calibration * mean_diagonal, diagonal * mean_diagonal
+    )

@@ -71,7 +71,8 @@ class Kinship:
     @cached_property
     def has_separate_families(self) -> bool:
         """Whether there are relatives, and most are in `families` rather than in one large pedigree."""
-        return 2 * len(self.families.members) > np.count_nonzero(np.bincount(self.relatives.pairs.ravel()))
+        n_related = int(np.count_nonzero(np.bincount(self.relatives.pairs.ravel())))
+        return 2 * len(self.families.members) > n_related
 
     @cached_property
     def relatives_in_families(self) -> Relatives | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hail_strat.methods.association.mixed.conjugate_gradients import MAX_ITERATIONS, row_products
-from hail_strat.methods.association.mixed.design import Design
+from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.mixed.inversion import invert, invert_cholesky_factor
 from hail_strat.methods.association.mixed.reml import FAMILY, GENETIC, RESIDUAL
@@ -42,13 +42,13 @@ class Inverse:
         return cls(weights, families, samples, matrix, family_diagonal)
 
 
-class Reference:
+class NearbyPrecision:
     """P0: V0's inverse with a design's predictors projected out, and an indicator of each absent sample.
 
     The projection is kept as a correction of low rank, so that designs share one N x N matrix.
     """
 
-    def __init__(self, inverse: Inverse, design: Design) -> None:
+    def __init__(self, inverse: Inverse, design: MixedDesign) -> None:
         self.inverse, self.design = inverse, design
         self._at = np.searchsorted(inverse.samples, design.at)
         self._absent = np.setdiff1d(np.arange(len(inverse.samples)), self._at)
@@ -100,7 +100,7 @@ class Reference:
 class Precision:
     """P at ``components``, by conjugate gradients that P0 preconditions."""
 
-    reference: Reference
+    nearby: NearbyPrecision
     components: np.ndarray
     #: The typical x'Px over the solver's first estimate of it, which always falls a little short.
     shortfall: float = 1.0
@@ -108,10 +108,10 @@ class Precision:
 
     def solve(self, rows: np.ndarray, tolerance: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P times the rows, and K times that, up to a sum of the predictors."""
-        reference, (of_reference, of_family, of_identity) = self.reference, self._weights
+        nearby, (of_nearby, of_family, of_identity) = self.nearby, self._weights
         # Images are products with V0. They cost nothing, since V0 P0 r = r.
         solved, solved_image = np.zeros_like(rows), np.zeros_like(rows)
-        residual, image, direction = rows, rows, reference.times(rows)
+        residual, image, direction = rows, rows, nearby.times(rows)
         squares = row_products(residual, direction)
         target, live = tolerance**2 * np.abs(squares), np.arange(len(rows))
         for _ in range(MAX_ITERATIONS):
@@ -120,19 +120,19 @@ class Precision:
             if not len(live):
                 break
             residual, image, direction = residual[keep], image[keep], direction[keep]
-            product = of_reference * image + of_identity * direction
+            product = of_nearby * image + of_identity * direction
             if of_family:
-                product += of_family * reference.family_times(direction)
+                product += of_family * nearby.family_times(direction)
             length = (squares / row_products(direction, product)).astype(np.float32)[:, None]
             solved[live] += length * direction
             solved_image[live] += length * image
             residual = residual - length * product
-            preconditioned = reference.times(residual)
+            preconditioned = nearby.times(residual)
             before, squares = squares, row_products(residual, preconditioned)
             carried = (squares / before).astype(np.float32)[:, None]
             direction, image = preconditioned + carried * direction, residual + carried * image
-        genetic, family, own = reference.inverse.components
-        return solved, (solved_image - family * reference.family_times(solved) - own * solved) / genetic
+        genetic, family, own = nearby.inverse.components
+        return solved, (solved_image - family * nearby.family_times(solved) - own * solved) / genetic
 
     def forms(self, rows: np.ndarray) -> np.ndarray:
         """x'Px for each row."""
@@ -140,15 +140,15 @@ class Precision:
 
     def approximate_forms(self, rows: np.ndarray, shared: dict[object, np.ndarray]) -> np.ndarray:
         """The solver's first step, whose product with P0 is kept in ``shared`` for other phenotypes."""
-        if self.reference not in shared:
-            shared[self.reference] = self.reference.forms(rows)
-        forms = shared[self.reference]
+        if self.nearby not in shared:
+            shared[self.nearby] = self.nearby.forms(rows)
+        forms = shared[self.nearby]
         estimates: np.ndarray = self.shortfall * forms[:, 0] ** 2 / (forms @ self._weights)
         return estimates
 
     @property
     def _weights(self) -> np.ndarray:
         """Of V0, H and I in V."""
-        nearby = self.reference.inverse.components
-        ratio = self.components[GENETIC] / nearby[GENETIC]
-        return np.array([ratio, *(self.components - ratio * nearby)[[FAMILY, RESIDUAL]]], np.float32)
+        at_inverse = self.nearby.inverse.components
+        ratio = self.components[GENETIC] / at_inverse[GENETIC]
+        return np.array([ratio, *(self.components - ratio * at_inverse)[[FAMILY, RESIDUAL]]], np.float32)

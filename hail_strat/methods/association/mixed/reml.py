@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hail_strat.methods.association.mixed.design import Design, has_residual_variance
+from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.null_model import NullModel
 
@@ -49,9 +49,9 @@ class Variances:
     def has_random_effect(self) -> bool:
         return bool(self.components[GENETIC] or self.components[FAMILY])
 
-    def changes(self, model: NullModel) -> bool:
-        """Whether this phenotype's ``model``, which may be of a few of its samples, needs P at all."""
-        return self.has_random_effect and has_residual_variance(model)
+
+#: Plain null models with their variances, by the number of their phenotype.
+Fitted = dict[int, tuple[NullModel, Variances]]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Moments:
     @classmethod
     def of(
         cls,
-        design: Design,
+        design: MixedDesign,
         families: Families,
         rows: np.ndarray,
         solved: np.ndarray,
@@ -130,7 +130,7 @@ def best_sum(controls: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.linalg.lstsq(flat @ flat.T, flat @ targets, rcond=1e-9)[0]
 
 
-class Search:
+class RemlSearch:
     """One phenotype's way to the maximum. The caller gives ``advance`` the moments at ``components``."""
 
     def __init__(self, tolerance: float, start: Variances | None = None) -> None:
