@@ -35,11 +35,12 @@ MIN_DEPARTURE, MIN_DEPARTURE_ERRORS = 0.005, 4.0
 def kinship_beyond_groups(sketch: Genotypes, measured: RelatedPairs, unrelated: np.ndarray) -> np.ndarray:
     """Each pair's kinship, less what both samples have with any member of their group."""
     baseline = np.zeros(len(measured.pairs))
-    are_heterozygous = _is_heterozygous(sketch, unrelated)[measured.pairs].all(axis=1)
+    are_heterozygous = np.logical_and(*_is_heterozygous(sketch, unrelated)[measured.pairs.T])
     inside = np.flatnonzero(are_heterozygous & (measured.kinship > MIN_BASELINE))
     pairs = measured.pairs[inside]
-    circles = list(_circles(pairs, sketch.n_samples))
-    if not circles:
+    starts, listed = relatives_of_each(pairs, sketch.n_samples)
+    partners = {s: listed[starts[s] : starts[s + 1]] for s in np.flatnonzero(np.diff(starts)).tolist()}
+    if not (circles := list(_circles(partners))):
         return measured.kinship
     planes = sample_planes(sketch, np.arange(sketch.n_samples))
     of_circles = sketch.engine.scatter(circles).map(lambda circle: _members(planes, circle))
@@ -47,10 +48,10 @@ def kinship_beyond_groups(sketch: Genotypes, measured: RelatedPairs, unrelated: 
         if members is None:
             continue
         # Where the group's kinship is near the threshold, a circle holds only a part of the group.
-        near = np.unique(pairs[np.isin(pairs, circle).any(axis=1)])
+        near = np.unique(np.concatenate([partners[sample] for sample in circle]))
         own = np.zeros(sketch.n_samples)
         own[near] = _typical_kinship(planes, near, members)
-        baseline[inside] = np.fmax(baseline[inside], own[pairs].min(axis=1))
+        baseline[inside] = np.fmax(baseline[inside], np.minimum(*own[pairs.T]))
     # The distance between the two, 1/2 - kinship, as a share of that between strangers of the group.
     return np.asarray((measured.kinship - baseline) / (1 - 2 * baseline))
 
@@ -81,14 +82,13 @@ def _is_heterozygous(sketch: Genotypes, unrelated: np.ndarray) -> np.ndarray:
     return np.asarray(rate > MIN_EXCESS * np.median(rate[unrelated]))
 
 
-def _circles(pairs: np.ndarray, n_samples: int) -> Iterator[np.ndarray]:
+def _circles(partners: dict[int, np.ndarray]) -> Iterator[np.ndarray]:
     """A sample with its partners, for each that has enough and is in no earlier circle. Largest first."""
-    starts, partners = relatives_of_each(pairs, n_samples)
-    n_partners, is_seen = np.diff(starts), np.zeros(n_samples, bool)
-    for sample in np.argsort(-n_partners, kind="stable")[: np.count_nonzero(n_partners >= MIN_MEMBERS - 1)]:
-        if not is_seen[sample]:
-            circle = np.union1d(partners[starts[sample] : starts[sample + 1]], [sample])
-            is_seen[circle] = True
+    seen: set[int] = set()
+    for sample in sorted(partners, key=lambda sample: -len(partners[sample])):
+        if len(partners[sample]) >= MIN_MEMBERS - 1 and sample not in seen:
+            circle = np.union1d(partners[sample], [sample])
+            seen.update(circle.tolist())
             yield circle
 
 

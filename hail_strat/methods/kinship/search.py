@@ -128,4 +128,4 @@ class RelativeSearch:
     def _surely_unrelated(self, candidates: Candidates) -> np.ndarray:
         """No two are even candidates: an axis that followed a family would explain its kinship away."""
         dropped = choose_relatives_to_drop(candidates.pairs, np.zeros(self.sketch.n_samples))
-        return np.setdiff1d(self.samples, [*dropped, *candidates.crowded])
+        return self.samples[~np.isin(self.samples, [*dropped, *candidates.crowded])]

@@ -65,6 +65,5 @@ def with_random_effects(
     if plain:
         yield from (GroupModels(number, plain) for number in range(len(groups)))
     if fitted:
-        yield from (exact if kinship.is_exact else iterative).with_random_effects(
-            kinship, groups, fitted, seed
-        )
+        solver = exact if kinship.is_exact else iterative
+        yield from solver.with_random_effects(kinship, groups, fitted, seed)

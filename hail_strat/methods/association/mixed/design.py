@@ -88,7 +88,7 @@ class MixedDesign:
     ) -> NullModel:
         """``solution`` is P times ``residuals``, and ``diagonal`` that of P."""
         whole = np.zeros((2, len(model.included)))
-        whole[:, model.included] = solution, diagonal
+        whole[0, model.included], whole[1, model.included] = solution, diagonal
         whole[0] *= self.unit
         return model.with_random_effect(whole[0], ratio, precision, whole[1])
 

@@ -55,16 +55,10 @@ def with_random_effects(
         phenotypes = {phenotype for _, phenotype in batch}
         designs = {p: MixedDesign.of(fitted[p][0], kinship.matrix.samples) for p in phenotypes}
         diagonals = {p: _relative_diagonal(kinship, *fitted[p]) for p in phenotypes}
-        systems = {
-            (n, p): System(
-                designs[p],
-                fitted[p][1].components,
-                groups[n].left_out,
-                designs[p].residuals[None],
-                SCORE_RESIDUAL,
-            )
-            for n, p in batch
-        }
+        systems = {}
+        for n, p in batch:
+            components, rows = fitted[p][1].components, designs[p].residuals[None]
+            systems[n, p] = System(designs[p], components, groups[n].left_out, rows, SCORE_RESIDUAL)
         solve(kinship, list(systems.values()))
         for number, tests in itertools.groupby(batch, lambda test: test[0]):
             models = {
