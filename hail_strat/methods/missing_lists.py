@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hail_strat.kernels.calls import Calls, MissingCalls, SampleMask
+from hail_strat.genotypes.blocks import Block
+from hail_strat.kernels.calls import MissingCalls, SampleMask
 
 #: At four bytes a call. Lists past this are found again in every pass, which adds a tenth to its time.
 MAX_KEPT_BYTES = 64 << 20
@@ -22,11 +23,10 @@ class MissingLists:
     def __getitem__(self, variants: np.ndarray) -> "MissingLists":
         return MissingLists(self.mask, self.counts[variants])
 
-    def at(self, variants: slice, calls: Calls) -> MissingCalls:
-        """The lists of these ``variants``, whose genotypes are ``calls``."""
-        key = variants.start, variants.stop
-        missing = self._kept.get(key) or calls.find_missing(self.mask, self.counts[variants])
-        if variants.stop <= self._n_kept_variants:
+    def of(self, block: Block) -> MissingCalls:
+        key = block.variants.start, block.variants.stop
+        missing = self._kept.get(key) or block.calls.find_missing(self.mask, self.counts[block.variants])
+        if block.variants.stop <= self._n_kept_variants:
             self._kept[key] = missing
         return missing
 

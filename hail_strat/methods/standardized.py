@@ -1,7 +1,7 @@
 """The normalised genotype matrix of Price et al. (2006), never held in memory."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,11 +34,9 @@ class Scaling:
     scale: np.ndarray
     missing: MissingLists
 
-    def tiles(self, block: Block) -> Iterator[tuple[slice, CenteredCalls]]:
-        """Centred, but not yet scaled, tiles of a block, each with its variants in the whole source."""
-        for tile in block.calls.tiles():
-            calls, at = block.calls[tile], block.place_of(tile)
-            yield at, CenteredCalls(calls, self.mask, self.mean[at], self.missing.at(at, calls))
+    def centered(self, block: Block) -> CenteredCalls:
+        """Not yet scaled."""
+        return CenteredCalls(block.calls, self.mask, self.mean[block.variants], self.missing.of(block))
 
     def decode(self, block: Block, part: slice = slice(None)) -> np.ndarray:
         mean, scale = self.mean[block.variants][part], self.scale[block.variants][part]
@@ -108,8 +106,8 @@ class Standardized:
         scaling, columns = self.scaling, self._columns(matrix, precise)
 
         def task(block: Block) -> np.ndarray:
-            parts = [tile.times(columns) * scaling.scale[at, None] for at, tile in scaling.tiles(block)]
-            return np.concatenate(parts, dtype=dtype)
+            product = scaling.centered(block).times(columns) * scaling.scale[block.variants, None]
+            return product.astype(dtype, copy=False)
 
         return self.genotypes.map(task)
 
@@ -118,9 +116,10 @@ class Standardized:
         scaling, n_columns = self.scaling, matrix.shape[1]
 
         def task(block: Block) -> np.ndarray:
-            out = accumulator(block.calls.n_samples, n_columns)
-            for at, tile in scaling.tiles(block):
-                tile.add_transposed_times(Columns.of(matrix[at] * scaling.scale[at, None]), out)
+            at, out = block.variants, accumulator(block.calls.n_samples, n_columns)
+            scaling.centered(block).add_transposed_times(
+                Columns.of(matrix[at] * scaling.scale[at, None]), out
+            )
             return out
 
         return self._sum_for_samples(task, n_columns)
@@ -134,11 +133,10 @@ class Standardized:
         scaling, columns, weights = self.scaling, self._columns(matrix), weights / (2 * self.n_used)
 
         def task(block: Block) -> np.ndarray:
-            out = accumulator(block.calls.n_samples, columns.n_columns)
-            for at, tile in scaling.tiles(block):
-                product = tile.times(columns)
-                product *= weights[segment[at]] * scaling.scale[at, None] ** 2
-                tile.add_transposed_times(Columns.of(product), out)
+            centered, out = scaling.centered(block), accumulator(block.calls.n_samples, columns.n_columns)
+            product = centered.times(columns)
+            product *= weights[segment[block.variants]] * scaling.scale[block.variants, None] ** 2
+            centered.add_transposed_times(Columns.of(product), out)
             return out
 
         return self._sum_for_samples(task, columns.n_columns)

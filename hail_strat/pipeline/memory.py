@@ -87,7 +87,7 @@ class Job:
         packed += self._tile_variants * self.n_stored_samples // 2
         kept = min(int(self.n_common * (8 + 4 * n * self.missing_rate)), MAX_KEPT_BYTES)
         return kept + self.n_threads * (
-            6 * MB + packed + int(10 * self._tile_variants * n * self.missing_rate)
+            6 * MB + packed + int(max(10 * self._tile_variants, 4 * length) * n * self.missing_rate)
         )
 
     def _relatives(self) -> int:
