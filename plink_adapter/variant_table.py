@@ -45,6 +45,8 @@ class VariantTable:
         """``frames`` have ``COLUMNS`` and BIALLELIC, and may have ``INFO``. A reader's is not copied."""
         self.has_info = False
         self._chunks: list[pl.DataFrame | Extent | ChunkReader] = []
+        #: The BP of a reader's chunk, which most uses need alone, and which is slow to read there.
+        self._positions: dict[int, Extent | ChunkReader] = {}
         self._starts = [0]
         self._spool: Spool | None = None
         names: dict[str, int] = {}
@@ -57,6 +59,8 @@ class VariantTable:
             info = chunk.get_column(INFO, default=None)
             self.has_info |= info is not None and info.null_count() < len(info)
             self._starts.append(len(self) + chunk.height)
+            if reader:
+                self._positions[len(self._chunks)] = self._spooled(chunk.select("BP"))
             self._append(reader or _stored(chunk))
         self.chromosome_names = pl.Series("CHR", list(names), pl.String)
         self.chromosome_index: NDArray[Any] = np.concatenate(indices)
@@ -130,6 +134,8 @@ class VariantTable:
 
     def _read(self, number: int, columns: Sequence[str]) -> pl.DataFrame:
         chunk = self._chunks[number]
+        if list(columns) == ["BP"]:
+            chunk = self._positions.get(number, chunk)
         if isinstance(chunk, Extent):
             chunk = pl.read_ipc(chunk.read(), columns=list(columns))
         return (_stored(chunk()) if callable(chunk) else chunk).select(columns)
