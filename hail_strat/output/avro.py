@@ -13,6 +13,7 @@ import numpy as np
 
 from hail_strat.data.pieces import Piece, assembled
 from hail_strat.methods.association.statistics import Field
+from hail_strat.output.haploid import reported_count, reported_r2
 from plink_adapter.spool import Extent, created
 
 #: Nine digits give a float32 back exactly.
@@ -50,19 +51,18 @@ class TestFile:
         return (self.span.stop - self.span.start) * self.n_phenotypes * len(self.fields) * _NUMBER.itemsize
 
     def write(self) -> None:
-        """Its columns are ``line``, ``is_haploid``, and the name of each of the ``fields``."""
+        """Its columns are ``line`` and the name of each of the ``fields``."""
         every_line = self.keys.read().split(b"\n")
         lines = [every_line[row] for row in np.flatnonzero(np.unpackbits(self.packed_lines)).tolist()]
-        is_haploid = np.unpackbits(self.packed_haploid, count=len(lines))
+        is_haploid = np.unpackbits(self.packed_haploid, count=len(lines)).view(bool)
         values = assembled(self.pieces, range(self.n_phenotypes), self.span)
+        for field, reported in ((Field.MINOR_ALLELE_COUNT, reported_count), (Field.DOSAGE_R2, reported_r2)):
+            values[..., field] = reported(values[..., field], is_haploid)
         step = max(1, _NUMBERS_PER_BLOCK // (self.n_phenotypes * len(self.fields)))
         with created(self.location) as file:
             file.write(self._header())
             for rows in (slice(start, start + step) for start in range(0, len(lines), step)):
-                strings = _strings(values[:, rows, self.fields].transpose(1, 2, 0))
-                rest = np.column_stack(
-                    [np.full_like(is_haploid[rows], ord(_PRESENT)), is_haploid[rows], strings]
-                )
+                rest = _strings(values[:, rows, self.fields].transpose(1, 2, 0))
                 prefixes, ends = (
                     map(_prefix, map(len, lines[rows])),
                     rest.view(f"V{rest.shape[1]}")[:, 0].tolist(),
@@ -71,8 +71,8 @@ class TestFile:
                 file.write(_long(len(rest)) + _long(len(block)) + block + _SYNC)
 
     def _header(self) -> bytes:
-        types = {"line": "string", "is_haploid": "boolean"} | {field.name: "string" for field in self.fields}
-        fields = [{"name": name, "type": ["null", kind]} for name, kind in types.items()]
+        names = ["line", *(field.name for field in self.fields)]
+        fields = [{"name": name, "type": ["null", "string"]} for name in names]
         entry = b"avro.schema", json.dumps({"type": "record", "name": "tests", "fields": fields}).encode()
         return b"Obj\x01" + _long(1) + b"".join(_long(len(text)) + text for text in entry) + _long(0) + _SYNC
 

@@ -12,6 +12,7 @@ from hail_strat.data.model import Model
 from hail_strat.kernels.tails import log_p_of
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.methods.eigen import column_lengths
+from hail_strat.output.haploid import reported_count, reported_r2
 from plink_adapter.chromosomes import Chromosome
 from plink_adapter.variant_table import INFO
 
@@ -130,9 +131,9 @@ def _counts(cohort: Cohort, rows: slice | np.ndarray, values: np.ndarray, has_ca
     variants = cohort.variants
     kinds = cohort.genome.contig_kinds[variants.chromosome_index[rows]]
     is_haploid = (kinds == Chromosome.Y) | (kinds == Chromosome.MT)
-    columns = [pl.Series("MAC", values[Field.MINOR_ALLELE_COUNT] / (1 + is_haploid.astype(np.float32)))]
+    columns = [pl.Series("MAC", reported_count(values[Field.MINOR_ALLELE_COUNT], is_haploid))]
     if cohort.is_imputed:
-        info = pl.Series(INFO, np.where(is_haploid, np.float32("nan"), values[Field.DOSAGE_R2]))
+        info = pl.Series(INFO, reported_r2(values[Field.DOSAGE_R2], is_haploid))
         numbers = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
         columns.append(variants.take(numbers, [INFO])[INFO].fill_null(info) if variants.has_info else info)
     if has_cases:

@@ -69,11 +69,16 @@ def test_a_task_writes_avro_that_polars_reads(filled, tmp_path, monkeypatch):
     *both, expected = filled
     lines, is_line = [f"{'é' * row}\t{row}" for row in range(400)], np.arange(400) % 2 == 1
     keys, span = Spool(in_memory=True).append("\n".join([*lines, ""]).encode()), slice(250, 450)
-    flags, fields = (np.packbits(is_line), np.packbits(np.arange(200) > 150)), [Field.BETA, Field.NOTE]
+    flags, fields = (
+        (np.packbits(is_line), np.packbits(np.arange(200) > 150)),
+        [Field.BETA, Field.NOTE, Field.MINOR_ALLELE_COUNT],
+    )
+    expected = expected.copy()
+    expected[:, 401:450, Field.MINOR_ALLELE_COUNT] /= 2
     for statistics in both:
         avro.TestFile(str(tmp_path / "avro"), span, keys, *flags, statistics.pieces(span), 3, fields).write()
         table = pl.read_avro(io.BytesIO((tmp_path / "avro").read_bytes()))
-        assert (table["line"].to_list(), table["is_haploid"].sum()) == (lines[1::2], 49)
+        assert table["line"].to_list() == lines[1::2]
         for field in fields:
             numbers = table[field.name].str.split(",").cast(pl.Array(pl.Float32, 3), strict=False)
             assert_array_equal(numbers.to_numpy().T, expected[:, span, field])

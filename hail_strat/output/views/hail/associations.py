@@ -78,9 +78,9 @@ def _values(table: Any, tests: Associations, fields: list[Field], as_arrays: boo
         values[f"p_value{suffix}_gc"] = each(lambda chi, by: hl.pchisqtail(chi / by, 1), field, factors)
     notes = hl.literal([note.name.lower() if note else None for note in Note])
     values["note"] = each(lambda note: notes[hl.int32(note)], Field.NOTE)
-    values["mac"] = each(lambda count: count / (1 + table.is_haploid), Field.MINOR_ALLELE_COUNT)
+    values["mac"] = each(hl.float64, Field.MINOR_ALLELE_COUNT)
     if Field.DOSAGE_R2 in fields:
-        values["info"] = each(lambda r2: hl.or_missing(~table.is_haploid, r2), Field.DOSAGE_R2)
+        values["info"] = each(hl.float64, Field.DOSAGE_R2)
     if Field.PHENOTYPE_SUM in fields:
         has_cases = [tested.n_cases is not None for tested in tests.phenotypes]
         values["n_cases"] = each(_n_cases, Field.PHENOTYPE_SUM, has_cases)
