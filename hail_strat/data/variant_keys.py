@@ -1,10 +1,12 @@
 """Variants that are named by place and alleles, since IDs may repeat or be absent."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from plink_adapter.variant_lists import read_variant_list
 from plink_adapter.variant_table import VariantTable
 
 _KEY = ["CHR", "BP", "A1", "A2"]
@@ -12,7 +14,7 @@ _KEY = ["CHR", "BP", "A1", "A2"]
 
 @dataclass(frozen=True)
 class VariantKeys:
-    """``keys`` has CHR, BP, A1 and A2, spelt as in the input."""
+    """``keys`` has CHR, SNP, BP, A1 and A2, spelt as in the input."""
 
     keys: pl.DataFrame
 
@@ -26,3 +28,8 @@ class VariantKeys:
             return flags
 
         return variants.flags(is_named, _KEY)
+
+
+def listed_variants(given: Any, variants: VariantTable) -> np.ndarray:
+    """Flags the ``variants`` that `VariantKeys`, a file or a list of IDs names."""
+    return given.among(variants) if isinstance(given, VariantKeys) else read_variant_list(given, variants)

@@ -8,7 +8,7 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import NOT_IN_FIT_LABEL, Roles, ScreeningRecord, Status
 from hail_strat.data.settings import ScreeningSettings
-from hail_strat.data.variant_keys import VariantKeys
+from hail_strat.data.variant_keys import listed_variants
 from hail_strat.genotypes.rows import FlaggedRows
 from hail_strat.kernels.calls import Counts
 from hail_strat.methods import pruning
@@ -22,7 +22,6 @@ from plink_adapter.chromosomes import Chromosome
 from plink_adapter.errors import InputError
 from plink_adapter.lists import read_sample_list, read_sample_pairs
 from plink_adapter.regions import in_regions, read_regions
-from plink_adapter.variant_lists import read_variant_list
 
 _NONE_LEFT = "No variant is left to fit the axes on"
 _NOT_LISTED = "not_in_fit_samples"
@@ -137,10 +136,8 @@ def _listed_samples(cohort: Cohort, settings: ScreeningSettings) -> Roles:
 
 def _listed_variants(cohort: Cohort, settings: ScreeningSettings) -> FilterCounts:
     filters = autosomal_variants(cohort)
-    if isinstance(settings.fit_variants, VariantKeys):
-        filters.keep(settings.fit_variants.among(cohort.variants), "--fit-variants")
-    elif settings.fit_variants is not None:
-        filters.keep(read_variant_list(settings.fit_variants, cohort.variants), "--fit-variants")
+    if settings.fit_variants is not None:
+        filters.keep(listed_variants(settings.fit_variants, cohort.variants), "--fit-variants")
     if settings.fit_exclude_regions is not None:
         regions = read_regions(settings.fit_exclude_regions)
         is_inside = in_regions(cohort.variants, regions, cohort.genome.n_autosomes)

@@ -127,6 +127,14 @@ def test_selections(hl, mt, study):
     assert ours.summary["settings"]["keep"] == "<BooleanExpression>"
 
 
+def test_a_panel_takes_the_chosen_rows_and_not_others_of_their_rsid(hl, mt):
+    mt = mt.head(300).add_row_index()
+    mt = mt.annotate_rows(rsid=hl.str(mt.row_idx // 2))
+    options = {"include": mt.row_idx == 7, "candidates": mt.row_idx % 2 == 0}
+    panel = hail_strat.aims(mt, size=10, **options, **PAPER).panel
+    assert [row for row in panel.variants if row % 2] == [7]
+
+
 def test_pairs_of_each_of_hails_methods(hl, tmp_path):
     mt = hl.balding_nichols_model(1, 20, 1000, n_partitions=1).choose_cols([*range(20), 3]).add_col_index()
     mt = mt.key_cols_by(s=hl.str(mt.col_idx)).checkpoint(str(tmp_path / "twins.mt"))

@@ -187,5 +187,5 @@ def _lists(mt: Any, columns: dict[str, Any], rows: dict[str, Any]) -> dict[str, 
         variants = collected.variant_list(mt.filter_rows(mt[_CHOSEN_ROWS][name]).rows())
         if not variants.height:
             raise InputError(f"{name}= chooses no variant. Check the expression, or the keys of the Table.")
-        lists[name] = VariantKeys(variants) if name == "fit_variants" else variants["SNP"].to_list()
+        lists[name] = VariantKeys(variants)
     return lists
