@@ -8,6 +8,7 @@ import polars as pl
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts, listed
 from hail_strat.data.settings import AxisSettings, GraphSettings, PanelSettings, ScreeningSettings
+from hail_strat.data.variant_keys import VariantKeys, listed_variants
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.panels.pool import Pool
 from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
@@ -16,7 +17,7 @@ from hail_strat.pipeline.laplacian import AxesWithOutliers, count_landmarks
 from hail_strat.pipeline.screening import autosomal_variants, keep_well_called
 from hail_strat.pipeline.study import Study
 from plink_adapter.errors import InputError
-from plink_adapter.variant_lists import named_by, read_variant_ids, read_variant_list
+from plink_adapter.variant_lists import named_by, read_variant_ids
 
 #: A variant as P.snplist names it; ``plink2 --set-missing-var-ids @:#`` gives the same.
 NAME = pl.when(pl.col("SNP") == ".").then(pl.format("{}:{}", "CHR", "BP")).otherwise("SNP").alias("SNP")
@@ -35,7 +36,7 @@ class Candidates:
         """All that can be decided, and checked, before a pass."""
         filters = autosomal_variants(cohort)
         if settings.candidates is not None:
-            filters.keep(read_variant_list(settings.candidates, cohort.variants), "--candidates")
+            filters.keep(listed_variants(settings.candidates, cohort.variants), "--candidates")
         if settings.avoid_ambiguous:
             filters.keep(~cohort.variants.flags(_is_ambiguous, ["A1", "A2"]), "being A/T or C/G")
         # A list of IDs could not pick one of these out.
@@ -101,10 +102,12 @@ def _is_ambiguous(variants: pl.DataFrame) -> pl.Series:
 def _included(cohort: Cohort, settings: PanelSettings, size: int) -> np.ndarray:
     if settings.include is None:
         return np.zeros(cohort.n_variants, bool)
-    wanted = read_variant_ids(settings.include, cohort.variants, "--include").unique(maintain_order=True)
-    is_included: np.ndarray = (
-        named_by(wanted.filter(wanted != "."), cohort.variants) & cohort.variants.is_biallelic
-    )
+    if isinstance(settings.include, VariantKeys):
+        wanted, is_named = settings.include.keys["SNP"], settings.include.among(cohort.variants)
+    else:
+        wanted = read_variant_ids(settings.include, cohort.variants, "--include").unique(maintain_order=True)
+        is_named = named_by(wanted.filter(wanted != "."), cohort.variants)
+    is_included: np.ndarray = is_named & cohort.variants.is_biallelic
     usable = cohort.variants.take(np.flatnonzero(is_included), ["SNP"])["SNP"]
     if len(absent := wanted.filter(~wanted.is_in(usable.implode()))) or not len(wanted):
         problem = (
