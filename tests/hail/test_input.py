@@ -126,7 +126,7 @@ def test_awkward_matrix_table(hl, caplog):
     """Its own genome, a compound key, unsorted rows, and calls of every kind under another name."""
     lengths = dict.fromkeys(["1", "25", "sex"], 100)
     genome = hl.ReferenceGenome("fish", list(lengths), lengths, x_contigs="sex", par=[("sex", 1, 10)])
-    calls = ["0/0", "0/1", "1/1", "1|0", "0", "1", None, "1/1", "-"]
+    calls = ["0/0", "0/1", "1/1", "1|0", "0", "1", None, "1/1", "-", "0/2", "2|1"]
     places = [("sex", 50), ("sex", 5), ("25", 1), ("1", 2), ("1", 1)]
     mt = hl.utils.range_matrix_table(len(places), len(calls), n_partitions=2)
     mt = mt.annotate_entries(LGT=hl.parse_call(hl.literal(calls)[(mt.col_idx + mt.row_idx) % len(calls)]))
@@ -134,11 +134,11 @@ def test_awkward_matrix_table(hl, caplog):
     place = hl.literal(places)[mt.row_idx]
     alleles = hl.literal([["A", "C"], ["A", "C"], ["AT", "A"], ["A", "C", "G"], ["A"]])[mt.row_idx]
     mt = mt.key_rows_by(locus=hl.locus(place[0], place[1], genome), alleles=alleles)
-    mt = mt.key_cols_by(site=hl.if_else(mt.col_idx < 4, "north sea", "baltic"), number=mt.col_idx % 5)
-    phenotypes = {"coded": hl.if_else(mt.col_idx == 0, -9, mt.col_idx + 150), "signed": mt.col_idx - 9}
+    mt = mt.key_cols_by(site=hl.if_else(mt.col_idx < 4, "north sea", "baltic"), number=mt.col_idx % 7)
+    phenotypes = {"coded": hl.if_else(mt.col_idx == 0, -9, mt.col_idx + 150), "signed": 2 * mt.col_idx - 9}
 
     cohort, dosages = read_cohort(mt, call_field=mt.LGT, pheno=phenotypes)
-    row = np.array([0, 1, 2, 1, 0, 2, np.nan, np.nan, np.nan])
+    row = np.array([0, 1, 2, 1, 0, 2, np.nan, np.nan, np.nan, 1, 2])
     np.testing.assert_array_equal(dosages, [np.roll(row, -index) for index in (4, 3, 2, 1, 0)])
     assert frame_of(cohort.variants).select("CHR", "SNP", "A1", "A2", "BIALLELIC").rows() == [
         ("1", "1:1:A", ".", "A", True),
@@ -148,7 +148,7 @@ def test_awkward_matrix_table(hl, caplog):
         ("X", "sex:50:A:C", "C", "A", True),
     ]
     assert cohort.genome.autosomal().tolist() == [True, False, True, False, False]
-    assert cohort.samples["IID"].to_list()[3:6] == ["north sea:3", "baltic:4", "baltic:0"]
+    assert cohort.samples["IID"].to_list()[3:6] == ["north sea:3", "baltic:4", "baltic:5"]
     np.testing.assert_allclose([phenotype.values[0] for phenotype in cohort.phenotypes], [np.nan, -9])
     assert "hl.split_multi_hts" in caplog.text
 

@@ -8,11 +8,10 @@ from hail_strat.data.settings import EntrySettings
 from hail_strat.support import progress
 from hail_strat.support.option_rules import did_you_mean
 from plink_adapter.errors import InputError
+from plink_adapter.packing import CALL_DISTANCE
 
 #: The field of the calls that are made from dosages, where there are no others.
 ROUNDED_CALLS = "_rounded_call"
-#: As in plink2, a dosage this near a whole number is that call.
-MAX_ROUNDING = 0.1
 #: What ``hl.import_bgen`` and imputation servers call them.
 _USUAL_DOSAGES = ("dosage", "DS", "GP")
 _FLOATS = (hl.tfloat64, hl.tfloat32)
@@ -88,5 +87,5 @@ def _rounded(dosage: Any) -> Any:
     """Missing for an uncertain dosage, whose call is drawn after the export."""
     call = hl.case()
     for count in range(3):
-        call = call.when(hl.abs(dosage - count) <= MAX_ROUNDING, hl.call(int(count > 1), int(count > 0)))
+        call = call.when(hl.abs(dosage - count) < CALL_DISTANCE, hl.call(int(count > 1), int(count > 0)))
     return call.or_missing()

@@ -36,7 +36,7 @@ class Export:
     layout: Layout
     #: Of ``calls`` and ``dosages``.
     vectors: list[str]
-    #: Of the column expressions, in each sample's element of the global ``given``.
+    #: Of the column expressions, in the globals, each of which has an array for each sample.
     places: Places
 
     @classmethod
@@ -49,7 +49,11 @@ class Export:
         mt = mt.annotate_cols(_given=given)
         # Hail reads only the entry fields that are used; selecting them would cost a copy.
         table = mt.localize_entries("_genotypes", "_samples")
-        table = table.select_globals(given=table._samples.map(lambda sample: sample._given))
+        # An array for each field, since Python takes long over a struct for each sample.
+        table = table.select_globals(**{name: table._samples._given[name] for name in given})
+        if entries == EntrySettings():
+            # Hail would still decode every entry of the localized Table.
+            table = mt.rows().select_globals(**table.index_globals())
         variant = hl.struct(
             contig=table.locus.contig,
             position=table.locus.position,
@@ -68,10 +72,8 @@ class Export:
         return cls(folder, layout, list(fields), places)
 
     def columns(self) -> dict[str, list[Any]]:
-        samples = hl.eval(self._variant_table.index_globals().given)
-        return {
-            name: [each[array][index] for each in samples] for name, (array, index) in self.places.items()
-        }
+        arrays = dict(hl.eval(self._variant_table.index_globals()))
+        return {name: [each[index] for each in arrays[array]] for name, (array, index) in self.places.items()}
 
     @property
     def n_rows(self) -> int:

@@ -31,7 +31,7 @@ def calls(entries: Any, field: str) -> Any:
     def word(first: Any) -> Any:
         downwards = hl.range(hl.min(first + CALLS_PER_WORD, n_samples) - 1, first - 1, -1)
         return downwards.fold(
-            lambda bits, sample: bits * 4 + hl.or_else(dosage_of(entries[sample][field]), MISSING),
+            lambda bits, sample: bits * 4 + hl.rbind(entries[sample][field], _code),
             hl.int64(0),
         )
 
@@ -46,6 +46,12 @@ def calls(entries: Any, field: str) -> Any:
         return hl.if_else(is_rare, _listed(words), words).map(lambda bits: hl.float64(bits + 2**52))
 
     return hl.rbind(hl.range(0, n_samples, CALLS_PER_WORD).map(word), shorter)
+
+
+def _code(call: Any) -> Any:
+    """`dosage_of`, or MISSING. For the usual calls that is the genotype's index, which Hail finds sooner."""
+    index = hl.if_else(call.ploidy == 2, call.unphased_diploid_gt_index(), MISSING)
+    return hl.or_else(hl.rbind(index, lambda index: hl.if_else(index <= 2, index, dosage_of(call))), MISSING)
 
 
 def _listed(words: Any) -> Any:
