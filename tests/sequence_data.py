@@ -7,17 +7,14 @@ import numpy as np
 
 from plink_adapter.bed import MAGIC, pack
 
-N_SAMPLES, N_VARIANTS = 1201, 1500
+N_SAMPLES, N_VARIANTS, N_AUTOSOMAL = 1201, 1500, 1400
+IS_RARE = np.arange(N_VARIANTS) % 10 > 0
 
 
 def sequenced_fileset(folder):
-    """Its prefix, and flags of the rare variants: nine in ten.
-
-    The last three samples miss many calls at those alone, and the first two are one genome.
-    """
+    """The last three samples miss many calls, at rare variants alone. The first two are one genome."""
     rng, prefix, n, m = np.random.default_rng(0), folder / "rare", N_SAMPLES, N_VARIANTS
-    is_rare = np.arange(m) % 10 > 0
-    frequency = np.where(is_rare, rng.choice([0, 0.001, 0.003, 0.999], m, p=[0.1, 0.5, 0.38, 0.02]), 0.3)
+    frequency = np.where(IS_RARE, rng.choice([0, 0.001, 0.003, 0.999], m, p=[0.1, 0.5, 0.38, 0.02]), 0.3)
     dosages = rng.binomial(2, frequency[:, None], (m, n)).astype(np.int8)
     dosages[:, 1] = dosages[:, 0]
     dosages[rng.random((m, n)) < 0.003] = -1
@@ -31,7 +28,7 @@ def sequenced_fileset(folder):
     Path(f"{prefix}.fam").write_text(
         "".join(f"0 s{row} 0 0 {1 + row % 2} {rng.integers(1, 3)}\n" for row in range(n))
     )
-    return prefix, is_rare
+    return prefix
 
 
 def count_reads(monkeypatch, reader_type):

@@ -47,9 +47,14 @@ class Source(Protocol):
 class Selective(Protocol):
     """A source that must export its genotypes, and so gains from knowing which will be read."""
 
-    def only(self, variants: np.ndarray) -> Source: ...
+    def only(self, variants: np.ndarray, *, is_shared_by_runs: bool = False) -> Source: ...
 
 
-def narrowed(source: Source, variants: np.ndarray) -> Source:
-    """A source that need give only these flagged variants. It numbers them as before."""
-    return source.only(variants) if isinstance(source, Selective) else source
+def narrowed(source: Source, variants: np.ndarray, *, is_shared_by_runs: bool = False) -> Source:
+    """A source that need give only these flagged variants. It numbers them as before.
+
+    It may keep the export of a choice that ``is_shared_by_runs`` for the next of them.
+    """
+    if not isinstance(source, Selective):
+        return source
+    return source.only(variants, is_shared_by_runs=is_shared_by_runs)

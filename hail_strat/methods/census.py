@@ -1,4 +1,4 @@
-"""The one pass of the screening that takes in the rare variants: call rates, and which variants are common."""
+"""The one pass of the screening that reads the rare variants: call rates, and which variants are common."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -52,7 +52,7 @@ class Census:
         )
 
     def among(self, samples: np.ndarray) -> "Census":
-        """With alleles counted in these of its samples. ``n_monomorphic`` misses those that have become so."""
+        """With alleles counted in these of its samples. The rare variants are not counted again."""
         n_left = int(samples.sum())
         if n_left < (1 - MAX_LOSS) * self.counts.n_samples:
             return Census.of(self.genotypes, samples, self.min_maf)

@@ -8,10 +8,19 @@ import pandas as pd
 import pytest
 
 import hail_strat
-from hail_sessions import assert_assoc_is_that_of_the_files, assert_same_result, imported, statistics_of
+from hail_sessions import (
+    assert_assoc_is_that_of_the_files,
+    assert_same_result,
+    imported,
+    statistics_of,
+    temporary_files,
+)
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.inputs.hail import export, layout_check, source
 from hail_strat.inputs.hail.layouts import BinaryLayout, TextLayout
-from plink_adapter.bed import MAGIC, pack
+from hail_strat.inputs.hail.readers import ListReader
+from hail_strat.methods import call_rates
+from sequence_data import IS_RARE, N_AUTOSOMAL, count_reads, sequenced_fileset
 
 PAPER = {"preset": "paper", "outlier_rounds": 0, "k": 2}
 
@@ -33,23 +42,7 @@ def exports(monkeypatch):
 
 @pytest.fixture(scope="module")
 def sequenced(hl, tmp_path_factory):
-    """Nine in ten variants are rare, and three samples miss many calls at those alone."""
-    rng, prefix, n, m = np.random.default_rng(0), tmp_path_factory.mktemp("rare") / "rare", 1201, 1500
-    frequency = np.where(
-        np.arange(m) % 10, rng.choice([0, 0.001, 0.004, 0.999], m, p=[0.1, 0.5, 0.38, 0.02]), 0.3
-    )
-    dosages = rng.binomial(2, frequency[:, None], (m, n)).astype(np.int8)
-    dosages[rng.random((m, n)) < 0.003] = -1
-    dosages[(frequency < 0.01) & (rng.random(m) < 0.5), -3:] = -1
-    Path(f"{prefix}.bed").write_bytes(MAGIC + pack(dosages).tobytes())
-    contigs = ["1"] * 700 + ["2"] * 700 + ["X"] * 40 + ["Y"] * 30 + ["MT"] * 30
-    places = [row + 1 if contig == "MT" else 3_000_000 + 7001 * row for row, contig in enumerate(contigs)]
-    Path(f"{prefix}.bim").write_text(
-        "".join(f"{contigs[row]} v{row} 0 {places[row]} A C\n" for row in range(m))
-    )
-    Path(f"{prefix}.fam").write_text(
-        "".join(f"0 s{row} 0 0 {1 + row % 2} {rng.integers(1, 3)}\n" for row in range(n))
-    )
+    prefix = sequenced_fileset(tmp_path_factory.mktemp("rare"))
     return prefix, imported(hl, prefix, n_partitions=3).checkpoint(f"{prefix}.mt")
 
 
@@ -69,6 +62,21 @@ def test_rare_variants_leave_as_lists_and_give_the_results_of_the_fileset(
     if not is_text:
         assert exports[0][1] < 0.4 * Path(f"{prefix}.bed").stat().st_size
         assert_assoc_is_that_of_the_files(result)
+
+
+@pytest.mark.parametrize(("function", "n_reads"), [("pca", 0), ("eigenstrat", 1)])
+def test_only_the_test_reads_the_rare_variants_of_an_export(sequenced, monkeypatch, function, n_reads):
+    layout_check.layout_of_hail()
+    # As on a cluster, or where they do not fit in memory.
+    monkeypatch.setattr(Genotypes, "in_memory", lambda genotypes: genotypes)
+    monkeypatch.setattr(call_rates, "SKETCH_VARIANTS", n_sketched := 256)
+    reads = count_reads(monkeypatch, ListReader)
+    result = getattr(hail_strat, function)(sequenced[1], k=2)
+    assert result.fit.roles.counts()["low_call_rate"] == 3
+    assert len(result.fit.relatives.pairs) == 1
+    of_rare = reads[:N_AUTOSOMAL][IS_RARE[:N_AUTOSOMAL]]
+    assert of_rare.min() == n_reads
+    assert of_rare.sum() <= n_reads * len(of_rare) + n_sketched
 
 
 def test_a_hail_with_other_private_calls_or_layouts_is_read_as_text(hl, mt, monkeypatch):
@@ -121,14 +129,24 @@ def test_project_exports_the_model_from_rows_in_any_order(hl, sequenced, exports
     assert result.summary["variants"]["read"] == 1500
 
 
-def test_one_chromosome_on_an_earlier_fit_exports_it_and_the_kinship(sequenced, exports):
+def test_one_chromosome_on_an_earlier_fit_exports_it_and_the_kinship_once(hl, sequenced, exports):
     prefix, mt = sequenced
     fit = hail_strat.pca(prefix, k=2)
     result, expected = (
         hail_strat.eigenstrat(data, eigenvec=fit, chr="X", mixed=True) for data in (mt, prefix)
     )
-    assert [count for count, _ in exports] == [40, len(fit.fit.kinship_variants.rows)]
+    n_for_kinship = len(fit.fit.kinship_variants.rows)
+    assert [count for count, _ in exports] == [40, n_for_kinship]
     assert_same_result(result, expected)
+    # The next chromosome has the kinship already; another MatrixTable with the same keys has not.
+    result, expected = (
+        hail_strat.eigenstrat(data, eigenvec=fit, chr="2", mixed=True) for data in (mt, prefix)
+    )
+    assert_same_result(result, expected)
+    before = temporary_files(hl)
+    hail_strat.eigenstrat(mt.filter_entries(mt.s != "s7"), eigenvec=fit, chr="X", mixed=True)
+    assert [count for count, _ in exports[2:]] == [700, 40, n_for_kinship]
+    assert len(before - temporary_files(hl)) == len(temporary_files(hl) - before) == 1
 
 
 def test_thousands_of_phenotypes_can_be_written_from_a_pickle(hl, mt, tmp_path):

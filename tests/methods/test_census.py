@@ -10,7 +10,7 @@ from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods import call_rates
 from hail_strat.methods.census import Census
 from plink_adapter.bed import BedReader, pack
-from row_reads import count_reads, sequenced_fileset
+from sequence_data import IS_RARE, count_reads, sequenced_fileset
 
 N_SAMPLES, MIN_MAF = 401, 0.02
 
@@ -39,12 +39,12 @@ def test_no_variant_is_lost_that_becomes_common_as_samples_leave(n_left):
 
 @pytest.mark.parametrize(("function", "n_reads"), [("pca", 1), ("eigenstrat", 2)])
 def test_the_screening_reads_the_rare_variants_of_a_fileset_once(tmp_path, monkeypatch, function, n_reads):
-    prefix, is_rare = sequenced_fileset(tmp_path)
+    prefix = sequenced_fileset(tmp_path)
     monkeypatch.setattr(call_rates, "SKETCH_VARIANTS", n_sketched := 256)
     reads = count_reads(monkeypatch, BedReader)
     result = getattr(hail_strat, function)(prefix, k=2)
     assert result.fit.roles.counts()["low_call_rate"] == 3
     assert result.fit.relatives.pairs.tolist() == [[0, 1]]
-    assert result.fit.relatives.n_variants[0] <= np.count_nonzero(~is_rare)
-    assert np.median(reads[is_rare]) == n_reads
-    assert reads[is_rare].sum() <= n_reads * is_rare.sum() + n_sketched
+    assert result.fit.relatives.n_variants[0] <= np.count_nonzero(~IS_RARE)
+    assert np.median(reads[IS_RARE]) == n_reads
+    assert reads[IS_RARE].sum() <= n_reads * IS_RARE.sum() + n_sketched

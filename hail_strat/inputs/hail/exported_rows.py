@@ -52,7 +52,7 @@ class ExportedRows:
         self.calls.check_unchanged()
 
     def counts(self, rows: np.ndarray) -> CallCounts:
-        """The other rows, such as those of X, are read to take their missing calls off; unless they are more."""
+        """Any other rows, such as X's, are read to subtract their missing calls, unless they are more."""
         places = self._places(rows)
         others = np.setdiff1d(np.arange(self.calls.n_variants), places, assume_unique=True)
         if len(others) > len(places):

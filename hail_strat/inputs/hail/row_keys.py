@@ -27,30 +27,33 @@ class RowKeys:
 
     extents: list[Extent]
     spans: list[slice]
+    #: The `checksum` of all the rows.
+    crc: int
 
     @classmethod
     def of(cls, files: list[str], n_rows: int, *, is_shared: bool) -> "RowKeys":
         """Files that are ``is_shared`` outlast the run, so their text stays where it is."""
         spool, extents, spans, start = Spool(in_memory=n_rows <= MAX_HELD_VARIANTS), [], [], 0
-        n_tabs = 0
+        n_tabs = crc = 0
         for location in files:
             offset = 0
             for text, count in _chunks(location):
                 extents.append(Extent(location, offset, len(text)) if is_shared else spool.append(text))
                 spans.append(slice(start, start + count))
                 offset, start, n_tabs = offset + len(text), start + count, n_tabs + text.count(b"\t")
+                crc = zlib.crc32(text, crc)
         if (start, n_tabs) != (n_rows, (len(FIELDS) - 1) * n_rows):
             raise InputError("An rsid or allele of the MatrixTable holds a tab or a line break. Remove it.")
-        return cls(extents, spans)
+        return cls(extents, spans, crc)
 
     def __len__(self) -> int:
         return self.spans[-1].stop if self.spans else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.is_shared:
-            return RowKeys, (self.extents, self.spans)
+            return RowKeys, (self.extents, self.spans, self.crc)
         spool = Spool(in_memory=len(self) <= MAX_HELD_VARIANTS)
-        return RowKeys, ([spool.append(extent.read()) for extent in self.extents], self.spans)
+        return RowKeys, ([spool.append(extent.read()) for extent in self.extents], self.spans, self.crc)
 
     @property
     def is_shared(self) -> bool:
@@ -79,11 +82,13 @@ class RowKeys:
                 taken.append(self.chunk(number)[own - span.start].with_columns(pl.col(pl.String) + ""))
         return pl.concat(taken)[index]
 
-    def checksum(self, flags: np.ndarray | None = None) -> int:
+    def checksum(self, flags: np.ndarray | None) -> int:
         """Of all the rows or the flagged ones, however they are cut into chunks."""
+        if flags is None:
+            return self.crc
         crc = 0
         for span, extent in zip(self.spans, self.extents, strict=True):
-            if flags is None or flags[span].all():
+            if flags[span].all():
                 crc = zlib.crc32(extent.read(), crc)
             elif flags[span].any():
                 crc = zlib.crc32(b"\n".join([*compress(extent.read().split(b"\n"), flags[span]), b""]), crc)

@@ -26,13 +26,13 @@ def temporary_folder() -> Iterator[str]:
     try:
         yield folder
     finally:
-        _remove(folder)
+        remove_quietly(folder)
 
 
 def lasting_folder() -> str:
     """As `temporary_folder`, but kept until exit: Hail's Tables read their files at each use."""
     folder = _new_folder()
-    atexit.register(_remove, folder)
+    atexit.register(remove_quietly, folder)
     return folder
 
 
@@ -51,7 +51,7 @@ def _new_folder() -> str:
     return folder
 
 
-def _remove(folder: str) -> None:
+def remove_quietly(folder: str) -> None:
     # A store that has gone away must not hide the error that ended the run.
     with contextlib.suppress(InputError), storage.explained("remove", folder):
         storage.remove_folder(folder)
@@ -107,7 +107,7 @@ def start_session(flag: str, spark_master: str | None) -> None:
     if Env._hc is None:
         # Hail would leave its log in the working folder.
         log_folder = tempfile.mkdtemp(prefix="hail-strat-")
-        atexit.register(_remove, log_folder)
+        atexit.register(remove_quietly, log_folder)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import hail as hl
@@ -17,6 +18,7 @@ from hail_strat.inputs.hail import keys
 from hail_strat.inputs.hail.columns import as_series, expressions_of
 from hail_strat.inputs.hail.export import Export, has_rsid
 from hail_strat.inputs.hail.exported_rows import ExportedRows, spread
+from hail_strat.inputs.hail.kept_export import kept_export
 from hail_strat.inputs.hail.layout_check import layout_of_hail
 from hail_strat.inputs.hail.row_keys import RowKeys
 from hail_strat.inputs.hail.selection import with_rows
@@ -42,6 +44,8 @@ class MatrixTableSource:
     has_rsid: bool
     #: Flags the rows that `reopen` must give; None for all.
     wanted: np.ndarray | None = None
+    #: Whether later runs are likely to want the same rows.
+    is_shared_by_runs: bool = False
     view = "hail"
 
     @property
@@ -65,22 +69,34 @@ class MatrixTableSource:
             raise InputError(
                 "This result was pickled, and so has lost its MatrixTable. Run the analysis again."
             )
-        mt, is_exported = self.matrix_table, None
-        if self.wanted is not None:
-            mt, is_exported = with_rows(mt, self.rows, self.wanted)
-        with chosen_engine(resources) as cluster, temporary_folder() as folder:
-            export = _export(mt, folder, {name: mt[name] for name in self.columns}, self.entries)
-            rows = RowKeys.of(export.write_keys(f"{folder}/keys"), export.n_rows, is_shared=True)
-            if rows.checksum() != self.rows.checksum(is_exported) or export.columns() != self.columns:
-                raise InputError(
-                    "The MatrixTable has other rows or columns than it had. Run the analysis again; if its "
-                    "pipeline differs from one evaluation to the next, on mt.checkpoint(...)."
-                )
-            parts = _readers(export, len(next(iter(self.columns.values()))), cluster, resources)
-            yield Readers(parts if is_exported is None else spread(parts, is_exported), cluster)
+        with chosen_engine(resources) as cluster:
+            export = partial(self._export_again, resources, cluster)
+            if self.is_shared_by_runs:
+                assert self.wanted is not None
+                key = self.entries, self.columns, np.packbits(self.wanted).tobytes(), self.rows.crc
+                yield Readers(kept_export(self.matrix_table, key, export), cluster)
+            else:
+                with temporary_folder() as folder:
+                    yield Readers(export(folder), cluster)
 
-    def only(self, variants: np.ndarray) -> "MatrixTableSource":
-        return replace(self, wanted=None if variants.all() else variants)
+    def only(self, variants: np.ndarray, *, is_shared_by_runs: bool = False) -> "MatrixTableSource":
+        return replace(self, wanted=variants, is_shared_by_runs=is_shared_by_runs)
+
+    def _export_again(
+        self, resources: ResourceSettings, cluster: Engine | None, folder: str
+    ) -> tuple[ExportedRows, ...]:
+        mt, is_exported = self.matrix_table, None
+        if self.wanted is not None and not self.wanted.all():
+            mt, is_exported = with_rows(mt, self.rows, self.wanted)
+        export = _export(mt, folder, {name: mt[name] for name in self.columns}, self.entries)
+        rows = RowKeys.of(export.write_keys(f"{folder}/keys"), export.n_rows, is_shared=True)
+        if rows.crc != self.rows.checksum(is_exported) or export.columns() != self.columns:
+            raise InputError(
+                "The MatrixTable has other rows or columns than it had. Run the analysis again; if its "
+                "pipeline differs from one evaluation to the next, on mt.checkpoint(...)."
+            )
+        parts = _readers(export, len(next(iter(self.columns.values()))), cluster, resources)
+        return parts if is_exported is None else spread(parts, is_exported)
 
     def key_type(self, name: str) -> Any:
         return hl.dtype(self.key_types[name])
