@@ -145,7 +145,9 @@ def _read_again(
 ) -> Genotypes:
     is_needed = np.zeros(len(cohort.stored_variants), bool)
     is_needed[rows] = True
-    readers = stack.enter_context(narrowed(cohort.source, is_needed).reopen(resources))
+    readers = stack.enter_context(
+        narrowed(cohort.source, is_needed, is_shared_by_runs=True).reopen(resources)
+    )
     everything = Genotypes.of(readers.parts, readers.cluster or study.threads)
     return everything.select(samples=cohort.sample_filters.kept, variants=rows)
 
