@@ -66,7 +66,7 @@ def fit_with_outliers(
     study: Study, screening: Screening, settings: AxisSettings, n_axes: int
 ) -> Iterator[AxesWithOutliers]:
     """The matrix's genotypes stay cached until leaving."""
-    with study.genotypes.select(variants=screening.variants).cached() as genotypes:
+    with study.to_fit(screening.variants) as genotypes:
         fitter = AxisFitter(study, replace(settings, outlier_rounds=0, k=None), screening, genotypes)
         # Converging on axes of noise takes the most passes, so a large cohort first shows if it needs many.
         is_tentative = (

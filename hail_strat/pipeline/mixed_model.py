@@ -48,9 +48,7 @@ class Segments:
 
     @classmethod
     def of(cls, study: Study, variants: KinshipGenotypes) -> "Segments":
-        genotypes = variants.genotypes
-        if genotypes.engine is not study.threads and genotypes.n_bytes <= MAX_DRIVER_BYTES:
-            genotypes = study.here(genotypes)
+        genotypes = study.here_if_small(variants.genotypes, MAX_DRIVER_BYTES)
         names = variants.contigs.unique().sort()
         contig = names.search_sorted(variants.contigs).to_numpy()
         sizes, segments = np.bincount(contig), np.arange(len(names))

@@ -43,7 +43,7 @@ def fit_pca(
     """
     cohort, roles, asked, is_auto = study.cohort, screening.roles, settings.fixed_k, settings.k == "auto"
     cap = min(testable_axes, most_axes(int(roles.fitted.sum())) if is_auto else DEFAULT_K)
-    with study.genotypes.select(variants=screening.variants).cached() as genotypes:
+    with study.to_fit(screening.variants) as genotypes:
         fitter = AxisFitter(study, settings, screening, genotypes)
         # One axis past the cap shows whether more are significant than are kept.
         matrix, axes, loadings = fitter.fit_until_no_outliers(asked or cap + is_auto)

@@ -1,12 +1,18 @@
 """A cohort with its genotypes, while a run lasts."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.source import Genotypes
+
+#: A solver may need only five passes, which repay fetching no more calls than this from a cluster.
+MAX_DRIVER_FIT_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,15 @@ class Study:
         """A copy of a few variants on this machine, whichever the engine."""
         calls = genotypes.collect()
         return Genotypes.of([ArrayReader(calls.packed, calls.n_samples)], self.threads)
+
+    def here_if_small(self, genotypes: Genotypes, max_bytes: int) -> Genotypes:
+        """For many passes, each of which this machine makes sooner than a cluster starts a job."""
+        is_small = genotypes.engine is not self.threads and genotypes.n_bytes <= max_bytes
+        return self.here(genotypes) if is_small else genotypes
+
+    def to_fit(self, variants: np.ndarray) -> AbstractContextManager[Genotypes]:
+        """These variants, read once for the solver's passes."""
+        return self.here_if_small(self.genotypes.select(variants=variants), MAX_DRIVER_FIT_BYTES).cached()
 
     def with_cohort(self, cohort: Cohort) -> "Study":
         """The same samples and variants, with other covariates. Any copy in memory is kept."""
