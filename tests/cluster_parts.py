@@ -119,6 +119,7 @@ class ObjectStore:
             "AWS_ACCESS_KEY_ID": "not-a-real-key",
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_MAX_ATTEMPTS": "1",
         }
 

@@ -30,7 +30,7 @@ COLUMNS = {
 }
 
 
-def start(folder, master="local[2]", **spark_conf):
+def start(folder, master="local[2]", tmp_dir=None, **spark_conf):
     if shutil.which("java") is None:
         peers.unavailable("Java is not installed")
     import hail as hl
@@ -39,7 +39,7 @@ def start(folder, master="local[2]", **spark_conf):
         warnings.filterwarnings("ignore", "Hail was built and tested with Java")
         hl.init(
             master=master,
-            tmp_dir=str(folder / "tmp"),
+            tmp_dir=tmp_dir or str(folder / "tmp"),
             log=str(folder / "hail.log"),
             quiet=True,
             global_seed=0,

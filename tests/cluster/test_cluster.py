@@ -7,6 +7,7 @@ import pickle
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
+import folder_bucket
 import hail_strat
 from cluster_parts import HOST, SECRET, python_without, run
 from hail_sessions import (
@@ -34,10 +36,17 @@ from hail_strat.methods.association.mixed import kinship
 from hail_strat.pipeline import mixed_model
 from plink_adapter import storage
 from related_study import assert_is_mixed, write_related_study
+from sequence_data import sequenced_fileset
 
 ENGINES = ("threads", "spark")
 QUICK = {"preset": "paper", "outlier_rounds": 0, "k": 3, "solver": "exact", "no_report": True}
 FILES = ("eigenvec", "eigenval", "covar", "samples", "remove")
+
+
+@pytest.fixture(autouse=True)
+def solver_on_the_workers(monkeypatch):
+    """The driver would fit these small cohorts itself."""
+    monkeypatch.setattr("hail_strat.pipeline.study.MAX_DRIVER_FIT_BYTES", 0)
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +83,7 @@ def before_pass(monkeypatch, number, action):
 
         return wrapper
 
-    for name in ("map", "sum"):
+    for name in ("map", "sum", "sum_and_list"):
         monkeypatch.setattr(Genotypes, name, counted(getattr(Genotypes, name)))
 
 
@@ -185,6 +194,8 @@ def test_a_sum_is_the_same_however_it_is_shared_out(hl, monkeypatch):
         dataset = engine.scatter([(values, item) for item in range(37)], lambda pair: pair[0][pair[1]])
         assert len(dataset.counts) == 8
         np.testing.assert_array_equal(dataset.sum(lambda row: row), in_two)
+        total, listed = dataset.sum_and_list(lambda row: (row, row[0]))
+        assert (total.tolist(), listed) == (in_two.tolist(), values[:, 0].tolist())
         for _ in range(2):
             assert engine.scatter([0, 1]).map(lambda item: values[item, 0]) == values[:2, 0].tolist()
     # For the first function, for all eight shares, and for the last two passes.
@@ -274,6 +285,21 @@ def test_spark_submit_runs_the_example(cluster, store, study, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     hail_strat.eigenstrat(study.prefix, k=3, out=tmp_path / "study", no_report=True)
     assert_same_files(store, "s3://output/submitted/study", tmp_path / "study", "assoc")
+
+
+def test_a_tmp_dir_on_a_bucket(cluster, store, tmp_path):
+    """In a driver of its own, since a JVM keeps the settings that it started with."""
+    prefix = sequenced_fileset(tmp_path)
+    (bucket := tmp_path / folder_bucket.BUCKET).mkdir()
+    with folder_bucket.served(bucket) as server:
+        done = run(
+            *(sys.executable, "-m", "bucket_driver", cluster.master, prefix, tmp_path),
+            PYTHONPATH=os.pathsep.join(sys.path),
+            AWS_ENDPOINT_URL=f"http://{HOST}:{server.server_port}",
+        )
+    assert done.returncode == 0, done.stderr
+    assert server.methods >= {"GET", "PUT", "DELETE"}
+    assert not [key for key in folder_bucket.objects(bucket) if "hail-strat-" in key]
 
 
 def test_killing_a_worker_in_mid_pass_changes_nothing(hl, cluster, store, local, tmp_path, monkeypatch):
