@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plink_adapter import bed, packing, storage
+from plink_adapter import bed, spool, storage
 from plink_adapter.errors import InputError
 from plink_adapter.versions import FileVersion
 
@@ -75,7 +75,7 @@ class GenoReader:
         location, size = self.version.location, self.version.state.size
         if storage.is_url(location):
             starts = range(0, size, _DOWNLOAD_BYTES)
-            content = packing.map_temporary(
+            content = spool.map_temporary(
                 storage.read_ranges(location, [start], [min(size, start + _DOWNLOAD_BYTES)])[0]
                 for start in starts
             )

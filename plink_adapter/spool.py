@@ -7,8 +7,11 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from plink_adapter import storage
 
@@ -18,7 +21,7 @@ class Spool:
 
     def __init__(self, *, in_memory: bool, content: bytes = b"") -> None:
         self._in_memory, self._lock, self.size = in_memory, threading.Lock(), 0
-        with _explained():
+        with storage.explained_temporary():
             self._file: IO[bytes] = io.BytesIO() if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.write(0, content)
@@ -27,7 +30,7 @@ class Spool:
         return _restored, (self._in_memory, self.read(0, self.size))
 
     def write(self, offset: int, content: bytes | memoryview) -> None:
-        with self._lock, _explained():
+        with self._lock, storage.explained_temporary():
             self._file.seek(offset)
             self.size = max(self.size, offset + self._file.write(content))
             self._file.flush()
@@ -40,9 +43,14 @@ class Spool:
 
     def read(self, offset: int, n_bytes: int) -> bytes:
         """What was never written reads as zeros."""
-        with self._lock, _explained():
+        with self._lock, storage.explained_temporary():
             self._file.seek(offset)
             return self._file.read(n_bytes).ljust(n_bytes, b"\0")
+
+    def mapped(self) -> NDArray[np.uint8]:
+        """All that is in the temporary file so far. The array keeps the file."""
+        with self._lock, storage.explained_temporary():
+            return np.asarray(np.memmap(self._file, np.uint8, "r"))
 
 
 class Extent(NamedTuple):
@@ -56,6 +64,14 @@ class Extent(NamedTuple):
         if isinstance(self.file, Spool):
             return self.file.read(self.offset, self.n_bytes)
         return storage.read_ranges(self.file, [self.offset], [self.offset + self.n_bytes])[0]
+
+
+def map_temporary(pieces: Iterable[bytes | NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    """Bytes or contiguous arrays end to end, in a mapped file without a name, which goes with the array."""
+    spool = Spool(in_memory=False)
+    for piece in pieces:
+        spool.append(np.frombuffer(piece, np.uint8).data)
+    return spool.mapped()
 
 
 @contextlib.contextmanager
@@ -74,7 +90,3 @@ def created(location: str) -> Iterator[IO[bytes]]:
 
 def _restored(in_memory: bool, content: bytes) -> Spool:
     return Spool(in_memory=in_memory, content=content)
-
-
-def _explained() -> Any:
-    return storage.explained("keep temporary data (TMPDIR moves it) in", tempfile.gettempdir())

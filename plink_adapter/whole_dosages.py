@@ -9,11 +9,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from plink_adapter.packing import STEP_BITS, STEPS
+
 #: The code of a missing call; the others count alleles.
 MISSING = 3
-#: A .pgen stores dosages in steps of 2**-14.
-_BITS = 14
-_N_STARTS = 1 << 20
+#: The places in the table of `draws` at which a variant may start.
+N_STARTS = 1 << 20
 
 
 def fill_missing(counts: NDArray[np.uint8], dosages: NDArray[np.float32]) -> None:
@@ -24,17 +25,17 @@ def fill_missing(counts: NDArray[np.uint8], dosages: NDArray[np.float32]) -> Non
     n_variants, n_samples = dosages.shape
     # No dosage is NaN, or pgenlib's -9.
     places = np.flatnonzero((counts == MISSING) & (dosages > -1))
-    steps = np.rint(dosages.ravel()[places].clip(0, 2) * (1 << _BITS)).astype(np.int32)
+    steps = np.rint(dosages.ravel()[places].clip(0, 2) * STEPS).astype(np.int32)
     edges = np.searchsorted(places, n_samples * np.arange(n_variants + 1))
     # Each variant reads one table of draws from its own start, which a checksum of its dosages chooses.
     checksums = np.diff(np.concatenate([[0], np.cumsum(steps, dtype=np.int64)])[edges])
-    starts = checksums % _N_STARTS - n_samples * np.arange(n_variants)
-    draws = _draws(n_samples)[places + np.repeat(starts, np.diff(edges))]
-    counts.put(places, ((steps + draws) >> _BITS).astype(np.uint8))
+    starts = checksums % N_STARTS - n_samples * np.arange(n_variants)
+    drawn = draws(n_samples)[places + np.repeat(starts, np.diff(edges))]
+    counts.put(places, ((steps + drawn) >> STEP_BITS).astype(np.uint8))
 
 
 @cache
-def _draws(n_samples: int) -> NDArray[np.uint16]:
+def draws(n_samples: int) -> NDArray[np.uint16]:
     """Uniform fractions of an allele. A bit generator's raw stream is the same in every NumPy."""
-    raw = np.random.PCG64(0).random_raw((_N_STARTS + n_samples) // 4 + 1)
-    return raw.view("<u2") >> np.uint16(16 - _BITS)
+    raw = np.random.PCG64(0).random_raw((N_STARTS + n_samples) // 4 + 1)
+    return raw.view("<u2") >> np.uint16(16 - STEP_BITS)

@@ -11,9 +11,12 @@ from hail_strat.data import limits
 from hail_strat.data.settings import EntrySettings, Settings
 from hail_strat.inputs.files import FileSource
 from hail_strat.inputs.interface import Input
-from plink_adapter import packing
+from hail_strat.kernels.dosages import draw_calls
+from plink_adapter import bed
 from plink_adapter.errors import InputError
+from plink_adapter.packing import NO_DOSAGE, STEPS
 from plink_adapter.sample_files import samples_named
+from plink_adapter.spool import map_temporary
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS, VariantTable
 
 #: Sums of rounded probabilities miss the range by up to this much.
@@ -47,7 +50,7 @@ class DosageArray:
     def check_unchanged(self) -> None:
         """Compares a few variants, which shows an array that was rescaled or filled anew."""
         rows = np.linspace(0, self.n_variants - 1, 16).astype(np.int64)
-        if self.has_dosages and (packing.pack_dosages(self.read_dosages(rows)) != self.packed[rows]).any():
+        if self.has_dosages and (_drawn_calls(self.read_dosages(rows)) != self.packed[rows]).any():
             raise InputError("The array of dosages has changed since the run began. Run again.")
 
 
@@ -78,12 +81,12 @@ def _reader(array: np.ndarray) -> DosageArray:
         nonlocal is_fractional
         for first in range(0, n_variants, step):
             dosages = _dosages(array, np.arange(first, min(first + step, n_variants)))
-            if (packed := packing.pack_whole(dosages)) is None:
-                is_fractional, packed = True, packing.pack_dosages(dosages)
+            if (packed := _whole_calls(dosages)) is None:
+                is_fractional, packed = True, _drawn_calls(dosages)
             yield packed
 
     # In a file, since a mapped array may be larger than the memory.
-    packed = packing.map_temporary(pieces()).reshape(n_variants, -1)
+    packed = map_temporary(pieces()).reshape(n_variants, -1)
     return DosageArray(packed, array if is_fractional else None, n_samples, n_variants)
 
 
@@ -104,6 +107,19 @@ def _dosages(array: np.ndarray, variants: np.ndarray) -> np.ndarray:
             "negative value of an integer type."
         )
     return dosages.clip(0, 2, out=dosages)
+
+
+def _whole_calls(dosages: np.ndarray) -> np.ndarray | None:
+    """None unless every dosage is a whole number or NaN."""
+    present = np.fmax(dosages, -1)
+    counts = present.astype(np.int8)
+    return bed.pack(counts) if (counts == present).all() else None
+
+
+def _drawn_calls(dosages: np.ndarray) -> np.ndarray:
+    # It is the other allele's dosage that a .pgen rounds.
+    steps = 2 * STEPS - np.rint((2 - dosages) * STEPS)
+    return draw_calls(np.fmin(steps, NO_DOSAGE).astype(np.uint16)).packed
 
 
 def _unplaced_variants(count: int) -> Iterator[pl.DataFrame]:

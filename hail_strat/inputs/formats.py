@@ -27,7 +27,7 @@ FORMATS = {
     "vcf": Format(
         "hail_strat.inputs.vcf.opening:open_vcf", (".vcf", ".vcf.gz", ".vcf.bgz", ".vcf.zst", ".bcf"), True
     ),
-    "bgen": Format("plink_adapter.bgen:open_bgen", (".bgen",)),
+    "bgen": Format("hail_strat.inputs.bgen.opening:open_bgen", (".bgen",)),
     "efile": Format("plink_adapter.eigensoft:open_eigensoft", (".geno", ".tgeno", ".snp", ".ind")),
 }
 

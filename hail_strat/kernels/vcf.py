@@ -8,6 +8,16 @@ import numpy as np
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.native import Kernel
 
+#: No sound record is as short, in either format.
+_MIN_RECORD_BYTES = 16
+
+_ENDS = {
+    "content": "uint8[:]",
+    "n_samples": "int64",
+    "ends": "int64[:]",
+    "n_found": "int64[:]",
+    "fault": "int64[:]",
+}
 _SITES = {
     "content": "uint8[:]",
     "ends": "int64[:]",
@@ -25,6 +35,7 @@ _GENOTYPES = {
     "steps": "uint16[:, :]",
     "fault": "int64[:]",
 }
+_ends = {False: Kernel("vcf.record_ends", **_ENDS), True: Kernel("bcf.record_ends", **_ENDS)}
 _sites = {False: Kernel("vcf.sites", **_SITES), True: Kernel("bcf.sites", **_SITES)}
 _genotypes = {False: Kernel("vcf.genotypes", **_GENOTYPES), True: Kernel("bcf.genotypes", **_GENOTYPES)}
 
@@ -46,6 +57,13 @@ def text_key(name: str) -> int:
     return int.from_bytes(name.encode()[-7:], "big")
 
 
+def record_ends(content: np.ndarray, n_samples: int, is_bcf: bool) -> np.ndarray:
+    """Where the whole records end, in ``content`` that starts with one and ends with ``PADDING`` bytes."""
+    ends, n_found = np.empty(len(content) // _MIN_RECORD_BYTES, np.int64), np.zeros(1, np.int64)
+    _run(_ends[is_bcf], content, n_samples, ends, n_found)
+    return ends[: n_found[0]].copy()
+
+
 @dataclass(frozen=True)
 class Records:
     """Consecutive records. ``sites`` has a line for each: see the loops for its columns."""
@@ -56,13 +74,13 @@ class Records:
     sites: bytes
 
     @classmethod
-    def of(cls, content: bytes, ends: np.ndarray, keys: np.ndarray, is_bcf: bool) -> "Records":
+    def of(cls, content: np.ndarray, ends: np.ndarray, keys: np.ndarray, is_bcf: bool) -> "Records":
         """``content`` goes on for ``PADDING`` bytes after the last of the records' ``ends``."""
-        array, table = np.frombuffer(content, np.uint8), np.empty((len(ends), codes.N_COLUMNS), np.int64)
+        table = np.empty((len(ends), codes.N_COLUMNS), np.int64)
         # A byte of a BCF gives at most four of text. Pages that are not written cost nothing.
         text = np.empty(len(content) * (4 if is_bcf else 1), np.uint8)
-        _run(_sites[is_bcf], array, ends, keys, table, text)
-        return cls(array, is_bcf, table, text[: table[-1, codes.SITE_END]].tobytes())
+        _run(_sites[is_bcf], content, ends, keys, table, text)
+        return cls(content, is_bcf, table, text[: table[-1, codes.SITE_END]].tobytes())
 
     @property
     def has_calls(self) -> np.ndarray:
@@ -97,7 +115,7 @@ class Records:
         _run(_genotypes[self.is_bcf], self.content, self.table, variants, values, counts, steps)
 
 
-def _run(kernel: Kernel, *arguments: np.ndarray) -> None:
+def _run(kernel: Kernel, *arguments: np.ndarray | int) -> None:
     fault = np.zeros(3, np.int64)
     kernel(*arguments, fault)
     if fault[0]:

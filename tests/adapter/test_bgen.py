@@ -13,9 +13,11 @@ from bgen import BgenReader, BgenWriter
 from numpy.testing import assert_allclose, assert_array_equal
 
 import peers
-from plink_adapter import bgen_index, bgen_layout, bgen_reader, storage
-from plink_adapter.bgen import open_bgen
-from plink_adapter.bgen_blocks import BlockDecoder
+from hail_strat.inputs.bgen import index as bgen_index
+from hail_strat.inputs.bgen import layout, library
+from hail_strat.inputs.bgen import reader as bgen_reader
+from hail_strat.inputs.bgen.opening import open_bgen
+from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Request, open_filesets
 from plink_adapter.oxford_samples import read_oxford_samples
@@ -27,9 +29,9 @@ ROWS = np.array([88, 3, 4, 3, 41, 0, 89])
 
 @pytest.fixture(autouse=True)
 def _small_steps(monkeypatch):
-    monkeypatch.setattr(bgen_reader, "_STEP_GENOTYPES", 3 * N_SAMPLES)
-    monkeypatch.setattr(bgen_reader, "_STEPS_PER_FETCH", 2)
-    for module in (bgen_index, bgen_layout):
+    monkeypatch.setattr(bgen_reader, "_BATCH_GENOTYPES", 3 * N_SAMPLES)
+    monkeypatch.setattr(bgen_reader, "_BATCHES_PER_FETCH", 2)
+    for module in (bgen_index, layout):
         monkeypatch.setattr(module, "CHUNK_VARIANTS", 30)
 
 
@@ -108,7 +110,7 @@ def test_the_usual_layout_is_read_as_the_library_reads_it(tmp_path, monkeypatch,
     path = write_bgen(tmp_path / "x.bgen", probabilities(), bit_depth=bits)
     with BgenReader(path) as twin:
         expected = [variant.alt_dosage for variant in twin]
-    monkeypatch.delattr(BlockDecoder, "_by_library")
+    monkeypatch.delattr(library, "library_dosages")
     assert_allclose(opened(path, ref_first=True).parts[0].read_dosages(np.arange(90)), expected, atol=4e-5)
 
 
@@ -128,6 +130,13 @@ def test_at_a_url_and_from_threads(tmp_path, bucket):
     with BgenReader(path) as twin:
         assert_allclose(found, [2 - variant.alt_dosage for variant in twin], atol=4e-5)
     assert len(pickle.dumps(reader)) < 1000 + 2 * N_VARIANTS
+
+
+@pytest.mark.parametrize("n_bytes", [20, 70, 1000])
+def test_names_may_straddle_what_is_read_at_a_time(tmp_path, monkeypatch, n_bytes):
+    monkeypatch.setattr(bgen_index, "_MANY_BYTES", n_bytes)
+    path = write_bgen(tmp_path / "x.bgen", probabilities())
+    assert opened(path).variants.frame().rows() == [("01", f"rs{n}", 100 + n, "A", "GT") for n in range(90)]
 
 
 def test_multi_allelic_and_nameless_variants(tmp_path):

@@ -1,72 +1,103 @@
 """Cuts the content of a VCF or BCF, which comes in pieces of any length, into batches of whole records."""
 
 import re
-import struct
-from collections.abc import Iterable, Iterator
+import threading
 from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.inputs.vcf.header import Header
 from hail_strat.kernels.loops.vcf_codes import PADDING
+from hail_strat.kernels.vcf import Malformed, record_ends
 from plink_adapter.errors import InputError
+from plink_adapter.inflating import Piece
 
-#: The lengths of a BCF record's two parts, and its number of samples below that of its FORMAT fields.
-_RECORD_HEAD = struct.Struct("<II20xI")
+#: Room before a piece for the start of its first record. What is not used costs nothing.
+_ROOM_BYTES = 1 << 20
 
 
 class Batch(NamedTuple):
-    """``first`` is the number in the file of the first of the records."""
+    """``first`` is the number in the file of the first of the records. ``PADDING`` bytes follow the last."""
 
     first: int
-    content: bytes
+    content: np.ndarray
     ends: np.ndarray
 
 
-def batches(pieces: Iterable[bytes], header: Header) -> Iterator[Batch]:
-    rest, first = b"", 0
-    for piece in pieces:
-        content = b"".join((rest, piece, bytes(PADDING)))
-        ends = _record_ends(content, header, first) if header.is_bcf else _line_ends(content)
-        rest = content[ends[-1] if ends else 0 : -PADDING]
-        if ends:
-            yield Batch(first, content, np.array(ends, np.int64))
-        first += len(ends)
-    if header.is_bcf and rest:
-        raise InputError(f"{header.place(first)}: the file is truncated within this record. Copy it again.")
-    if rest.strip():
+class Cutter:
+    """Threads inflate their pieces at once, and take turns only to pass on the record that a piece cuts.
+
+    So each thread parses what is already in its cache.
+    """
+
+    def __init__(self, header: Header) -> None:
+        self._header, self._rest = header, np.empty(0, np.uint8)
+        self._n_pieces = self._n_records = 0
+        self._per_thread = threading.local()
+        self._turn, self._is_closed = threading.Condition(), False
+
+    def batch(self, number: int, piece: Piece) -> Batch:
+        """The records that end in this piece, until the thread's next. It waits for each lower ``number``."""
+        content = None
+        try:
+            content = self._with_room(piece())
+        finally:
+            # A piece that fails takes its turn too. What follows it is never used.
+            with self._turn:
+                self._turn.wait_for(lambda: self._n_pieces == number or self._is_closed)
+                self._n_pieces += 1
+                self._turn.notify_all()
+                if content is not None:
+                    batch = self._cut(content)
+        return batch
+
+    def last_batch(self) -> Batch | None:
+        """A last line without its end, once all the pieces are cut."""
+        rest, place = self._rest.tobytes(), self._header.place(self._n_records)
+        if self._header.is_bcf and rest:
+            raise InputError(f"{place}: the file is truncated within this record. Copy it again.")
+        if not rest.strip():
+            return None
         if not _seems_whole(rest):
             raise InputError(
-                f"{header.place(first)}: the file is truncated within this line. Copy it again; or, if the "
-                "line is whole, add its line end."
+                f"{place}: the file is truncated within this line. Copy it again; or, if the line is whole, "
+                "add its line end."
             )
-        yield Batch(first, rest + b"\n" + bytes(PADDING), np.array([len(rest) + 1], np.int64))
+        content = np.frombuffer(rest + b"\n" + bytes(PADDING), np.uint8)
+        return Batch(self._n_records, content, np.array([len(rest) + 1], np.int64))
 
+    def close(self) -> None:
+        """Release the threads that wait for a piece that was cancelled."""
+        with self._turn:
+            self._is_closed = True
+            self._turn.notify_all()
 
-def _line_ends(content: bytes) -> list[int]:
-    """Empty lines are left for the next batch, so that those which end a file are no records."""
-    ends, end = [], 0
-    while end := content.find(b"\n", end) + 1:
-        ends.append(end)
-    while ends and ends[-1] - (ends[-2] if len(ends) > 1 else 0) <= len(b"\r\n"):
-        ends.pop()
-    return ends
+    def _with_room(self, piece: bytes) -> np.ndarray:
+        """A copy in the thread's buffer, which is kept because fresh memory costs as much as inflating."""
+        length, own = _ROOM_BYTES + len(piece) + PADDING, self._per_thread
+        if len(getattr(own, "buffer", ())) < length:
+            own.buffer = np.empty(2 * length, np.uint8)
+        content: np.ndarray = own.buffer[:length]
+        content[_ROOM_BYTES:-PADDING] = np.frombuffer(piece, np.uint8)
+        return content
 
-
-def _record_ends(content: bytes, header: Header, first: int) -> list[int]:
-    ends: list[int] = []
-    end, length = 0, len(content) - PADDING
-    while end + _RECORD_HEAD.size <= length:
-        n_shared, n_own, counts = _RECORD_HEAD.unpack_from(content, end)
-        if n_shared < _RECORD_HEAD.size - 8 or counts & 0xFFFFFF != len(header.sample_ids):
+    def _cut(self, piece: np.ndarray) -> Batch:
+        header, first, rest = self._header, self._n_records, self._rest
+        if len(rest) <= _ROOM_BYTES:
+            content = piece[_ROOM_BYTES - len(rest) :]
+            content[: len(rest)] = rest
+        else:
+            content = np.concatenate([rest, piece[_ROOM_BYTES:]])
+        try:
+            ends = record_ends(content, len(header.sample_ids), header.is_bcf)
+        except Malformed as error:
             raise InputError(
-                f"{header.place(first + len(ends))}: the record is damaged, or does not have the header's "
-                f"{len(header.sample_ids):,} samples. Copy or export the file again."
-            )
-        end += 8 + n_shared + n_own
-        if end <= length:
-            ends.append(end)
-    return ends
+                f"{header.place(first + error.args[0].record)}: the record is damaged, or does not have the "
+                f"header's {len(header.sample_ids):,} samples. Copy or export the file again."
+            ) from None
+        self._rest = content[ends[-1] if len(ends) else 0 : -PADDING].copy()
+        self._n_records += len(ends)
+        return Batch(first, content, ends)
 
 
 def _seems_whole(line: bytes) -> bool:

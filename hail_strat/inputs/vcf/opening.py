@@ -20,7 +20,7 @@ from plink_adapter.versions import FileVersion
 
 #: Sites are gathered up to this much text, since Polars takes milliseconds for however few.
 _SITE_BYTES = 2 << 20
-#: Each holds a few batches, and one thread cuts the batches for all.
+#: More threads would only wait for each other, and each holds a batch.
 _MAX_THREADS = 16
 
 

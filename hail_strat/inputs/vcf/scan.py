@@ -2,24 +2,23 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from hail_strat.inputs.vcf.batches import Batch, batches
+from hail_strat.inputs.vcf.batches import Batch, Cutter
 from hail_strat.inputs.vcf.header import Header, read_header
 from hail_strat.inputs.vcf.sites import Sites, quality_numbers, read_sites
-from hail_strat.inputs.vcf.store import Packed, pack_counts, pack_steps
+from hail_strat.inputs.vcf.store import Packed, packed_counts, packed_dosages
 from hail_strat.inputs.wanted import Wanted
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.vcf import Fault, Malformed, Records, text_key
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.inflating import read_pieces
+from plink_adapter.inflating import Piece, read_pieces
 from plink_adapter.pools import in_order
 from plink_adapter.text import shown
 
@@ -63,15 +62,27 @@ class Scan:
 
     @contextlib.contextmanager
     def open(self, location: str) -> Iterator[tuple[Header, Iterator[Parsed]]]:
+        with contextlib.closing(read_pieces(location)) as pieces:
+            header, rest = read_header((piece() for piece in pieces), storage.redact(location))
+            after_header = itertools.chain([lambda: rest], pieces)
+            with contextlib.closing(self._parsed(after_header, header)) as parsed:
+                yield header, parsed
+
+    def _parsed(self, pieces: Iterator[Piece], header: Header) -> Generator[Parsed, None, None]:
+        cutter, keys = Cutter(header), self._keys(header)
+
+        def parse(numbered: tuple[int, Piece]) -> Parsed | None:
+            batch = cutter.batch(*numbered)
+            return self._parse(header, keys, batch) if len(batch.ends) else None
+
         pool = ThreadPoolExecutor(self.n_threads, thread_name_prefix="hail-strat")
         try:
-            with contextlib.closing(read_pieces(location, pool, self.n_threads)) as pieces:
-                header, rest = read_header(pieces, storage.redact(location))
-                parse = partial(self._parse, header, self._keys(header))
-                records = batches(itertools.chain([rest], pieces), header)
-                yield header, in_order(parse, records, pool, self.n_threads)
+            yield from filter(None, in_order(parse, enumerate(pieces), pool, 2 * self.n_threads))
         finally:
+            cutter.close()
             pool.shutdown(cancel_futures=True)
+        if (last := cutter.last_batch()) is not None:
+            yield self._parse(header, keys, last)
 
     def _keys(self, header: Header) -> np.ndarray:
         fields = self.fields._replace(probabilities=None) if header.has_phred_gp else self.fields
@@ -97,9 +108,9 @@ class Scan:
             is_wanted = self.wanted(read_sites(sites, header))
         try:
             if sites.has_dosages.any():
-                packed = pack_steps(records.dosages(variants[is_wanted], n_samples))
+                packed = packed_dosages(records.dosages(variants[is_wanted], n_samples))
             else:
-                packed = pack_counts(records.counts(variants[is_wanted], n_samples))
+                packed = packed_counts(records.counts(variants[is_wanted], n_samples))
         except Malformed as error:
             raise _explained(error.args[0], sites, header) from None
         return Parsed(sites, is_wanted, packed)

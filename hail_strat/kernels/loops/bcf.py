@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from hail_strat.kernels.loops import vcf_codes as codes
+from hail_strat.kernels.loops.bytes import unsigned
 from hail_strat.kernels.loops.simd import loop
 from hail_strat.kernels.loops.vcf_codes import GT, N_ALT, N_FIELDS, NO_CALL, SITE_END, START, STOP
 from hail_strat.kernels.loops.vcf_genotypes import (
     count_of,
     dosage_column,
     dosage_of,
+    for_each_variant,
     store_dosage,
 )
 
@@ -25,6 +27,20 @@ _FIXED_BYTES = 32
 _FLOAT_MISSING = 0x7F800001
 
 
+def record_ends(content: Array, n_samples: int, ends: Array, n_found: Array, fault: Array) -> None:
+    """Of the records that are whole."""
+    end, length = 0, len(content) - codes.PADDING
+    while end + _FIXED_BYTES <= length:
+        n_shared = unsigned(content, end, 4)
+        if n_shared < _FIXED_BYTES - 8 or unsigned(content, end + 28, 3) != n_samples:
+            fault[0], fault[1] = codes.BAD_RECORD, n_found[0]
+            return
+        end += 8 + n_shared + unsigned(content, end + 4, 4)
+        if end <= length:
+            ends[n_found[0]] = end
+            n_found[0] += 1
+
+
 def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array, fault: Array) -> None:
     """Fill in ``records``, and write a line of ``text`` for each, with numbers for the header's names.
 
@@ -34,10 +50,10 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
     start, n = 0, 0
     for number in range(len(ends)):
         record, end = records[number], ends[number]
-        shared_end = start + 8 + _unsigned(content, start, 4)
-        n_info, n_alleles = _unsigned(content, start + 24, 2), _unsigned(content, start + 26, 2)
-        n = _write(text, n, _unsigned(content, start + 8, 4), TAB)
-        n = _write(text, n, (_unsigned(content, start + 12, 4) + 1) & 0xFFFFFFFF, TAB)
+        shared_end = start + 8 + unsigned(content, start, 4)
+        n_info, n_alleles = unsigned(content, start + 24, 2), unsigned(content, start + 26, 2)
+        n = _write(text, n, unsigned(content, start + 8, 4), TAB)
+        n = _write(text, n, (unsigned(content, start + 12, 4) + 1) & 0xFFFFFFFF, TAB)
         at = start + _FIXED_BYTES
         for item in range(1 + max(n_alleles, 2)):
             length = 0
@@ -51,7 +67,7 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
                 break
             text[n], n = DOT, n + (length == 0)
             text[n], n = COMMA if 1 < item < n_alleles else TAB, n + 1
-        n = _write(text, n, _unsigned(content, start + 16, 4), TAB)
+        n = _write(text, n, unsigned(content, start + 16, 4), TAB)
         kind, length, first, at = _vector(content, at, shared_end, 1)
         n = _write_list(text, n, content[first:], length, _WIDTHS[kind], TAB)
         quality, n_qualities = at, 0
@@ -67,7 +83,7 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
         record[GT : GT + N_FIELDS] = -1
         for _ in range(content[start + 31]):
             key, field = _key(content, at, end)
-            kind, _, _, at = _vector(content, field, end, _unsigned(content, start + 28, 3))
+            kind, _, _, at = _vector(content, field, end, unsigned(content, start + 28, 3))
             for which in range(N_FIELDS):
                 if key == keys[which] and INT8 <= kind <= (INT32 if which == 0 else FLOAT):
                     record[GT + which] = field
@@ -75,20 +91,6 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
             fault[0], fault[1] = codes.BAD_RECORD, number
             return
         start = end
-
-
-def genotypes(
-    content: Array, records: Array, rows: Array, values: Array, counts: Array, steps: Array, fault: Array
-) -> None:
-    """For each of ``rows`` (record, ALT allele) the ``counts`` or the ``steps``: the other has no columns."""
-    for row in range(len(rows)):
-        record, allele = records[rows[row, 0]], rows[row, 1]
-        if _plain_calls(content, record, allele, counts[row]):
-            continue
-        problem, sample = _samples(content, record, allele, values, counts[row], steps[row])
-        if problem:
-            fault[0], fault[1], fault[2] = problem, rows[row, 0], sample
-            return
 
 
 @loop
@@ -112,6 +114,8 @@ def _samples(
     content: Array, record: Array, allele: int, values: Array, counts: Array, steps: Array
 ) -> tuple[int, int]:
     """Any record. Gives a fault, or 0, and its sample."""
+    if _plain_calls(content, record, allele, counts):
+        return 0, 0
     n_alt, column = record[N_ALT], dosage_column(record)
     call_kind, most_alleles, calls, _ = _vector(content, record[GT], record[STOP], 1)
     kind, most_values, numbers, _ = _vector(content, record[column], record[STOP], 1)
@@ -119,7 +123,7 @@ def _samples(
     for sample in range(len(counts) + len(steps)):
         first, second, ploidy = -1, -1, 0
         for place in range(most_alleles):
-            code = _unsigned(content, calls + (sample * most_alleles + place) * call_width, call_width)
+            code = unsigned(content, calls + (sample * most_alleles + place) * call_width, call_width)
             # The two lowest integers mean "missing" and "no more values".
             if code >> (8 * call_width - 1):
                 ploidy += place == 0
@@ -134,7 +138,7 @@ def _samples(
             continue
         n_values = 0
         for place in range(min(most_values, len(values))):
-            bits = np.uint32(_unsigned(content, numbers + (sample * most_values + place) * width, width))
+            bits = np.uint32(unsigned(content, numbers + (sample * most_values + place) * width, width))
             lowest = _FLOAT_MISSING if kind == FLOAT else 1 << (8 * width - 1)
             if bits == lowest or bits == lowest + 1:
                 n_values *= bits != lowest
@@ -146,12 +150,7 @@ def _samples(
     return 0, 0
 
 
-@loop
-def _unsigned(content: Array, at: int, width: int) -> int:
-    word = np.int64(0)
-    for place in range(4):
-        word |= np.int64(content[np.uint64(at + place)]) << 8 * place
-    return int(word & ((1 << 8 * width) - 1))
+genotypes = for_each_variant(_samples)
 
 
 @loop
@@ -160,7 +159,7 @@ def _key(content: Array, at: int, end: int) -> tuple[int, int]:
     if at >= end or not INT8 <= content[at] & 15 <= INT32:
         return -1, end + 1
     width = _WIDTHS[content[at] & 15]
-    return _unsigned(content, at + 1, width), at + 1 + width
+    return unsigned(content, at + 1, width), at + 1 + width
 
 
 @loop
@@ -196,6 +195,6 @@ def _write(text: Array, n: int, number: int, end: int) -> int:
 @loop
 def _write_list(text: Array, n: int, items: Array, length: int, width: int, end: int) -> int:
     for item in range(length):
-        n = _write(text, n, _unsigned(items, item * width, width), COMMA)
+        n = _write(text, n, unsigned(items, item * width, width), COMMA)
     text[n - (length > 0)] = end
     return n + (length == 0)

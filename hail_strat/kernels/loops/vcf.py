@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hail_strat.kernels.loops import vcf_codes as codes
+from hail_strat.kernels.loops.bytes import SEARCHED_BYTES, byte_at, first_equal
 from hail_strat.kernels.loops.simd import loop
 from hail_strat.kernels.loops.vcf_cells import (
     COLON,
@@ -15,7 +16,6 @@ from hail_strat.kernels.loops.vcf_cells import (
     RETURN,
     TAB,
     ZERO,
-    byte_at,
     end_of_cell,
     ends_field,
     has_plain_call,
@@ -29,6 +29,7 @@ from hail_strat.kernels.loops.vcf_genotypes import (
     count_of,
     dosage_column,
     dosage_of,
+    for_each_variant,
     store_dosage,
 )
 from plink_adapter.packing import STEPS
@@ -36,6 +37,21 @@ from plink_adapter.packing import STEPS
 Array = Any
 
 _ALT_COLUMN, _N_SITE_COLUMNS = 4, 8
+
+
+def record_ends(content: Array, n_samples: int, ends: Array, n_found: Array, fault: Array) -> None:
+    """Empty lines after the last record are not counted, so that those which end a file are no records."""
+    at, start, n_lines, length = 0, 0, 0, len(content) - codes.PADDING
+    while at < length and n_lines < len(ends):
+        place = first_equal(content, at, NEWLINE)
+        if place == SEARCHED_BYTES:
+            at += SEARCHED_BYTES
+            continue
+        at += place + 1
+        if at <= length:
+            ends[n_lines], n_lines = at, n_lines + 1
+            # An empty line may have a carriage return.
+            n_found[0], start = n_lines if at - start > 2 else n_found[0], at
 
 
 def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array, fault: Array) -> None:
@@ -71,22 +87,6 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
             stop -= 1
         record[START], record[STOP], record[N_ALT], record[SITE_END] = at, stop, n_alt, n_written
         at = ends[number]
-
-
-def genotypes(
-    content: Array, records: Array, rows: Array, values: Array, counts: Array, steps: Array, fault: Array
-) -> None:
-    """For each of ``rows`` (record, ALT allele) the ``counts`` or the ``steps``: the other has no columns."""
-    for row in range(len(rows)):
-        record, allele = records[rows[row, 0]], rows[row, 1]
-        if _plain_calls(content[record[START] : record[STOP] + 1], record, allele, counts[row]):
-            continue
-        if _plain_dosages(content, record, steps[row]):
-            continue
-        problem, sample = _samples(content, record, allele, values, counts[row], steps[row])
-        if problem:
-            fault[0], fault[1], fault[2] = problem, rows[row, 0], sample
-            return
 
 
 @loop
@@ -133,6 +133,8 @@ def _samples(
 ) -> tuple[int, int]:
     """Any line. Gives a fault, or 0, and its sample."""
     at, stop, n_alt = record[START], record[STOP], record[N_ALT]
+    if _plain_calls(content[at : stop + 1], record, allele, counts) or _plain_dosages(content, record, steps):
+        return 0, 0
     column = dosage_column(record)
     call_field, dosage_field = record[GT], record[column]
     last_field = max(call_field, dosage_field)
@@ -164,3 +166,6 @@ def _samples(
         if store_dosage(steps, sample, dosage, count):
             return codes.BAD_DOSAGE, sample
     return codes.TOO_MANY if at <= stop else 0, 0
+
+
+genotypes = for_each_variant(_samples)

@@ -6,6 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from hail_strat.kernels.loops.bytes import byte_at
 from hail_strat.kernels.loops.simd import I64, address, loop
 
 Array = Any
@@ -34,12 +35,6 @@ def _first_flagged(_: Any, flags: Any) -> Any:
         return builder.lshr(builder.cttz(values[0], context.get_constant(types.boolean, False)), I64(3))
 
     return types.int64(flags), generate
-
-
-@loop
-def byte_at(content: Array, at: int) -> Any:
-    """An unsigned index spares Numba's test for one that counts from the end."""
-    return content[np.uint64(at)]
 
 
 @loop

@@ -1,7 +1,7 @@
 """The numbers that the loops over VCF and BCF records share with their callers."""
 
-#: In the counts (int8) and the dosages (uint16, in ``STEPS`` of an allele) that the loops write.
-NO_CALL, NO_DOSAGE = -1, 0xFFFF
+#: In the counts that the loops write.
+NO_CALL = -1
 #: The columns of a table of records. START and STOP bound the samples' bytes. GT, DS, GP and HDS place
 #: those fields (-1 if absent): in VCF by their number in FORMAT, in BCF by their offset. SITE_END is where
 #: the record's line ends in the text of the sites.
@@ -10,4 +10,4 @@ N_COLUMNS, N_FIELDS = 8, 4
 #: What may be wrong with a record.
 BAD_RECORD, TOO_FEW, TOO_MANY, BAD_CALL, BAD_ALLELE, POLYPLOID, BAD_DOSAGE = range(1, 8)
 #: Bytes after the last record, which a loop may read but does not use.
-PADDING = 8
+PADDING = 64

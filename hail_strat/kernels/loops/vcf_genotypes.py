@@ -1,16 +1,34 @@
 """What a sample's GT, DS, GP and HDS mean for one ALT allele. VCF and BCF share these rules."""
 
+from collections.abc import Callable
 from typing import Any
 
 from hail_strat.kernels.loops.simd import loop
-from hail_strat.kernels.loops.vcf_codes import BAD_DOSAGE, DS, GP, HDS, NO_CALL, NO_DOSAGE
-from plink_adapter.packing import STEPS
+from hail_strat.kernels.loops.vcf_codes import BAD_DOSAGE, DS, GP, HDS, NO_CALL
+from plink_adapter.packing import NO_DOSAGE, STEPS
 
 Array = Any
 
 #: Imputation programs round, and so overshoot a little.
 _SLACK = 0.01
 UNSTATED, INVALID = -1.0, -2.0
+
+
+def for_each_variant(read_samples: Callable[..., tuple[int, int]]) -> Callable[..., None]:
+    """A format's loop over variants, from its loop over one record's samples, which gives a fault or 0."""
+
+    def genotypes(
+        content: Array, records: Array, rows: Array, values: Array, counts: Array, steps: Array, fault: Array
+    ) -> None:
+        """For each of ``rows`` (record, ALT allele), ``counts`` or ``steps``: the other has no columns."""
+        for row in range(len(rows)):
+            record, allele = records[rows[row, 0]], rows[row, 1]
+            problem, sample = read_samples(content, record, allele, values, counts[row], steps[row])
+            if problem:
+                fault[0], fault[1], fault[2] = problem, rows[row, 0], sample
+                return
+
+    return genotypes
 
 
 @loop

@@ -1,17 +1,16 @@
 """One cohort from one or more BGEN files, of version 1.2 or 1.3."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from hail_strat.inputs.bgen.index import Header, VariantWalk, read_header
+from hail_strat.inputs.bgen.reader import BgenReader
 from plink_adapter import storage
-from plink_adapter.bgen_index import Header, VariantWalk, read_header
-from plink_adapter.bgen_reader import BgenReader
 from plink_adapter.errors import InputError, TransientError
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.oxford_samples import check_order, read_oxford_samples, samples_of_ids
+from plink_adapter.sample_files import samples_named
 from plink_adapter.variant_table import VariantTable
 from plink_adapter.versions import FileVersion
 
@@ -67,7 +66,7 @@ def _cohort(locations: Sequence[str], headers: list[Header], sample_files: list[
         check_same_samples(first, first_file, *other)
     # One .sample file that renames the samples says nothing of their order in each file.
     own = [
-        (header.ids.to_frame("IID").select(FID=pl.lit("0"), IID="IID"), location)
+        (samples_named(header.ids), location)
         for location, header in zip(locations, headers, strict=True)
         if header.ids is not None
     ]

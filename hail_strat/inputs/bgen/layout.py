@@ -1,7 +1,5 @@
 """Where things are in a BGEN file. Apart from its index, since Spark's workers need not have Polars."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass
 from typing import Any

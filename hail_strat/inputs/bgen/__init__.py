@@ -1,0 +1,1 @@
+"""BGEN files as the input of a run."""
