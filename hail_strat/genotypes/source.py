@@ -1,6 +1,7 @@
 """The genotypes of a cohort, as packed blocks that an engine maps over."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -103,12 +104,18 @@ class Genotypes:
             yield replace(self, held=held)
 
     def sum(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
-        """The float64 sum of ``task`` over the blocks."""
-        return self._blocks.sum(task)
+        """The sum of the new array that ``task`` gives for each block, as float64."""
+        return self._blocks.sum_and_list(lambda block: (task(block), None))[0].astype(np.float64)
 
     def map(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
         """The rows that ``task`` gives for each block, joined in order."""
         return np.concatenate(self._blocks.map(task))
+
+    def sum_and_list(
+        self, task: Callable[[BlockRecipe], tuple[np.ndarray, Any]], spans: Sequence[slice]
+    ) -> tuple[np.ndarray, list[Any]]:
+        """The sum of the task's first results, and its second for each span. It reads the calls itself."""
+        return self.engine.scatter(self._recipes(spans)).sum_and_list(task)
 
     def map_dosages(self, task: Callable[[DosageBlock], np.ndarray]) -> np.ndarray:
         """As ``map``, over imputed dosages."""
@@ -163,9 +170,20 @@ class Genotypes:
         """The variants of each block."""
         row_bytes = padded(self.n_samples, 4) // 4
         n_bytes = min(max(VARIANTS_PER_BLOCK * row_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
-        # At least two blocks for two cores, and none so long that its per-variant results are large.
-        length = min(n_bytes // row_bytes, -(-self.n_variants // 2), 4 * VARIANTS_PER_BLOCK)
-        return self.spans_of(padded(max(length, 1), 256))
+        # No block is so long that its per-variant results are large.
+        longest = padded(min(n_bytes // row_bytes, 4 * VARIANTS_PER_BLOCK), 256)
+        # Cores finish together if the blocks are of like length, and two or a multiple of four.
+        n_blocks, n_steps = -(-self.n_variants // longest), -(-self.n_variants // 256)
+        n_blocks = min(padded(n_blocks, 4 if n_blocks > 2 else 2), n_steps)
+        starts = [256 * (n_steps * block // n_blocks) for block in range(n_blocks)]
+        return [slice(*ends) for ends in itertools.pairwise([*starts, self.n_variants])]
+
+    @property
+    def part_spans(self) -> list[slice]:
+        """The variants of each part that has any. They must be in the stored order."""
+        assert isinstance(self.variants, FlaggedRows)
+        edges = self.variants.n_below(np.cumsum([0] + [part.n_variants for part in self.parts])).tolist()
+        return [span for span in map(slice, edges, edges[1:]) if span.stop > span.start]
 
     @property
     def dosage_spans(self) -> list[slice]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from hail_strat.genotypes.engine import Engine
 from hail_strat.kernels.calls import padded
 from hail_strat.methods.eigen import Eigenpairs, Progress, dense_eigenpairs, fix_signs, leading_eigenpairs
 from hail_strat.methods.gram_norm import Probes
@@ -19,7 +20,7 @@ BLOCK = 16
 #: Up to this many samples the Gram matrix costs less than the passes that would replace it.
 ALWAYS_EXACT_SAMPLES = 700
 #: Up to this many, so does its whole eigendecomposition.
-DENSE_SAMPLES = 400
+DENSE_SAMPLES = 500
 #: Eigenvalues under this share of the first are rounding error: the matrix has no more axes.
 NEGLIGIBLE = 1e-6
 #: An eigenvalue is distinct if such a step comes after it, or if it stands so high above the block's last.
@@ -53,10 +54,12 @@ class Axes:
         return min(int((values > NEGLIGIBLE * values[0]).sum()), self.spectrum.rank)
 
     def with_norm(self, matrix: Standardized, seed: int, n_probes: int | None = None) -> "Axes":
-        """With the estimate that the Tracy-Widom test needs; given ``n_probes``, with a new one."""
+        """With the estimate that the Tracy-Widom test needs; given ``n_probes``, with so many more probes."""
         if n_probes is None and not np.isnan(self.spectrum.rest_squares):
             return self
-        probes = Probes.of(matrix, n_probes or BLOCK, np.random.default_rng([seed, 1]))
+        probes = Probes.of(
+            matrix, n_probes or BLOCK, np.random.default_rng([seed, 1, len(self.spectrum.probed_squares)])
+        )
         spectrum = probes.complete(self.spectrum, self.vectors)
         return replace(self, spectrum=spectrum, n_passes=self.n_passes + 1)
 
@@ -73,6 +76,7 @@ def principal_axes(
     seed: int = 0,
     start: np.ndarray | None = None,
     must_count: bool = False,
+    threads: Engine | None = None,
 ) -> Axes:
     """The top ``k`` axes, and a few more that are less accurate.
 
@@ -82,6 +86,8 @@ def principal_axes(
         The ``sketch`` of a similar matrix, which saves passes.
     must_count
         Work harder on the Tracy-Widom test, because it is going to choose K.
+    threads
+        Share the work between the passes.
     """
     n, random = matrix.n_samples, np.random.default_rng(seed)
     width, probes = min(padded(k + 2, BLOCK), n), None
@@ -101,7 +107,7 @@ def principal_axes(
         fresh = random.standard_normal((n, width), np.float32) if probes is None else probes.block(width)
         is_accurate = partial(_is_accurate, k, COUNTING_TOLERANCE if must_count else NOISE_TOLERANCE)
         pairs = leading_eigenpairs(
-            matrix.gram_times, _first_block(fresh, start), is_accurate, n_further=N_RESERVE
+            matrix.gram_times, _first_block(fresh, start), is_accurate, n_further=N_RESERVE, threads=threads
         )
         n_passes = pairs.n_passes + (probes is not None)
     vectors = pairs.vectors[:, :width] - pairs.vectors[:, :width].mean(axis=0, dtype=np.float64)
