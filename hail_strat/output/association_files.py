@@ -56,7 +56,9 @@ def _assoc(settings: OutputSettings) -> str:
 
 def _write_assoc(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs) -> None:
     settings = analysis.settings.output
-    chunks = map(_with_whole_counts, tables.association_chunks(analysis, phenotype, p_value_column))
+    chunks = (
+        _with_whole_counts(chunk) for chunk in tables.association_chunks(analysis, phenotype, p_value_column)
+    )
     if settings.pfilter is not None:
         # By P as it is printed, so that the rows are those that a reader of the whole file would keep.
         passes = pl.col("P").cast(pl.String).cast(pl.Float64) <= settings.pfilter

@@ -16,11 +16,12 @@ from hail_strat.methods.panels.pool import Pool
 from hail_strat.methods.panels.selection import LAPLACIAN_METHODS, PanelSelector
 from hail_strat.methods.panels.substitutes import find_substitutes
 from hail_strat.methods.standardized import Standardized
+from hail_strat.pipeline.axes_with_outliers import AxesWithOutliers, fit_with_outliers
 from hail_strat.pipeline.candidates import NAME, Candidates, PanelRecipe, require_enough
 from hail_strat.pipeline.grouping import with_groups
 from hail_strat.pipeline.held_out import evaluate
 from hail_strat.pipeline.labels import number_groups
-from hail_strat.pipeline.laplacian import AxesWithOutliers, fit_with_outliers, laplacian_fit
+from hail_strat.pipeline.laplacian import laplacian_fit
 from hail_strat.pipeline.placement import place, place_unfitted, principal_model
 from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study

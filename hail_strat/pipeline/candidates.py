@@ -12,7 +12,8 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.panels.pool import Pool
 from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
 from hail_strat.methods.standardized import Standardized
-from hail_strat.pipeline.laplacian import AxesWithOutliers, count_landmarks
+from hail_strat.pipeline.axes_with_outliers import AxesWithOutliers
+from hail_strat.pipeline.graph import count_landmarks
 from hail_strat.pipeline.screening import autosomal_variants, keep_well_called
 from hail_strat.pipeline.study import Study
 from plink_adapter.errors import InputError

@@ -8,8 +8,8 @@ import polars as pl
 from hail_strat.methods.noise import most_axes
 from hail_strat.methods.panels.selection import PanelSelector
 from hail_strat.methods.standardized import Standardized
+from hail_strat.pipeline.axes_with_outliers import fit_with_outliers
 from hail_strat.pipeline.candidates import Candidates, PanelRecipe
-from hail_strat.pipeline.laplacian import fit_with_outliers
 from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress

@@ -1,81 +1,18 @@
 """Laplacian eigenfunctions of a screened cohort. They are for small populations, so outliers stay."""
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from hail_strat.data.cohort import Cohort
-from hail_strat.data.fit import AxesFrom, Fit, FittedVariants, GraphRecord
+from hail_strat.data.fit import AxesFrom, Fit, GraphRecord
 from hail_strat.data.settings import AxisSettings, GraphSettings
-from hail_strat.methods.axes import Axes
-from hail_strat.methods.gram_norm import AFFORDABLE_GRAM_SAMPLES
 from hail_strat.methods.laplacian import Eigenfunctions, eigenfunctions
-from hail_strat.methods.standardized import Standardized
-from hail_strat.pipeline.fitting import AxisFitter
-from hail_strat.pipeline.placement import mark_unplaced
+from hail_strat.pipeline.axes_with_outliers import AxesWithOutliers, fit_with_outliers
+from hail_strat.pipeline.graph import count_landmarks
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
-from plink_adapter.covariates import Covariates
 from plink_adapter.errors import InputError
-
-#: Up to this many samples the graph is whole. Beyond, the work is in proportion to samples x landmarks.
-MAX_WHOLE_GRAPH, DEFAULT_LANDMARKS = 5000, 2000
-#: One block of the solver holds these, and a few more that are less accurate.
-FIRST_AXES = 10
-#: The largest components are a covariate each; the others share one.
-MAX_COMPONENT_COLUMNS = 20
-
-
-@dataclass(frozen=True)
-class AxesWithOutliers:
-    """Principal ``axes`` from which no outlier was removed. ``matrix`` has the variants of ``screening``."""
-
-    screening: Screening
-    matrix: Standardized
-    axes: Axes
-    fitted_variants: FittedVariants
-
-    @property
-    def relative_call_rates(self) -> np.ndarray:
-        rates = self.screening.call_rate
-        relative: np.ndarray = rates / rates[self.matrix.samples].mean()
-        return relative
-
-    def as_fit(self, scores: np.ndarray, variances: np.ndarray) -> Fit:
-        """For axes with these scores of every sample, and these genotype variances."""
-        mark_unplaced(self.screening.roles, scores)
-        return Fit(
-            axes_from=AxesFrom.PCA,
-            roles=self.screening.roles,
-            scores=scores,
-            n_fitted=self.matrix.n_samples,
-            eigenvalues=variances,
-            variance_shares=variances / self.matrix.gram_trace,
-            tracy_widom=np.full(len(variances), np.nan),
-            call_rate=self.screening.call_rate,
-            screening=self.screening.record,
-            fitted_variants=self.fitted_variants,
-        )
-
-
-@contextlib.contextmanager
-def fit_with_outliers(
-    study: Study, screening: Screening, settings: AxisSettings, n_axes: int
-) -> Iterator[AxesWithOutliers]:
-    """The matrix's genotypes stay cached until leaving."""
-    with study.genotypes.select(variants=screening.variants).cached() as genotypes:
-        fitter = AxisFitter(study, replace(settings, outlier_rounds=0, k=None), screening, genotypes)
-        # Converging on axes of noise takes the most passes, so a large cohort first shows if it needs many.
-        is_tentative = (
-            genotypes.n_samples > AFFORDABLE_GRAM_SAMPLES and not settings.fixed_k and n_axes > FIRST_AXES
-        )
-        matrix, axes, _ = fitter.fit_until_no_outliers(FIRST_AXES if is_tentative else n_axes)
-        if is_tentative and axes.spectrum.n_significant() >= axes.vectors.shape[1] - 2:
-            matrix, axes, _ = fitter.fit_until_no_outliers(n_axes)
-        yield AxesWithOutliers(screening, matrix, axes, fitter.fitted_variants(matrix))
 
 
 def fit_laplacian(
@@ -97,11 +34,6 @@ def fit_laplacian(
             seed=study.seed,
         )
     return laplacian_fit(principal, found, axes.fixed_k, graph.t)
-
-
-def count_landmarks(n_samples: int, settings: GraphSettings) -> int:
-    by_default = n_samples if n_samples <= MAX_WHOLE_GRAPH else DEFAULT_LANDMARKS
-    return min(settings.landmarks or by_default, n_samples)
 
 
 def laplacian_fit(principal: AxesWithOutliers, found: Eigenfunctions, asked_k: int | None, t: float) -> Fit:
@@ -128,20 +60,4 @@ def laplacian_fit(principal: AxesWithOutliers, found: Eigenfunctions, asked_k: i
         graph=GraphRecord(
             found.epsilon, t, found.edge_share, found.n_landmarks, found.components, found.converged
         ),
-    )
-
-
-def with_components(cohort: Cohort, fit: Fit) -> Cohort:
-    """Add 0/1 covariates for the components after the largest: no axis holds the differences between them."""
-    if fit.graph is None or fit.graph.n_components == 1:
-        return cohort
-    components = fit.graph.components
-    n_own = min(int((np.bincount(components)[1:] > 1).cumprod().sum()), MAX_COMPONENT_COLUMNS)
-    columns = {f"COMPONENT{number + 1}": components == number for number in range(1, n_own + 1)}
-    if (others := components > n_own).any():
-        columns["COMPONENT_OTHER"] = others
-    old = cohort.covariates
-    names = [f"{name}_covar" if name in columns else name for name in old.names]
-    return replace(
-        cohort, covariates=Covariates([*names, *columns], np.column_stack([old.values, *columns.values()]))
     )

@@ -95,6 +95,12 @@ def test_gzip_replaces_the_plain_file_and_is_read_by_plink_and_tabix(run):
     assert lines("out.assoc") == plain and not Path("out.assoc.gz").exists()
 
 
+def test_counts_of_hard_calls_are_whole_numbers(run):
+    run(HEIGHT)
+    header, *rows = (line.split("\t") for line in lines("out.assoc"))
+    assert all(row[header.index("MAC")].isdigit() for row in rows)
+
+
 def test_the_leads_are_rows_of_the_tests():
     result = hail_strat.eigenstrat("data", "traits", k=1, mixed=False, kinship=False, clump_p1=1e-8)
     result.write("out", report=False)

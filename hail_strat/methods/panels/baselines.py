@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import qr
 
+from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.axes import cheapest_solver, principal_axes
 from hail_strat.methods.panels.pool import Panel, Pool
 from hail_strat.methods.standardized import Standardized
@@ -13,10 +14,10 @@ from hail_strat.methods.standardized import Standardized
 N_THINNED = 500
 
 
-def pca_panel(pool: Pool, fit: Standardized, k: int, size: int, seed: int) -> Panel:
+def pca_panel(pool: Pool, fit: Standardized, k: int, size: int, seed: int, threads: Engine) -> Panel:
     """Sum the squared loadings on ``k`` axes of the unscaled genotypes, then drop redundant variants."""
     fit, pool = _unscaled(fit), replace(pool, x=_unscaled(pool.x))
-    vectors = principal_axes(fit, k, solver=cheapest_solver(fit), seed=seed).vectors[:, :k]
+    vectors = principal_axes(fit, k, solver=cheapest_solver(fit), seed=seed, threads=threads).vectors[:, :k]
     squares = pool.x.times(vectors) ** 2
     scores = squares @ (1 / np.maximum(squares.sum(axis=0), 1e-300))
     n_included = len(pool.included)

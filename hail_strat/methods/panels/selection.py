@@ -66,7 +66,7 @@ class PanelSelector:
             case "lap":
                 return lap_panel(pool, self._regression(), size)
             case "pca":
-                return pca_panel(pool, self.fit, self.n_significant, size, settings.seed)
+                return pca_panel(pool, self.fit, self.n_significant, size, settings.seed, self.threads)
             case "random":
                 return random_panel(pool, size, random)
         return pool.best(
