@@ -14,7 +14,7 @@ from hail_strat.data.fit import Fit
 from hail_strat.data.panel import MarkerPanel
 from hail_strat.data.settings import Settings
 from hail_strat.pipeline.given_axes import GivenAxes
-from hail_strat.pipeline.laplacian import with_components
+from hail_strat.pipeline.graph import with_components
 from hail_strat.pipeline.losses import warn_of_uneven_losses
 from hail_strat.pipeline.new_fit import fit_axes
 from hail_strat.pipeline.study import Study

@@ -6,7 +6,6 @@ from hail_strat.data.fit import Fit, Status
 from hail_strat.data.settings import Settings
 from hail_strat.methods.noise import MAX_AUTO_K
 from hail_strat.pipeline.kinship_variants import choose_kinship_variants
-from hail_strat.pipeline.laplacian import fit_laplacian
 from hail_strat.pipeline.pca import DEFAULT_K, check_k, fit_pca
 from hail_strat.pipeline.screening import screen
 from hail_strat.pipeline.study import Study
@@ -18,6 +17,8 @@ def fit_axes(study: Study, settings: Settings, testable_axes: int | None = None)
         check_k(study.cohort, settings.axes)
     screening = screen(study, settings.screening)
     if settings.builds_graph:
+        from hail_strat.pipeline.laplacian import fit_laplacian
+
         # An axis too weak to count as real can still confound.
         least_k = 1 if testable_axes is None or settings.axes.k else min(DEFAULT_K, testable_axes)
         shrinks: tuple[Status, ...] = ()

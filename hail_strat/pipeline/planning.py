@@ -13,7 +13,7 @@ from hail_strat.kernels.calls import Counts, padded
 from hail_strat.methods.gram_norm import AFFORDABLE_GRAM_SAMPLES
 from hail_strat.methods.standardized import count_calls
 from hail_strat.pipeline.given_axes import GivenAxes
-from hail_strat.pipeline.laplacian import count_landmarks
+from hail_strat.pipeline.graph import count_landmarks
 from hail_strat.pipeline.memory import Job, allowed_bytes, spare_bytes
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
