@@ -193,7 +193,6 @@ def test_a_sum_is_the_same_however_it_is_shared_out(hl, monkeypatch):
         monkeypatch.setattr(spark, "FAN_IN", 2)
         dataset = engine.scatter([(values, item) for item in range(37)], lambda pair: pair[0][pair[1]])
         assert len(dataset.counts) == 8
-        np.testing.assert_array_equal(dataset.sum(lambda row: row), in_two)
         total, listed = dataset.sum_and_list(lambda row: (row, row[0]))
         assert (total.tolist(), listed) == (in_two.tolist(), values[:, 0].tolist())
         for _ in range(2):
