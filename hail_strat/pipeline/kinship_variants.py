@@ -1,38 +1,22 @@
 """The genotypes that give the mixed model its kinship: those of the fit, whatever variants are tested."""
 
-import contextlib
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import KinshipVariants
-from hail_strat.data.genome import Genome
-from hail_strat.data.saved_fit import SavedFit
-from hail_strat.data.settings import ResourceSettings
-from hail_strat.data.source import Selective, narrowed
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.inputs.files import open_fileset
-from hail_strat.inputs.formats import FORMATS, GenotypeFiles
-from hail_strat.inputs.hail_objects import open_origin, origin_of
-from hail_strat.inputs.wanted import with_ids
-from hail_strat.pipeline.matching import match_to_genome
+from hail_strat.inputs.hail_objects import origin_of
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
-from hail_strat.support import progress
 from plink_adapter import storage
-from plink_adapter.errors import InputError
-from plink_adapter.matching import find, joined
-from plink_adapter.variant_table import VariantTable
 
 #: Pruned variants tag less of each effect, which costs power, so they serve only beyond this many.
 MAX_UNPRUNED_VARIANTS = 100_000
 #: The calls of this many variants, spread over the genome, show whether a fileset is still the same.
 CHECKED_VARIANTS = 256
-_IDENTITY = ("SNP", "BP", "A1", "A2")
 
 
 @dataclass(frozen=True)
@@ -54,7 +38,7 @@ def choose_kinship_variants(study: Study, screening: Screening) -> KinshipVarian
     rows = screening.common if len(screening.common) <= MAX_UNPRUNED_VARIANTS else screening.variants
     # Each part's first file holds its genotypes.
     files = [storage.absolute(next(iter(part.values()))) for part in study.cohort.source.files]
-    checksum = _checksum(study.genotypes.select(variants=rows))
+    checksum = checksum_of(study.genotypes.select(variants=rows))
     return KinshipVariants(
         rows,
         np.isin(rows, screening.variants),
@@ -71,6 +55,7 @@ def own_genotypes(study: Study, variants: KinshipVariants) -> KinshipGenotypes:
     return KinshipGenotypes(study.genotypes.select(variants=variants.rows), contigs, variants.is_pruned)
 
 
+<<<<<<< HEAD
 @contextlib.contextmanager
 def saved_genotypes(
     study: Study, saved: SavedFit, sample_rows: np.ndarray, resources: ResourceSettings
@@ -209,15 +194,10 @@ def _rows_in(variants: VariantTable, study: Study, saved: SavedFit) -> np.ndarra
 
 
 def _checksum(genotypes: Genotypes) -> int:
+=======
+def checksum_of(genotypes: Genotypes) -> int:
+>>>>>>> mixed
     spread = np.unique(np.linspace(0, genotypes.n_variants - 1, CHECKED_VARIANTS).astype(np.int64))
     packed = genotypes.select(variants=spread).collect().packed
     # The last byte of a row may be part padding.
     return zlib.crc32(packed[:, : genotypes.n_samples // 4].tobytes())
-
-
-def _unavailable(saved: SavedFit, cause: InputError) -> InputError:
-    return InputError(
-        f"The kinship rests on {saved.variants.height:,} variants of the fit. This input lacks some, and the "
-        f"fit's own genotypes cannot be read. {cause} Put them back, or give all the filesets and choose "
-        "with --chr, or fit again; --no-mixed needs no kinship."
-    )

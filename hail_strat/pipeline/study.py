@@ -8,8 +8,8 @@ import numpy as np
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.genotypes.blocks import ArrayReader
-from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.source import Genotypes
+from hail_strat.genotypes.threads import ThreadEngine
 
 #: A solver may need only five passes, which repay fetching no more calls than this from a cluster.
 MAX_DRIVER_FIT_BYTES = 32 << 20
@@ -21,7 +21,7 @@ class Study:
     #: The cohort's genotypes where they are stored.
     stored: Genotypes
     #: This machine's threads, also where a cluster reads the genotypes.
-    threads: Engine
+    threads: ThreadEngine
     seed: int
     #: Whether the passes read a copy in memory.
     is_copied: bool = False

@@ -1,5 +1,6 @@
 """Tests every variant against many phenotypes, in one pass."""
 
+import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,23 +27,45 @@ MODEL_BYTES_PER_SAMPLE = 34
 RESULT_BYTES = 4 * len(Field)
 
 
-def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["_BlockTest", list[slice]]:
+def block_test(genotypes: Genotypes, models: Sequence[NullModel]) -> tuple["BlockTest", list[slice]]:
     """A task that gives a block's float32 (n_variants, n_models, ``Field``), and the blocks to run it on."""
     spans = genotypes.dosage_spans if genotypes.has_dosages else genotypes.spans
     length = spans[0].stop
     groups = _sharing_groups(models)
     members = [[models[index] for index in group] for group in groups]
     designs: Sequence[Design | list[NullModel]] = members
-    if sum(map(design_bytes_of, members)) <= DESIGN_BYTES:
+    if fit_in_memory([models]):
         designs = [Design.of(group, for_dosages=genotypes.has_dosages) for group in members]
     else:
         # No longer than leaves a block for each of two cores.
         spans = genotypes.spans_of(length * min(LONGER_BLOCKS, -(-len(spans) // 2)))
-    return _BlockTest(groups, designs, length if genotypes.has_dosages else None), spans
+    return BlockTest(groups, designs, length if genotypes.has_dosages else None), spans
 
 
-def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int) -> int:
-    """About the most that one scan holds, with its null models but without the blocks of genotypes."""
+def fit_in_memory(model_sets: Sequence[Sequence[NullModel]]) -> bool:
+    """Whether the designs of all these scans may be held at once."""
+    designs = ([models[i] for i in group] for models in model_sets for group in _sharing_groups(models))
+    # An exact mixed model's phenotypes share one float32 inverse.
+    inverses = [4 * int(models[0].included.sum()) ** 2 for models in model_sets if models[0].has_precision]
+    return sum(map(design_bytes_of, designs)) + sum(inverses) <= DESIGN_BYTES
+
+
+def joint_test(tests: Sequence[tuple["BlockTest", list[slice]]]) -> tuple["JointTest", list[slice]]:
+    """One `block_test` from those of consecutive runs of variants, with the same blocks."""
+    starts, joined = [0], []
+    for _, spans in tests:
+        joined += [slice(starts[-1] + span.start, starts[-1] + span.stop) for span in spans]
+        starts.append(joined[-1].stop)
+    return JointTest(starts, [task for task, _ in tests]), joined
+
+
+def scan_bytes(
+    n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: int, n_threads: int, max_joined: int = 1
+) -> int:
+    """About the most that one scan holds, with its null models but without the blocks of genotypes.
+
+    It is the `joint_test` of up to ``max_joined``.
+    """
     n_models, rank = n_linear + n_logistic, n_predictors + 1
     alone = design_bytes(n_samples, rank, 1, is_weighted=True, n_tails=2)
     fewest, most = (
@@ -54,7 +77,8 @@ def scan_bytes(n_samples: int, n_predictors: int, *, n_linear: int, n_logistic: 
     if n_models * alone > DESIGN_BYTES:
         designs = max(designs, n_threads * preparing)
     results = (n_threads + 2) * LONGER_BLOCKS * VARIANTS_PER_BLOCK * RESULT_BYTES * n_models
-    return MODEL_BYTES_PER_SAMPLE * n_samples * n_models + designs + results
+    n_joined = min(max_joined, max(1, 2 * DESIGN_BYTES // (n_logistic * alone + most)))
+    return n_joined * (MODEL_BYTES_PER_SAMPLE * n_samples * n_models + designs) + results
 
 
 def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:
@@ -74,7 +98,7 @@ def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:
 
 
 @dataclass(frozen=True)
-class _BlockTest:
+class BlockTest:
     groups: list[list[int]]
     #: For each group, its design or the models from which to prepare it.
     designs: Sequence[Design | list[NullModel]]
@@ -99,3 +123,14 @@ class _BlockTest:
         dosages, step = recipe.read_dosages().dosages, self.dosages_per_tile
         places = [slice(start, start + step) for start in range(0, len(dosages), step)]
         return [(place, dosages[place]) for place in places]
+
+
+@dataclass(frozen=True)
+class JointTest:
+    """Each of the ``tasks`` tests the blocks from its start on."""
+
+    starts: list[int]
+    tasks: list[BlockTest]
+
+    def __call__(self, recipe: BlockRecipe) -> np.ndarray:
+        return self.tasks[bisect.bisect(self.starts, recipe.variants.start) - 1](recipe)

@@ -1,14 +1,15 @@
 """Screens every pair on a sketch of the variants, and lists the candidates in bounded memory."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
+from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels import pairs as kernels
-from hail_strat.kernels.calls import Calls
-from hail_strat.methods.kinship.king import NOISE, RelatedPairs
+from hail_strat.methods.kinship.king import NOISE, kinship_in, pair_keys, sample_planes
 from hail_strat.support.batches import batches
 
 SKETCH_VARIANTS = 8192
@@ -37,19 +38,29 @@ class Candidates:
     kinship: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     crowded: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def joined(self, other: "Candidates", max_pairs: int) -> "Candidates":
-        if not len(other.pairs):
-            return self
-        both = Candidates(
-            np.concatenate([self.pairs, other.pairs]),
-            np.concatenate([self.kinship, other.kinship]),
-            np.union1d(self.crowded, other.crowded),
+    @classmethod
+    def gathered(cls, lists: Iterable["Candidates"], max_pairs: int) -> "Candidates":
+        """All in one, which is thinned whenever it grows past ``max_pairs``."""
+        held, n_pairs = [cls()], 0
+        for more in lists:
+            if len(more.pairs):
+                held.append(more)
+                if (n_pairs := n_pairs + len(more.pairs)) > max_pairs:
+                    held = [cls._joined(held).thinned()]
+                    n_pairs = len(held[0].pairs)
+        return cls._joined(held)
+
+    @classmethod
+    def _joined(cls, lists: list["Candidates"]) -> "Candidates":
+        return cls(
+            np.concatenate([each.pairs for each in lists]),
+            np.concatenate([each.kinship for each in lists]),
+            np.unique(np.concatenate([each.crowded for each in lists])),
         )
-        return both.thinned() if len(both.pairs) > max_pairs else both
 
     def thinned(self) -> "Candidates":
         """The closest pairs show the duplicates. Chains of neighbours show most of a family as related."""
-        order = np.argsort(self.pairs @ [1 << 32, 1])
+        order = np.argsort(pair_keys(self.pairs))
         pairs, kinship = self.pairs[order], self.kinship[order]
         kept = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0]) < N_NEIGHBOURS
         n_samples = pairs.max() + 1
@@ -65,30 +76,32 @@ class Candidates:
 
 
 def screen_pairs(
-    sketch: Calls, samples: np.ndarray, n_variants: int, min_kinship: float, engine: Engine
+    sketch: Genotypes, samples: np.ndarray, n_variants: int, min_kinship: float, engine: Engine
 ) -> Candidates:
-    """The pairs of ``samples`` (sorted indices) that may be above ``min_kinship`` on all ``n_variants``."""
+    """The pairs of ``samples`` (sorted indices) that may be above ``min_kinship`` on all ``n_variants``.
+
+    The ``sketch`` is on this machine, and the ``engine`` compares the pairs.
+    """
     # The screen's estimate differs from the final one only through the variants that it has not read.
-    unread = 1 - min(len(sketch), kernels.MIN_SCREENED) / n_variants
+    unread = 1 - min(sketch.n_variants, kernels.MIN_SCREENED) / n_variants
     margin = SCREEN_ERRORS * NOISE * math.sqrt(unread)
-    screen = kernels.KinshipScreen.of(sketch.transposed()[samples], min_kinship, margin)
+    screen = kernels.KinshipScreen.of(sample_planes(sketch, samples), min_kinship, margin)
+
     max_pairs = MAX_PAIRS
 
+    def listed(firsts: range, seconds: range) -> Candidates:
+        pairs = screen.candidates(firsts, seconds)
+        return Candidates(pairs, np.nan_to_num(kinship_in(screen.planes, pairs), nan=-1).astype(np.float32))
+
     def task(tile: tuple[range, range]) -> Candidates:
-        listed = Candidates()
-        for strip in batches(tile[0], STRIP_SAMPLES):
-            if len(pairs := screen.candidates(strip, tile[1])):
-                kinship = RelatedPairs.of(pairs, kernels.king_counts(screen.planes, pairs)).kinship
-                more = Candidates(pairs, np.nan_to_num(kinship, nan=-1).astype(np.float32))
-                listed = listed.joined(more, max_pairs)
-        return listed
+        strips = batches(tile[0], STRIP_SAMPLES)
+        return Candidates.gathered((listed(strip, tile[1]) for strip in strips), max_pairs)
 
     bands = batches(range(len(samples)), TILE_SAMPLES)
     tiles = [(first, second) for index, first in enumerate(bands) for second in bands[index:]]
-    found = Candidates()
-    for listed in engine.stream(task, tiles, 12 * max_pairs):
-        found = found.joined(listed, max(max_pairs, MAX_PAIRS_PER_SAMPLE * len(samples)))
+    lists = engine.stream(task, tiles, 12 * max_pairs)
+    found = Candidates.gathered(lists, max(max_pairs, MAX_PAIRS_PER_SAMPLE * len(samples)))
     if len(found.crowded):
         found = found.thinned()
-    order = np.lexsort(found.pairs.T[::-1])
+    order = np.argsort(pair_keys(found.pairs))
     return Candidates(samples[found.pairs[order]], found.kinship[order], samples[found.crowded])
