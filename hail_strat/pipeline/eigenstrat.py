@@ -12,18 +12,8 @@ from hail_strat.pipeline.association import KinshipSource, associate
 from hail_strat.pipeline.design import check_design
 from hail_strat.pipeline.existing_axes import with_screening
 from hail_strat.pipeline.given_axes import GivenAxes
-<<<<<<< HEAD
 from hail_strat.pipeline.graph import with_components
-from hail_strat.pipeline.kinship_variants import (
-    choose_kinship_variants,
-    has_same_rows,
-    own_genotypes,
-    saved_genotypes,
-)
-=======
 from hail_strat.pipeline.kinship_variants import choose_kinship_variants, own_genotypes
-from hail_strat.pipeline.laplacian import with_components
->>>>>>> mixed
 from hail_strat.pipeline.leads import with_leads
 from hail_strat.pipeline.new_fit import fit_axes
 from hail_strat.pipeline.reuse import axes_for_test

@@ -112,7 +112,9 @@ class _Finder:
     def _read_again(self, cohort: Cohort, rows: np.ndarray) -> Genotypes:
         is_needed = np.zeros(len(cohort.stored_variants), bool)
         is_needed[rows] = True
-        readers = self.stack.enter_context(narrowed(cohort.source, is_needed).reopen(self.resources))
+        readers = self.stack.enter_context(
+            narrowed(cohort.source, is_needed, is_shared_by_runs=True).reopen(self.resources)
+        )
         everything = Genotypes.of(readers.parts, readers.cluster or self.study.threads)
         return everything.select(samples=cohort.sample_filters.kept, variants=rows)
 
