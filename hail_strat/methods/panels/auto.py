@@ -16,6 +16,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
+from hail_strat.genotypes.engine import Engine
+from hail_strat.methods.bands import map_bands
 from hail_strat.methods.panels.pool import Panel, Pool, unit_rows
 
 MAX_CLUSTERS = 32
@@ -27,8 +29,6 @@ SHORTLIST, CHOICES = 2048, 256
 LD_ERRORS = 3.0
 #: After the forward search, each variant is taken out and the best one put in, this many times over.
 SWEEPS = 2
-#: So many decoded variants stay in the cache while the axes are taken out of them.
-CACHED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,11 @@ class Structure:
     shrinkage: np.ndarray
 
 
-def auto_panel(pool: Pool, structure: Structure, size: int, random: np.random.Generator) -> Panel:
+def auto_panel(
+    pool: Pool, structure: Structure, size: int, random: np.random.Generator, threads: Engine
+) -> Panel:
     """A variant's score is the share of the loss that it removes after those ranked above it."""
-    search = _GreedySearch(pool, structure, random)
+    search = _GreedySearch(pool, structure, random, threads)
     search.add(pool.included)
     while len(search.panel) < size:
         search.renew_shortlist()
@@ -62,8 +64,10 @@ def auto_panel(pool: Pool, structure: Structure, size: int, random: np.random.Ge
 class _GreedySearch:
     """Builds a panel one variant at a time. Exact gains are computed only for a shortlist of variants."""
 
-    def __init__(self, pool: Pool, structure: Structure, random: np.random.Generator) -> None:
-        self.pool = pool
+    def __init__(
+        self, pool: Pool, structure: Structure, random: np.random.Generator, threads: Engine
+    ) -> None:
+        self.pool, self.threads = pool, threads
         lengths = np.sqrt(structure.variances)
         centres, shares = _clusters(structure.vectors * structure.shrinkage * lengths, random)
         self.angles = _angles(pool, structure.vectors, centres / lengths)
@@ -134,11 +138,14 @@ class _GreedySearch:
         self.short_distances = (angles[:, self.left] - angles[:, self.right]) ** 2
         self.reductions = -np.expm1(-self.short_distances)
         self.short_rows = self.pool.decode(variants)
-        for start in range(0, len(variants), CACHED_ROWS):
-            rows = self.short_rows[start : start + CACHED_ROWS]
+        members = np.array(self.rows, np.float32).reshape(-1, len(self.basis))
+
+        def residualize_and_correlate(band: slice) -> tuple[np.ndarray]:
+            rows = self.short_rows[band]
             rows -= (rows @ self.basis) @ self.basis.T
-            unit_rows(rows)
-        self.ld = list(np.abs(np.array(self.rows) @ self.short_rows.T)) if self.rows else []
+            return (np.abs(unit_rows(rows) @ members.T),)
+
+        self.ld = list(map_bands(self.threads, residualize_and_correlate, *self.short_rows.shape)[0].T.copy())
         # A sweep puts most members back, so their LD is kept for as long as the shortlist.
         self.known_ld = dict(zip(self.panel, self.ld, strict=True))
         self.most_ld = np.max(self.ld, axis=0) if self.ld else np.zeros(len(variants), np.float32)

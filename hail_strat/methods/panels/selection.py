@@ -60,7 +60,7 @@ class PanelSelector:
             case "auto":
                 vectors, variances = self._leading(self.n_significant)
                 structure = Structure(vectors, variances, self.noise.shrinkage(variances))
-                return auto_panel(pool, structure, size, random)
+                return auto_panel(pool, structure, size, random, self.threads)
             case "slap":
                 return slap_panel(pool, self._regression(), size, settings.group_size, random)
             case "lap":
