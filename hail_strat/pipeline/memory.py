@@ -144,7 +144,10 @@ class Job:
         if not (self.n_landmarks or self.panel_size):
             return 0
         graph = max(self._gram(self.n_landmarks), 32 * self.n_landmarks**2)
-        return 200 * MB + self._solving() + graph + 40 * min(self.n_samples, 3000) * self.panel_size
+        decoded = 40 * min(self.n_samples, 3000) * self.panel_size
+        # Each thread may hold the kernel of an SVM on half of the samples.
+        kernels = self.n_threads * 10 * min(self.n_samples // 2, 2000) ** 2 if self.panel_size else 0
+        return 200 * MB + self._solving() + graph + decoded + kernels
 
     def _writing(self) -> int:
         n, n_tested = self.n_samples, self.n_tested
