@@ -13,10 +13,11 @@ class Dataset(Protocol):
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
         """The result for each item, in order."""
 
-    def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
-        """The sum of the results, which it may overwrite: that of the first half plus that of the second.
+    def sum_and_list(self, function: Callable[[Any], tuple[np.ndarray, Any]]) -> tuple[np.ndarray, list[Any]]:
+        """In one pass, the sum of the first of each pair of results, and the `map` of the second.
 
-        It has their type, and is the same to the last digit on every engine.
+        The sum is that of the first half plus that of the second, so engines agree to the last digit. It has
+        the arrays' type, and may overwrite them.
         """
 
     def cached(self) -> AbstractContextManager["Dataset"]:

@@ -100,7 +100,7 @@ class SparkDataset:
         results = self.rdd.mapPartitions(partial(tasks.map_items, self.engine.opener(function)))
         return [tasks.accepted(result) for result in _collect(results)]
 
-    def sum(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+    def sum_and_list(self, function: Callable[[Any], tuple[np.ndarray, Any]]) -> tuple[np.ndarray, list[Any]]:
         partials = self.rdd.mapPartitionsWithIndex(
             partial(tasks.sum_items, self.engine.opener(function), self.counts)
         )
@@ -109,8 +109,8 @@ class SparkDataset:
             partials = groups.mapPartitionsWithIndex(
                 lambda index, pairs: [(index, tasks.sum_partials(pairs))]
             )
-        total: np.ndarray = tasks.accepted(tasks.sum_partials(_collect(partials)))
-        return total
+        total, listed = tasks.accepted(tasks.sum_partials(_collect(partials)))
+        return total, listed
 
     @contextlib.contextmanager
     def cached(self) -> Iterator["SparkDataset"]:

@@ -95,7 +95,7 @@ def _decay(x: np.ndarray) -> np.ndarray:
 def _scaled_airy() -> Chebyshev:
     def integrate(x: np.ndarray) -> np.ndarray:
         # Airy's integral along the line Im t = height, where it decays like a Gaussian.
-        height, step = np.sqrt(np.maximum(x, 0.25))[:, None], 0.02
+        height, step = np.sqrt(np.maximum(x, 0.25))[:, None], 0.05
         t = np.arange(step / 2, 10, step)
         size = np.exp(height**3 / 3 - height * x[:, None] - height * t * t + _decay(x)[:, None])
         integral: np.ndarray = (
