@@ -30,6 +30,6 @@ class VariantKeys:
         return variants.flags(is_named, _KEY)
 
 
-def listed_variants(given: Any, variants: VariantTable) -> np.ndarray:
+def named_variants(given: Any, variants: VariantTable) -> np.ndarray:
     """Flags the ``variants`` that `VariantKeys`, a file or a list of IDs names."""
     return given.among(variants) if isinstance(given, VariantKeys) else read_variant_list(given, variants)

@@ -8,7 +8,7 @@ import polars as pl
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts, listed
 from hail_strat.data.settings import AxisSettings, GraphSettings, PanelSettings, ScreeningSettings
-from hail_strat.data.variant_keys import VariantKeys, listed_variants
+from hail_strat.data.variant_keys import VariantKeys, named_variants
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.methods.panels.pool import Pool
 from hail_strat.methods.panels.selection import PanelSelector, SelectorSettings
@@ -37,7 +37,7 @@ class Candidates:
         """All that can be decided, and checked, before a pass."""
         filters = autosomal_variants(cohort)
         if settings.candidates is not None:
-            filters.keep(listed_variants(settings.candidates, cohort.variants), "--candidates")
+            filters.keep(named_variants(settings.candidates, cohort.variants), "--candidates")
         if settings.avoid_ambiguous:
             filters.keep(~cohort.variants.flags(_is_ambiguous, ["A1", "A2"]), "being A/T or C/G")
         # A list of IDs could not pick one of these out.

@@ -10,8 +10,8 @@ from hail_strat.kernels.calls import Calls, Counts
 from hail_strat.methods.array_choice import choose_arrays
 from hail_strat.methods.arrays import Array, call_rates_on_own_array, find_arrays, on_every_array
 from hail_strat.methods.call_rates import lowest_usual_rate, sketch_calls
-from hail_strat.methods.census import Census
 from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS, lack_reference_calls
+from hail_strat.methods.screening_counts import ScreeningCounts
 from hail_strat.support import progress
 from plink_adapter.errors import InputError
 
@@ -30,15 +30,15 @@ _CALL_AGAIN = (
 
 def filter_by_call_rate(
     genotypes: Genotypes, variants: FilterCounts, roles: Roles, settings: ScreeningSettings
-) -> tuple[np.ndarray, Census]:
+) -> tuple[np.ndarray, ScreeningCounts]:
     """Give up a smaller array's absent ``variants`` or project its samples, then set aside the poorly called.
 
-    Returns each sample's call rate over the variants that it was judged on, and the census of those that are
+    Returns each sample's call rate over the variants that it was judged on, and the counts of those that are
     left, in the samples that are still to be fitted.
     """
     listed, fitted = genotypes.select(variants=variants.kept), roles.fitted
-    census = Census.of(listed, fitted, settings.min_maf)
-    rates = census.call_rate.copy()
+    counted = ScreeningCounts.of(listed, fitted, settings.min_maf)
+    rates = counted.call_rate.copy()
     # Clean data is not read again.
     sketch = sketch_calls(listed) if rates.min() < _rate_to_explain(settings) else None
     # A reference panel and the samples projected on it may differ in call rate throughout.
@@ -55,8 +55,10 @@ def filter_by_call_rate(
                 together, apart = choose_arrays(sketch, apart, listed.n_variants)
                 if smaller := _smaller(together):
                     _keep_shared(variants, on_every_array(listed, smaller), smaller)
-                    census = Census.of(genotypes.select(variants=variants.kept), fitted, settings.min_maf)
-                    rates[group] = census.call_rate[group]
+                    counted = ScreeningCounts.of(
+                        genotypes.select(variants=variants.kept), fitted, settings.min_maf
+                    )
+                    rates[group] = counted.call_rate[group]
                 _project(roles, apart)
             if smaller := _smaller(apart):
                 rates = np.where(_samples_of(smaller), call_rates_on_own_array(listed, smaller), rates)
@@ -68,7 +70,7 @@ def filter_by_call_rate(
             f"{roles.fitted.sum()} of {len(rates):,} samples can be fitted, and axes need two. The others "
             "have too few calls or are not in --fit-samples."
         )
-    return rates, census.among(roles.fitted)
+    return rates, counted.among(roles.fitted)
 
 
 def check_overlap(counts: Counts, rates: np.ndarray) -> None:

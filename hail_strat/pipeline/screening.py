@@ -8,12 +8,13 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.fit import NOT_IN_FIT_LABEL, Roles, ScreeningRecord, Status
 from hail_strat.data.settings import ScreeningSettings
-from hail_strat.data.variant_keys import listed_variants
+from hail_strat.data.variant_keys import named_variants
 from hail_strat.genotypes.rows import FlaggedRows
 from hail_strat.kernels.calls import Counts
 from hail_strat.methods import pruning
 from hail_strat.methods.call_rates import lowest_usual_rate
-from hail_strat.methods.census import Census
+from hail_strat.methods.screening_counts import ScreeningCounts
+from hail_strat.methods.variant_filters import ROUNDING
 from hail_strat.pipeline import missing_calls, relatives
 from hail_strat.pipeline.labels import having_labels
 from hail_strat.pipeline.study import Study
@@ -77,13 +78,13 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
 
     progress.say("Counting calls.")
     uncalled = roles.fitted & (settings.min_call_rate == 0)
-    call_rate, census = missing_calls.filter_by_call_rate(study.genotypes, listed, roles, settings)
+    call_rate, counted = missing_calls.filter_by_call_rate(study.genotypes, listed, roles, settings)
     uncalled &= call_rate == 0
     # From here on nothing is as long as the cohort's variants, most of which may be rare.
-    rows, counts, filters = _common(census, listed)
+    rows, counts, filters = _common(counted, listed)
     # Sequence data is not read again for its rare variants, which add next to nothing to a kinship.
-    for_kinship = rows if 2 * len(rows) < census.genotypes.n_variants else None
-    del census, listed
+    for_kinship = rows if 2 * len(rows) < counted.genotypes.n_variants else None
+    del counted, listed
     if settings.min_call_rate > 0:
         missing_calls.check_overlap(counts, call_rate[roles.fitted])
     if (max_missing := keep_well_called(filters, counts, settings.max_missing)) > settings.max_missing:
@@ -117,9 +118,9 @@ def screen(study: Study, settings: ScreeningSettings) -> Screening:
 def keep_well_called(filters: FilterCounts, counts: Counts, max_missing: float) -> float:
     """Apply ``--max-missing``, and return it: raised, if most variants fail it."""
     rates = counts.n_called / counts.n_samples
-    if filters.kept.any() and np.median(rates[filters.kept]) < 1 - max_missing - 1e-12:
+    if filters.kept.any() and np.median(rates[filters.kept]) < 1 - max_missing - ROUNDING:
         max_missing = 1 - max(lowest_usual_rate(rates[filters.kept], 1 - max_missing), 0.0)
-    filters.keep(rates >= 1 - max_missing - 1e-12, f"over {max_missing:.3g} of calls missing")
+    filters.keep(rates >= 1 - max_missing - ROUNDING, f"over {max_missing:.3g} of calls missing")
     return max_missing
 
 
@@ -137,7 +138,7 @@ def _listed_samples(cohort: Cohort, settings: ScreeningSettings) -> Roles:
 def _listed_variants(cohort: Cohort, settings: ScreeningSettings) -> FilterCounts:
     filters = autosomal_variants(cohort)
     if settings.fit_variants is not None:
-        filters.keep(listed_variants(settings.fit_variants, cohort.variants), "--fit-variants")
+        filters.keep(named_variants(settings.fit_variants, cohort.variants), "--fit-variants")
     if settings.fit_exclude_regions is not None:
         regions = read_regions(settings.fit_exclude_regions)
         is_inside = in_regions(cohort.variants, regions, cohort.genome.n_autosomes)
@@ -159,18 +160,20 @@ def autosomal_variants(cohort: Cohort) -> FilterCounts:
     return filters
 
 
-def _common(census: Census, listed: FilterCounts) -> tuple[np.ndarray, Counts, FilterCounts]:
+def _common(counted: ScreeningCounts, listed: FilterCounts) -> tuple[np.ndarray, Counts, FilterCounts]:
     """The rows and counts of the ``listed`` variants that are common, and the others among those removed."""
-    maf = census.counts.maf
-    is_common = (maf > 0) & (maf >= census.min_maf)
-    rows = FlaggedRows.of(listed.kept)[census.places[is_common]]
+    maf = counted.counts.maf
+    is_common = (maf > 0) & (maf >= counted.min_maf)
+    rows = FlaggedRows.of(listed.kept)[counted.places[is_common]]
     filters, n_monomorphic = (
         FilterCounts.of(len(rows), listed.removed),
-        census.n_monomorphic + (maf == 0).sum(),
+        counted.n_monomorphic + (maf == 0).sum(),
     )
     filters.add("being monomorphic", int(n_monomorphic))
-    filters.add(f"MAF under {census.min_maf:g}", int(census.genotypes.n_variants - n_monomorphic - len(rows)))
-    return rows, Counts(census.counts.table[is_common], census.counts.n_samples), filters
+    filters.add(
+        f"MAF under {counted.min_maf:g}", int(counted.genotypes.n_variants - n_monomorphic - len(rows))
+    )
+    return rows, Counts(counted.counts.table[is_common], counted.counts.n_samples), filters
 
 
 def _why_not_prune(cohort: Cohort, counts: Counts, kept: np.ndarray) -> str | None:

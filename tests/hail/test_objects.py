@@ -131,7 +131,7 @@ def test_a_panel_takes_the_chosen_rows_and_not_others_of_their_rsid(hl, mt):
     mt = mt.head(300).add_row_index()
     mt = mt.annotate_rows(rsid=hl.str(mt.row_idx // 2))
     options = {"include": mt.row_idx == 7, "candidates": mt.row_idx % 2 == 0}
-    panel = hail_strat.aims(mt, size=10, **options, **PAPER).panel
+    panel = hail_strat.aims(mt, size=10, k=2, preset="paper", **options).panel
     assert [row for row in panel.variants if row % 2] == [7]
 
 

@@ -10,7 +10,7 @@ from fsspec.implementations.local import LocalFileSystem
 import hail_sessions
 import hail_strat
 from cluster_parts import run
-from hail_strat.inputs.hail.session import temporary_folder
+from hail_strat.inputs.hail.folders import temporary_folder
 
 #: Hadoop's mount table stands in for HDFS.
 STORE = "viewfs://store"

@@ -35,14 +35,7 @@ def sample_list(table: Any, option: str) -> pl.DataFrame:
 
 def variant_list(table: Any, **fields: Any) -> pl.DataFrame:
     """The variants of a Table with locus and alleles, as the rows of a MatrixTable are named."""
-    rows = frame_of(
-        table,
-        contig=table.locus.contig,
-        position=table.locus.position,
-        alleles=hl.delimit(table.alleles, ","),
-        rsid=table.rsid if table.row.dtype.get("rsid") == hl.tstr else hl.missing(hl.tstr),
-        **fields,
-    )
+    rows = frame_of(table, **keys.row_fields(table), **fields)
     return variant_frame(rows, table.locus.dtype).hstack(rows.select(*fields))
 
 

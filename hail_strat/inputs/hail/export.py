@@ -13,10 +13,11 @@ from hail_strat.data.settings import EntrySettings
 from hail_strat.genotypes.engine import Engine
 from hail_strat.inputs.hail import vectors
 from hail_strat.inputs.hail.exported_rows import ExportedRows
+from hail_strat.inputs.hail.folders import for_hail
+from hail_strat.inputs.hail.keys import row_fields
 from hail_strat.inputs.hail.layouts import BinaryLayout, Layout, TextLayout
 from hail_strat.inputs.hail.packing import Places, packed
 from hail_strat.inputs.hail.partitions import Part
-from hail_strat.inputs.hail.session import for_hail
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
@@ -54,12 +55,7 @@ class Export:
         if entries == EntrySettings():
             # Hail would still decode every entry of the localized Table.
             table = mt.rows().select_globals(**table.index_globals())
-        variant = hl.struct(
-            contig=table.locus.contig,
-            position=table.locus.position,
-            alleles=hl.delimit(table.alleles, ","),
-            rsid=table.rsid if has_rsid(mt) else hl.missing(hl.tstr),
-        )
+        variant = hl.struct(**row_fields(table))
         fields = {}
         if entries.call_field is not None:
             fields["calls"] = vectors.calls(table._genotypes, entries.call_field)
@@ -144,10 +140,6 @@ class Export:
 
     def _metadata(self, name: str) -> Any:
         return json.loads(gzip.decompress(storage.read_bytes(f"{self.folder}/{name}/metadata.json.gz")))
-
-
-def has_rsid(mt: Any) -> bool:
-    return bool(mt.row.dtype.get("rsid") == hl.tstr)
 
 
 def _write_binary(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hail_strat.inputs.hail.exported_rows import ExportedRows
-from hail_strat.inputs.hail.session import lasting_folder, remove_quietly
+from hail_strat.inputs.hail.folders import lasting_folder, remove_quietly
 from plink_adapter import storage
 
 Parts = tuple[ExportedRows, ...]

@@ -19,10 +19,25 @@ def has_variants(row_type: Any) -> bool:
     return bool(is_locus and row_type.get("alleles") == hl.tarray(hl.tstr))
 
 
+def has_rsid(rows: Any) -> bool:
+    """``rows`` is a MatrixTable or a Table."""
+    return bool(rows.row.dtype.get("rsid") == hl.tstr)
+
+
+def row_fields(table: Any) -> dict[str, Any]:
+    """What `RowKeys` holds of each row."""
+    return {
+        "contig": table.locus.contig,
+        "position": table.locus.position,
+        "alleles": hl.delimit(table.alleles, ","),
+        "rsid": table.rsid if has_rsid(table) else hl.missing(hl.tstr),
+    }
+
+
 def variant_id(mt: Any) -> Any:
     """The rsid, or else contig:position:ref:alt."""
     described = hl.delimit([mt.locus.contig, hl.str(mt.locus.position), hl.delimit(mt.alleles, ":")], ":")
-    return hl.or_else(mt.rsid, described) if mt.row.dtype.get("rsid") == hl.tstr else described
+    return hl.or_else(mt.rsid, described) if has_rsid(mt) else described
 
 
 def check_keys(mt: Any) -> None:

@@ -10,8 +10,8 @@ from hail_strat.data.settings import EntrySettings
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.hail.export import Export
+from hail_strat.inputs.hail.folders import temporary_folder
 from hail_strat.inputs.hail.layouts import BINARY_LAYOUTS, Layout, TextLayout
-from hail_strat.inputs.hail.session import temporary_folder
 from hail_strat.support import progress
 
 #: A row's dosages then span two of Hail's blocks.

@@ -25,7 +25,7 @@ def open_matrix_table(mt: Any, settings: Settings) -> Iterator[Input]:
     entries = chosen_entries(mt, settings.entries)
     lists = settings.filters.chr, settings.filters.extract, settings.filters.exclude
     needs_some = settings.command == "project" or any(each is not None for each in lists)
-    with exported(mt, entries, settings.columns, settings.resources, keys_alone=needs_some) as (_, opened):
+    with exported(mt, entries, settings.columns, settings.resources, keys_alone=needs_some) as opened:
         samples, variants = vars(mt).get(REMOVED, ({}, {}))
         yield replace(opened, removed_samples=samples, removed_variants=variants)
 

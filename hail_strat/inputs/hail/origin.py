@@ -77,5 +77,5 @@ def exported_origin(origin: Origin, positions: pl.Series, resources: ResourceSet
     except (hl.utils.FatalError, Py4JError, LookupError, ValueError) as error:
         raise InputError(f"{origin.name} is gone, or lacks the fields that were used.") from error
     mt = mt.filter_rows(hl.literal(set(positions)).contains(mt.locus.position))
-    with exported(mt, entries, ColumnSettings(), resources) as (_, opened):
+    with exported(mt, entries, ColumnSettings(), resources) as opened:
         yield opened

@@ -16,13 +16,14 @@ from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.inputs.hail import keys
 from hail_strat.inputs.hail.columns import as_series, expressions_of
-from hail_strat.inputs.hail.export import Export, has_rsid
+from hail_strat.inputs.hail.export import Export
 from hail_strat.inputs.hail.exported_rows import ExportedRows, spread
+from hail_strat.inputs.hail.folders import temporary_folder
 from hail_strat.inputs.hail.kept_export import kept_export
 from hail_strat.inputs.hail.layout_check import layout_of_hail
 from hail_strat.inputs.hail.row_keys import RowKeys
 from hail_strat.inputs.hail.selection import with_rows
-from hail_strat.inputs.hail.session import chosen_engine, temporary_folder
+from hail_strat.inputs.hail.session import chosen_engine
 from hail_strat.inputs.hail.variants import variant_table
 from hail_strat.inputs.interface import Input, OwnColumns
 from hail_strat.support import progress
@@ -114,7 +115,7 @@ def exported(
     resources: ResourceSettings,
     *,
     keys_alone: bool = False,
-) -> Iterator[tuple[MatrixTableSource, Input]]:
+) -> Iterator[Input]:
     """Evaluate ``mt`` once, into temporary files that are removed on leaving.
 
     With ``keys_alone`` the readers have no parts: the source gives those, once it is told which rows.
@@ -154,9 +155,9 @@ def exported(
         own = OwnColumns(series("phenotype"), series("covariate"), series("label"))
         readers = Readers(() if keys_alone else _readers(export, samples.height, cluster, resources), cluster)
         key_types = {name: str(mt[name].dtype) for name in ("locus", *mt.col_key)}
-        source = MatrixTableSource(mt, entries, evaluated("key"), rows, key_types, has_rsid(mt))
+        source = MatrixTableSource(mt, entries, evaluated("key"), rows, key_types, keys.has_rsid(mt))
         n_autosomes = keys.count_autosomes(mt.locus.dtype)
-        yield source, Input(source, samples, variants, readers, own, n_autosomes)
+        yield Input(source, samples, variants, readers, own, n_autosomes)
 
 
 def _export(mt: Any, folder: str, columns: dict[str, Any], entries: EntrySettings) -> Export:

@@ -9,7 +9,7 @@ import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.inputs.hail.entries import dosage_in, entry_field, with_plain_entries
-from hail_strat.inputs.hail.export import has_rsid
+from hail_strat.inputs.hail.keys import has_rsid
 from hail_strat.inputs.hail.matrix_table import check_matrix_table
 from hail_strat.inputs.hail.vectors import dosage_of
 from hail_strat.output.views.hail.associations import assoc

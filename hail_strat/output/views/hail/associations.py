@@ -11,8 +11,9 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import Associations
 from hail_strat.data.pieces import ROW_BYTES
 from hail_strat.genotypes.threads import ThreadEngine
+from hail_strat.inputs.hail.folders import for_hail, lasting_folder
 from hail_strat.inputs.hail.row_keys import NO_RSID
-from hail_strat.inputs.hail.session import chosen_engine, for_hail, lasting_folder
+from hail_strat.inputs.hail.session import chosen_engine
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.output import avro
 from hail_strat.output.views.hail.tables import keyed_by_row, source_of

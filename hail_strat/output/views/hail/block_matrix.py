@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from hail.linalg import BlockMatrix
 
-from hail_strat.inputs.hail.session import for_hail, lasting_folder, temporary_folder
+from hail_strat.inputs.hail.folders import for_hail, lasting_folder, temporary_folder
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.gram import lower_bands
 from plink_adapter import storage

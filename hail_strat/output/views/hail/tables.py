@@ -12,7 +12,7 @@ from hail_strat.data.analysis import Analysis
 from hail_strat.genotypes.rows import FlaggedRows
 from hail_strat.genotypes.source import rows_of
 from hail_strat.inputs.hail.collected import RESULT
-from hail_strat.inputs.hail.session import for_hail, lasting_folder
+from hail_strat.inputs.hail.folders import for_hail, lasting_folder
 from hail_strat.inputs.hail.source import MatrixTableSource
 from hail_strat.output import tables
 from plink_adapter import storage

@@ -16,7 +16,7 @@ MAX_LOSS = 0.25
 
 
 @dataclass(frozen=True)
-class Census:
+class ScreeningCounts:
     """Of ``genotypes``, with alleles counted in some of their samples.
 
     Attributes
@@ -37,7 +37,7 @@ class Census:
     n_monomorphic: int
 
     @classmethod
-    def of(cls, genotypes: Genotypes, samples: np.ndarray, min_maf: float) -> "Census":
+    def of(cls, genotypes: Genotypes, samples: np.ndarray, min_maf: float) -> "ScreeningCounts":
         mask = SampleMask.of(samples)
         task = partial(_count, mask, genotypes.n_samples, min_maf)
         n_missing, found = genotypes.sum_and_list(task, counting_spans(genotypes, mask))
@@ -51,11 +51,11 @@ class Census:
             sum(n_monomorphic),
         )
 
-    def among(self, samples: np.ndarray) -> "Census":
+    def among(self, samples: np.ndarray) -> "ScreeningCounts":
         """With alleles counted in these of its samples. The rare variants are not counted again."""
         n_left = int(samples.sum())
         if n_left < (1 - MAX_LOSS) * self.counts.n_samples:
-            return Census.of(self.genotypes, samples, self.min_maf)
+            return ScreeningCounts.of(self.genotypes, samples, self.min_maf)
         if n_left == self.counts.n_samples or not len(self.places):
             return self
         counts = count_calls(self.genotypes.select(variants=self.places), samples)
@@ -67,8 +67,8 @@ def _count(
 ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, int]]:
     table, n_missing = count_span(recipe, mask, n_samples)
     counts = Counts(table, mask.n_included)
-    n_minor = np.minimum(counts.n_a1, 2 * counts.n_called - counts.n_a1)
-    # At most, all who leave are called and lack the minor allele.
+    n_minor = 2 * counts.n_called * counts.maf
+    # At most, all who leave are called and lack the minor allele. Half an allele is spare, for rounding.
     n_alleles = 2 * (counts.n_called - MAX_LOSS * counts.n_samples)
     places = np.flatnonzero((n_minor > 0) & (n_minor >= min_maf * n_alleles - 0.5))
     return n_missing, (recipe.variants.start + places, table[places], int((n_minor == 0).sum()))

@@ -8,7 +8,7 @@ from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods import call_rates
-from hail_strat.methods.census import Census
+from hail_strat.methods.screening_counts import ScreeningCounts
 from plink_adapter.bed import BedReader, pack
 from sequence_data import IS_RARE, count_reads, sequenced_fileset
 
@@ -30,11 +30,13 @@ def test_no_variant_is_lost_that_becomes_common_as_samples_leave(n_left):
     dosages[:, :n_left][rng.random((3000, n_left)) < rng.uniform(0, 1, (3000, 1)) ** 4] = -1
     with ThreadEngine(2) as threads:
         genotypes = Genotypes.of([ArrayReader(pack(dosages), N_SAMPLES)], threads)
-        census = Census.of(genotypes, np.ones(N_SAMPLES, bool), MIN_MAF).among(np.arange(N_SAMPLES) < n_left)
-    np.testing.assert_allclose(census.call_rate, (dosages >= 0).mean(axis=0))
+        counted = ScreeningCounts.of(genotypes, np.ones(N_SAMPLES, bool), MIN_MAF).among(
+            np.arange(N_SAMPLES) < n_left
+        )
+    np.testing.assert_allclose(counted.call_rate, (dosages >= 0).mean(axis=0))
     maf = naive_maf(dosages[:, :n_left])
-    np.testing.assert_allclose(census.counts.maf, maf[census.places], atol=1e-12)
-    assert 0 < np.delete(maf, census.places).max() < MIN_MAF
+    np.testing.assert_allclose(counted.counts.maf, maf[counted.places], atol=1e-12)
+    assert 0 < np.delete(maf, counted.places).max() < MIN_MAF
 
 
 @pytest.mark.parametrize(("function", "n_reads"), [("pca", 1), ("eigenstrat", 2)])
