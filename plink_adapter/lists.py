@@ -1,4 +1,4 @@
-"""Lists of samples and of pairs of relatives, and sample labels."""
+"""Lists of samples and of pairs of relatives."""
 
 from __future__ import annotations
 
@@ -7,19 +7,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter.cells import Cells, guess_separator, split_cells
-from plink_adapter.columns import read_columns
 from plink_adapter.errors import InputError
-from plink_adapter.id_columns import PARENT_TITLES
 from plink_adapter.matching import joined, look_alike, match_samples, no_match
-from plink_adapter.sex import SEX_TITLES
 from plink_adapter.tables import Source, even_rows, is_frame, is_location, lay_out, read_cells, split_header
 from plink_adapter.text import simplified
-from plink_adapter.values import Column, as_categories, as_numbers
+from plink_adapter.values import Column, as_numbers
 
 _PAIR_TITLES = (("iid1", "iid2"), ("id1", "id2"), ("sample1", "sample2"), ("i", "j"), ("is", "js"))
 # The kinship coefficient is this share of each column's value.
 _KINSHIP_TITLES = {"kinship": 1.0, "kin": 1.0, "phi": 1.0, "pihat": 0.5}
-_PEDIGREE_TITLES = (*PARENT_TITLES, *SEX_TITLES, "pheno", "phenotype")
 
 
 def read_sample_list(source: Source, samples: pl.DataFrame, *, must_match: bool = True) -> NDArray[np.bool_]:
@@ -117,18 +113,3 @@ def _pair_columns(keys: list[str], origin: str) -> list[tuple[int | None, int]]:
     return (
         [(None, first), (None, first + 1)] if len(keys) < 4 else [(first, first + 1), (first + 2, first + 3)]
     )
-
-
-def read_labels(source: Source, samples: pl.DataFrame, *, name: str | None = None) -> pl.Series:
-    """Each sample's group as text, or null, from the named column of a table or its first data column."""
-    columns = read_columns(source, samples, names=None if name is None else [name], default_name="LABEL")
-    column = first = next(columns)
-    # In a pedigree, and in an .ind, the population follows the sex.
-    if simplified(first.name) in PARENT_TITLES:
-        column = next((each for each in columns if simplified(each.name) not in _PEDIGREE_TITLES), first)
-    elif first.name == "LABEL1" and first.values.cast(pl.String).is_in(["M", "F", "U"]).all():
-        column = next(columns, first)
-    labels = as_categories(column)
-    if not labels.count():
-        raise InputError(f"{column.title} has no label for any sample. Choose another with --label-name.")
-    return labels

@@ -1,18 +1,16 @@
 """PLINK 2 .pgen files, decoded by pgenlib.
 
 pgenlib opens local files only. For a URL, the records that are needed are fetched by byte range and
-handed to it as a small .pgen of their own; the index is read here for that, and to check the file.
+handed to it as a small .pgen of their own; `pgen_layout` finds them.
 """
 
 from __future__ import annotations
 
 import os
-import struct
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,80 +19,24 @@ from numpy.typing import NDArray
 from plink_adapter import bed, storage, whole_dosages
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
+from plink_adapter.pgen_layout import (
+    BLOCK_VARIANTS,
+    FIXED_WIDTH,
+    HEADER,
+    INDEXED,
+    MAGIC,
+    WITH_EXTENSIONS,
+    Layout,
+    Rows,
+)
 from plink_adapter.versions import FileVersion
 
-_HEADER = struct.Struct("<2sBIIB")
-_MAGIC = b"\x6c\x1b"
-_INDEXED = 0x10
-_WITH_EXTENSIONS = 0x11
-# Storage mode: the type of every record, and its bytes per sample beyond the hard calls.
-_FIXED_WIDTH = {0x02: (0x00, 0), 0x03: (0x40, 2), 0x04: (0xC0, 4)}
-_BLOCK_VARIANTS = 1 << 16
 _MULTIALLELIC_BIT = 0x08
 _DOSAGE_BITS = 0x60
 # Calls are unpacked to bytes and packed again, so a step should stay in the L2 cache.
 _STEP_BYTES = 1 << 19
 # pgenlib is asked for REF counts, the one reading that needs no allele counts from the .pvar.
 _REF = 0
-
-Rows = NDArray[np.int64]
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """Where the records of a .pgen are."""
-
-    location: str
-    mode: int
-    n_variants: int
-    n_samples: int
-    control: int
-
-    @property
-    def n_blocks(self) -> int:
-        return -(-self.n_variants // _BLOCK_VARIANTS)
-
-    def block(self, number: int) -> tuple[NDArray[np.uint8], Rows]:
-        """The types of a block's records, and their offsets with the end of the last."""
-        first = number * _BLOCK_VARIANTS
-        count = min(_BLOCK_VARIANTS, self.n_variants - first)
-        has_flags = self.control >> 6 == 3
-        if self.mode in _FIXED_WIDTH:
-            record_type, extra = _FIXED_WIDTH[self.mode]
-            width = bed.row_bytes(self.n_samples) + extra * self.n_samples
-            start = _HEADER.size + has_flags * -(-self.n_variants // 8)
-            return np.full(count, record_type, np.uint8), start + (first + np.arange(count + 1)) * width
-
-        type_bits, length_bytes = 8 if self.control & 4 else 4, (self.control & 3) + 1
-        bits_per_variant = type_bits + 8 * (length_bytes + (self.control >> 4 & 3)) + has_flags
-        start = _HEADER.size + 8 * self.n_blocks + first * bits_per_variant // 8
-        type_bytes = -(-count * type_bits // 8)
-        pointer = _HEADER.size + 8 * number
-        offset, index = storage.read_ranges(
-            self.location, [pointer, start], [pointer + 8, start + type_bytes + count * length_bytes]
-        )
-        types = np.frombuffer(index, np.uint8, type_bytes)
-        if type_bits == 4:
-            types = np.column_stack([types & 15, types >> 4]).ravel()[:count]
-        digits = np.frombuffer(index, np.uint8, offset=type_bytes).reshape(count, length_bytes)
-        lengths = digits @ 256 ** np.arange(length_bytes)
-        return types, np.cumsum(np.concatenate([np.frombuffer(offset, "<i8"), lengths]))
-
-    def excerpt(self, number: int, rows: Rows) -> tuple[bytes, Rows]:
-        """A .pgen that holds these rows of a block, and their places in it."""
-        types, offsets = self.block(number)
-        # Types 2 and 3 store differences from the last record of another type.
-        bases = np.maximum.accumulate(np.where(types & 6 == 2, 0, np.arange(len(types))))
-        kept = np.union1d(rows, bases[rows])
-        starts, ends = offsets[kept], offsets[kept + 1]
-        parts = (
-            _HEADER.pack(_MAGIC, _INDEXED, len(kept), self.n_samples, 0x47),
-            struct.pack("<Q", _HEADER.size + 8 + 5 * len(kept)),
-            types[kept].tobytes(),
-            (ends - starts).astype("<u4").tobytes(),
-            bed.read_records(self.location, starts, ends).data,
-        )
-        return b"".join(parts), np.searchsorted(kept, rows)
 
 
 class PgenReader:
@@ -106,7 +48,7 @@ class PgenReader:
     is_mapped = False
 
     def __init__(
-        self, layout: _Layout, version: FileVersion, has_dosages: bool, has_multiallelic: bool
+        self, layout: Layout, version: FileVersion, has_dosages: bool, has_multiallelic: bool
     ) -> None:
         self.n_samples, self.n_variants = layout.n_samples, layout.n_variants
         self.has_dosages = has_dosages
@@ -163,7 +105,7 @@ class PgenReader:
                 self._per_thread.reader = self._open(self._layout.location, self.n_variants)
             yield self._per_thread.reader, wanted.astype(np.uint32), slice(None)
             return
-        blocks, rows = np.divmod(wanted, _BLOCK_VARIANTS)
+        blocks, rows = np.divmod(wanted, BLOCK_VARIANTS)
         for number in np.unique(blocks).tolist():
             part = slice(*np.searchsorted(blocks, [number, number + 1]))
             content, places = self._layout.excerpt(number, rows[part])
@@ -207,13 +149,13 @@ def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:
     """Check a .pgen against its own index and the counts of its .psam and .pvar."""
     name, version = storage.redact(location), FileVersion.of(location)
     size = version.state.size
-    start = storage.read_ranges(location, [0], [min(size, _HEADER.size)])[0] if size else b""
+    start = storage.read_ranges(location, [0], [min(size, HEADER.size)])[0] if size else b""
     if start.startswith(bed.MAGIC):
         return bed.open_bed(location, n_samples=n_samples, n_variants=n_variants)
-    if len(start) < _HEADER.size or not start.startswith(_MAGIC):
+    if len(start) < HEADER.size or not start.startswith(MAGIC):
         raise InputError(f"{name} is empty or not a PLINK 2 .pgen file. Make it with plink2 --make-pgen.")
-    layout = _Layout(version.location, *_HEADER.unpack(start)[1:])
-    if layout.mode not in (*_FIXED_WIDTH, _INDEXED, _WITH_EXTENSIONS) or layout.control & 8:
+    layout = Layout(version.location, *HEADER.unpack(start)[1:])
+    if layout.mode not in (*FIXED_WIDTH, INDEXED, WITH_EXTENSIONS) or layout.control & 8:
         raise InputError(
             f"{name} has a storage mode ({layout.mode:#04x}) or index that cannot be read. "
             "Write it again with plink2 --make-pgen."

@@ -14,8 +14,8 @@ from plink_adapter import storage
 from plink_adapter.chromosomes import recode
 from plink_adapter.errors import InputError
 from plink_adapter.matching import look_alike
-from plink_adapter.tables import Source, is_frame, is_location, read_cells, simplified
-from plink_adapter.text import shown
+from plink_adapter.tables import Source, is_frame, is_location, read_cells
+from plink_adapter.text import shown, simplified
 from plink_adapter.variant_table import VariantTable
 
 _POSITION = r"\d[\d,_]{0,20}(?:\.\d{1,20})?(?:e\+?\d{1,2})?"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -56,17 +56,20 @@ def read_variant_ids(source: Source, variants: VariantTable, origin: str) -> pl.
 
 def named_by(ids: pl.Series, variants: VariantTable) -> NDArray[np.bool_]:
     """Flags the variants that have one of these IDs."""
-    if not len(ids):
-        return np.zeros(len(variants), bool)
-    # Ordered by hash once, since `is_in` would index a long list again for every chunk.
-    ids = ids.gather(ids.hash().arg_sort())
-    hashes = ids.hash().to_numpy()
+    return variants.flags(with_ids(ids), ["SNP"]) if len(ids) else np.zeros(len(variants), bool)
 
-    def is_listed(chunk: pl.DataFrame) -> pl.Series:
-        places = np.searchsorted(hashes, chunk["SNP"].hash().to_numpy()).clip(max=len(ids) - 1)
-        return ids.gather(places) == chunk["SNP"]
 
-    return variants.flags(is_listed, ["SNP"])
+def with_ids(ids: pl.Series) -> Callable[[pl.DataFrame], NDArray[np.bool_]]:
+    """A test that flags, in a frame of variants, those with one of these IDs."""
+    # Ordered by hash once, since `is_in` would index a long list again for every frame.
+    ordered = ids.gather(ids.hash().arg_sort())
+    hashes, padded = ordered.hash().to_numpy(), ordered.extend_constant(None, 1)
+
+    def is_listed(frame: pl.DataFrame) -> NDArray[np.bool_]:
+        places = np.searchsorted(hashes, frame["SNP"].hash().to_numpy())
+        return padded.gather(places).eq_missing(frame["SNP"]).to_numpy()
+
+    return is_listed
 
 
 def _known_among(words: pl.Series, variants: VariantTable) -> pl.Series:

@@ -9,8 +9,8 @@ from hail_strat.inputs.hail_objects import without_hail_objects
 from hail_strat.output import files
 from hail_strat.output.views import view_of
 from hail_strat.pipeline.commands import analyse
+from hail_strat.pipeline.fst import fst_table
 from hail_strat.pipeline.gram import screened_matrix, screened_relationships
-from hail_strat.pipeline.labels import fst_table
 from hail_strat.pipeline.memory import spare_bytes
 from hail_strat.pipeline.opening import open_study
 from hail_strat.pipeline.screening import screen

@@ -44,15 +44,17 @@ class ArchiveFormat(NamedTuple):
         self, location: storage.Location, build: Callable[[dict[str, Any], Members], Content]
     ) -> Content:
         """``build`` takes the header and the members, and may raise anything to refuse them."""
-        name = storage.redact(location)
         with storage.open_binary(location) as file:
-            # The wrong file may be a .bed larger than memory.
-            content = file.read(len(_ZIP_MAGIC))
-            content += file.read() if content == _ZIP_MAGIC else b""
+            is_on_disk = file.seekable() and not storage.is_url(storage.normalize(location))
+            return self._load(file if is_on_disk else _in_memory(file), storage.redact(location), build)
+
+    def _load(
+        self, file: IO[bytes], name: str, build: Callable[[dict[str, Any], Members], Content]
+    ) -> Content:
         try:
-            with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as archive:
-                sizes = [member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()]
-                require(sum(sizes) <= len(content), "it is compressed")
+            n_bytes = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            require(n_bytes <= file.seek(0, io.SEEK_END), "it is compressed")
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].tobytes())
                 require(header["format"] == f"hail-strat {self.noun}", "it is of another format")
                 if header["format_version"] <= self.version:
@@ -66,6 +68,12 @@ class ArchiveFormat(NamedTuple):
             f"{name} has {self.noun} format {header['format_version']}, and this release reads up to "
             f"{self.version}. Upgrade hail-strat."
         )
+
+
+def _in_memory(file: IO[bytes]) -> IO[bytes]:
+    # The wrong file may be a .bed larger than memory.
+    start = file.read(len(_ZIP_MAGIC))
+    return io.BytesIO(start + file.read() if start == _ZIP_MAGIC else start)
 
 
 def require(condition: Any, cause: str) -> None:

@@ -126,4 +126,4 @@ def _checked_array(members: Members, name: str, *shape: int) -> np.ndarray:
     known = array[~np.isnan(array)] if name in _MAY_BE_UNKNOWN else array
     is_in_range = not known.size or low <= float(known.min()) <= float(known.max()) <= high
     require(is_in_range, f"{name} is out of range")
-    return array.astype(np.float64, copy=False)
+    return array.astype(np.float32 if name == "loadings" else np.float64, copy=False)

@@ -21,9 +21,9 @@ class Format(NamedTuple):
 
 #: By flag. "plink" is a prefix of either kind, which the files that exist decide.
 FORMATS = {
-    "plink": Format("plink_adapter.fileset:open_plink"),
-    "bfile": Format("plink_adapter.fileset:open_bfiles"),
-    "pfile": Format("plink_adapter.fileset:open_pfiles"),
+    "plink": Format("plink_adapter.plink_filesets:open_plink"),
+    "bfile": Format("plink_adapter.plink_filesets:open_bfiles"),
+    "pfile": Format("plink_adapter.plink_filesets:open_pfiles"),
     "vcf": Format(
         "hail_strat.inputs.vcf.opening:open_vcf", (".vcf", ".vcf.gz", ".vcf.bgz", ".vcf.zst", ".bcf"), True
     ),

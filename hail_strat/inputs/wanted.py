@@ -17,6 +17,7 @@ from hail_strat.support.option_rules import words
 from plink_adapter import chromosomes, storage
 from plink_adapter.errors import InputError
 from plink_adapter.text import read_chunks
+from plink_adapter.variant_lists import with_ids
 
 #: Flags the variants of a frame.
 Wanted = Callable[[pl.DataFrame], np.ndarray]
@@ -32,17 +33,6 @@ def wanted_by(settings: Settings) -> Wanted | None:
         return None
     is_condition = with_ids(pl.Series(words(settings.columns.condition) or [], dtype=pl.String))
     return lambda frame: np.logical_and.reduce([test(frame) for test in tests]) | is_condition(frame)
-
-
-def with_ids(ids: pl.Series) -> Wanted:
-    # Sorted once, since `is_in` would index a long list again for every frame.
-    hashes = np.append(ids.hash().sort().to_numpy(), np.iinfo(np.uint64).max)
-
-    def is_listed(frame: pl.DataFrame) -> np.ndarray:
-        theirs = frame["SNP"].hash().to_numpy()
-        return np.asarray(hashes[np.searchsorted(hashes, theirs)] == theirs)
-
-    return is_listed
 
 
 def _on_chromosomes(named: list[str], chr_set: int | None) -> Wanted:

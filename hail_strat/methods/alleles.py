@@ -8,6 +8,7 @@ import polars as pl
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 #: PLINK's marks for an allele that was never seen.
 _UNSEEN = ["0", "."]
+_MAX_AT_POSITION = 8
 _COUNTS = (
     *("in_model", "used", "by_position", "by_id", "swapped_alleles"),
     *("strand_flips", "dropped_strand_in_doubt", "other_alleles", "not_found"),
@@ -34,19 +35,17 @@ def match_variants(model: pl.DataFrame, cohort: pl.DataFrame, *, trust_positions
         rows = np.arange(model.height)
         counts = dict.fromkeys(_COUNTS, 0) | dict.fromkeys(("in_model", "used", "by_position"), model.height)
         return Matches(rows, rows, np.zeros(model.height, bool), counts)
-    ours, theirs = (
-        table.with_row_index("row").with_columns(pl.col("A1", "A2").str.to_uppercase())
-        for table in (model, cohort)
-    )
+    ours, theirs = model.with_row_index("row"), cohort.with_row_index("row")
     has_id = pl.col("SNP") != "."
     placed = (pl.col("BP") > 0) & (pl.col("CHR") != "0") & (pl.lit(trust_positions) | ~has_id)
-    by_position = _oriented(_join(ours.filter(placed), theirs.filter(placed), ["BP", "CHR"]))
+    at_positions = _pairs(ours.filter(placed), theirs.filter(placed), ["BP", "CHR"], _MAX_AT_POSITION)
+    by_position = _oriented(at_positions)
     found = _one_to_one(by_position)
     rest = ours.filter(has_id & ~pl.col("row").is_in(found["row"].implode()))
     named = theirs.filter(
         pl.col("SNP").is_in(rest["SNP"].implode()) & ~pl.col("row").is_in(found["row_right"].implode())
     )
-    by_id = _oriented(_join(rest, named, ["SNP"], most=1))
+    by_id = _oriented(_pairs(rest, named, ["SNP"], 1))
     found_by_id = _one_to_one(by_id)
     both = pl.concat([found, found_by_id])
 
@@ -70,15 +69,27 @@ def match_variants(model: pl.DataFrame, cohort: pl.DataFrame, *, trust_positions
     return Matches(in_model, in_cohort, kept["swapped"].to_numpy(), counts)
 
 
-def _join(ours: pl.DataFrame, theirs: pl.DataFrame, keys: list[str], most: int = 8) -> pl.DataFrame:
-    """Keys that more than ``most`` variants share say nothing, and would pair each with each."""
-    left, right = (
-        table.filter(pl.len().over(keys) <= most) if (table[keys[0]].unique_counts() > most).any() else table
-        for table in (ours, theirs)
-    )
-    return left.join(right, on=keys).with_columns(
-        same_id=pl.lit(True) if keys == ["SNP"] else pl.col("SNP") == pl.col("SNP_right")
-    )
+def _pairs(ours: pl.DataFrame, theirs: pl.DataFrame, keys: list[str], most: int) -> pl.DataFrame:
+    """An inner join. Keys that more than ``most`` variants share say nothing, and would pair each with each.
+
+    Variants come nearly in order, so that a merge is several times as fast as a join by hashing.
+    """
+    sought, among = (_key_numbers(table, keys) for table in (ours, theirs))
+    our_order, their_order = np.argsort(sought, kind="stable"), np.argsort(among, kind="stable")
+    sought, among = sought[our_order], among[their_order]
+    firsts = np.searchsorted(among, sought)
+    counts = np.searchsorted(among, sought, "right") - firsts
+    counts[(counts > most) | (np.bincount(firsts, counts > 0)[firsts] > most)] = 0
+    places = np.arange(counts.sum()) + np.repeat(firsts - (counts.cumsum() - counts), counts)
+    left, right = ours[our_order.repeat(counts)], theirs[their_order[places]]
+    pairs = left.hstack(right.rename(lambda name: f"{name}_right"))
+    return pairs.filter(*(pl.col(key) == pl.col(f"{key}_right") for key in keys))
+
+
+def _key_numbers(table: pl.DataFrame, keys: list[str]) -> np.ndarray:
+    """Equal for equal keys, and rising along a chromosome."""
+    parts = (table[key].cast(pl.UInt64) if key == "BP" else table[key].hash() for key in keys)
+    return np.asarray(np.sum([part.to_numpy() for part in parts], axis=0, dtype=np.uint64))
 
 
 def _oriented(pairs: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +112,8 @@ def _oriented(pairs: pl.DataFrame) -> pl.DataFrame:
     )
     palindromic = (opposite[0] == ours[1]).fill_null(False)
     flags = {"swapped": swapped, "flipped": ~is_direct, "palindromic": palindromic}
-    return pairs.lazy().select("row", "row_right", "same_id", **flags).collect()
+    alleles = pairs.lazy().with_columns(pl.col("A1", "A2", "A1_right", "A2_right").str.to_uppercase())
+    return alleles.select("row", "row_right", same_id=pl.col("SNP") == pl.col("SNP_right"), **flags).collect()
 
 
 def _one_to_one(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -13,11 +13,11 @@ from hail_strat.genotypes.engine import Engine
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.inputs.array_columns import as_table
 from hail_strat.inputs.interface import Input
-from hail_strat.support.option_rules import words
+from hail_strat.support.option_rules import flag_of, words
 from plink_adapter.columns import read_columns
 from plink_adapter.covariates import Covariates, as_covariates, read_covariates, safe_names
 from plink_adapter.errors import InputError
-from plink_adapter.lists import read_labels
+from plink_adapter.labels import read_labels
 from plink_adapter.phenotypes import Phenotype, as_phenotype, fam_phenotype, table_phenotype
 from plink_adapter.sex import read_sex
 from plink_adapter.values import Column, as_categories
@@ -119,8 +119,9 @@ def _stored_covariates(opened: Input, settings: ColumnSettings) -> Covariates:
 def _refuse_without_table(table: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None:
-            flag = "--" + name.replace("_", "-")
-            raise InputError(f"{flag} chooses columns of {table}, which is not given. Add {table} FILE.")
+            raise InputError(
+                f"{flag_of(name)} chooses columns of {table}, which is not given. Add {table} FILE."
+            )
 
 
 def _present(values: pl.Series, noun: str) -> pl.Series:

@@ -16,7 +16,7 @@ from hail_strat.data.settings import ProjectionSettings
 from hail_strat.support import progress
 from plink_adapter import storage
 from plink_adapter.columns import read_columns
-from plink_adapter.covariates import read_eigenvec
+from plink_adapter.eigenvectors import read_eigenvec
 from plink_adapter.errors import InputError
 from plink_adapter.matching import no_match
 

@@ -19,8 +19,9 @@ from hail_strat.inputs.bgen import reader as bgen_reader
 from hail_strat.inputs.bgen.opening import open_bgen
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import Request, open_filesets
+from plink_adapter.fileset import Request
 from plink_adapter.oxford_samples import read_oxford_samples
+from plink_adapter.plink_filesets import open_filesets
 
 N_SAMPLES, N_VARIANTS = 37, 90
 IDS = [f"s{i}" for i in range(N_SAMPLES)]

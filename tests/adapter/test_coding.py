@@ -11,10 +11,11 @@ import peers
 from hail_strat.pipeline.columns import usable_phenotypes
 from phenotype_tables import read_phenotypes
 from plink_adapter.columns import read_columns
-from plink_adapter.covariates import as_covariates, read_covariates, read_eigenvec
+from plink_adapter.covariates import as_covariates, read_covariates
+from plink_adapter.eigenvectors import read_eigenvec
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import open_filesets
 from plink_adapter.phenotypes import as_phenotype, fam_phenotype, table_phenotype
+from plink_adapter.plink_filesets import open_filesets
 
 
 @pytest.mark.parametrize(

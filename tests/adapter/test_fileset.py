@@ -7,7 +7,7 @@ import pytest
 
 from plink_adapter import limits
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import open_filesets
+from plink_adapter.plink_filesets import open_filesets
 from plink_adapter.sample_files import read_samples
 from variant_tables import frame_of, read_frame
 

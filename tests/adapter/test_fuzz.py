@@ -12,7 +12,9 @@ from numpy.testing import assert_array_equal
 
 from phenotype_tables import read_phenotypes
 from plink_adapter import chromosomes, covariates, lists, phenotypes, regions
+from plink_adapter.eigenvectors import read_eigenvec
 from plink_adapter.errors import InputError
+from plink_adapter.labels import read_labels
 from plink_adapter.sample_files import read_samples
 from plink_adapter.variant_lists import read_variant_list
 from variant_tables import read_frame, table_of
@@ -69,8 +71,8 @@ def parse_everything(path):
     return [
         lambda: len(read_phenotypes(path, SAMPLES)[0].values),
         lambda: len(covariates.read_covariates(path, SAMPLES).values),
-        lambda: len(covariates.read_eigenvec(path, SAMPLES)),
-        lambda: len(lists.read_labels(path, SAMPLES)),
+        lambda: len(read_eigenvec(path, SAMPLES)),
+        lambda: len(read_labels(path, SAMPLES)),
         lambda: len(lists.read_sample_list(path, SAMPLES, must_match=False)),
         lambda: len(read_variant_list(path, table_of(VARIANTS), must_match=False)),
         lambda: len(regions.in_regions(table_of(VARIANTS), regions.read_regions(path), 22)),
@@ -113,8 +115,8 @@ def test_sound_tables_are_read_back(path, save, rows, values, has_header):
     expected = np.where(is_listed, values, np.nan)
     assert_array_equal(read_phenotypes(path, SAMPLES)[0].values, expected)
     assert_array_equal(covariates.read_covariates(path, SAMPLES).values[:, 0], expected)
-    assert_array_equal(covariates.read_eigenvec(path, SAMPLES)[:, 0], expected)
-    assert_array_equal(lists.read_labels(path, SAMPLES).cast(pl.Float64), expected)
+    assert_array_equal(read_eigenvec(path, SAMPLES)[:, 0], expected)
+    assert_array_equal(read_labels(path, SAMPLES).cast(pl.Float64), expected)
     assert_array_equal(lists.read_sample_list(path, SAMPLES), is_listed)
 
 

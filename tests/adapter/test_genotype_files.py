@@ -20,8 +20,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import peers
 from plink_adapter import bed, storage
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import open_filesets
 from plink_adapter.pgen import open_pgen
+from plink_adapter.plink_filesets import open_filesets
 from variant_tables import frame_of
 
 
@@ -346,8 +346,9 @@ def test_workers_and_local_runs_import_little(public):
 import sys
 from plink_adapter import bed, pgen, storage
 assert "polars" not in sys.modules
-from plink_adapter import chromosomes, columns, covariates, fileset, lists, outputs, phenotypes, writers
-samples = fileset.open_filesets([{public("mouse_hs1940")!r}]).samples
+from plink_adapter import chromosomes, columns, covariates, lists, outputs, phenotypes
+from plink_adapter import plink_filesets, writers
+samples = plink_filesets.open_filesets([{public("mouse_hs1940")!r}]).samples
 table = {str(Path(public("mouse_hs1940")).with_name("pheno.tsv"))!r}
 for column in columns.read_columns(table, samples, names=None, default_name="PHENO"):
     phenotypes.table_phenotype(column, False)

@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from phenotype_tables import read_phenotypes
 from plink_adapter.covariates import read_covariates
 from plink_adapter.errors import InputError
-from plink_adapter.lists import read_labels, read_sample_list, read_sample_pairs
+from plink_adapter.labels import read_labels
+from plink_adapter.lists import read_sample_list, read_sample_pairs
 from plink_adapter.variant_lists import read_variant_list
 from variant_tables import table_of
 

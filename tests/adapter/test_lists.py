@@ -5,12 +5,12 @@ import pytest
 
 import peers
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import open_filesets
+from plink_adapter.labels import read_labels
 from plink_adapter.lists import (
-    read_labels,
     read_sample_list,
     read_sample_pairs,
 )
+from plink_adapter.plink_filesets import open_filesets
 from plink_adapter.regions import in_regions, read_regions
 from plink_adapter.variant_lists import read_variant_list
 from variant_tables import table_of

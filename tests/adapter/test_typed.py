@@ -11,9 +11,11 @@ from numpy.testing import assert_array_equal
 
 from hail_strat.inputs.array_columns import as_table
 from phenotype_tables import read_phenotypes
-from plink_adapter.covariates import as_covariates, read_covariates, read_eigenvec
+from plink_adapter.covariates import as_covariates, read_covariates
+from plink_adapter.eigenvectors import read_eigenvec
 from plink_adapter.errors import InputError
-from plink_adapter.lists import read_labels, read_sample_list, read_sample_pairs
+from plink_adapter.labels import read_labels
+from plink_adapter.lists import read_sample_list, read_sample_pairs
 from plink_adapter.phenotypes import as_phenotype
 
 Z = np.random.default_rng(0).normal(size=400)

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import peers
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import open_filesets
 from plink_adapter.outputs import Outputs
+from plink_adapter.plink_filesets import open_filesets
 from plink_adapter.writers import p_value_column, write_fileset, write_grm, write_table
 from variant_tables import frame_of
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import hail_strat
 import peers
 from cohorts import populations, read_table, sample_table, write_fileset
-from hail_strat.pipeline import labels
+from hail_strat.pipeline import fst as fst_step
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_fst_and_its_error_are_smartpcas(ours, public, tmp_path):
 
 
 def test_missing_calls_and_unequal_blocks_match_a_plain_twin(tmp_path, monkeypatch):
-    monkeypatch.setattr(labels, "MIN_BLOCKS", 2)
+    monkeypatch.setattr(fst_step, "MIN_BLOCKS", 2)
     random = np.random.default_rng(0)
     dosages, group = populations(random, 600, [30, 20, 2], 0.05)
     dosages[random.random(dosages.shape) < 0.3] = np.nan

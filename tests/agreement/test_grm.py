@@ -12,7 +12,7 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods.relationships import Relationships
 from hail_strat.pipeline import gram
-from plink_adapter.fileset import open_filesets
+from plink_adapter.plink_filesets import open_filesets
 
 
 @pytest.fixture

@@ -8,8 +8,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import peers
+from hail_strat.inputs.vcf import batches
+from hail_strat.inputs.vcf.opening import open_vcf
 from hail_strat.inputs.vcf.scan import Scan
 from plink_adapter import inflating
+from plink_adapter.fileset import Request
 from vcf_files import by_htslib, calls, converted, dosages, random_records, read, write
 
 #: Half of a .pgen's step, and float32's rounding.
@@ -175,3 +178,12 @@ def test_a_gp_of_phred_scores_is_not_read(tmp_path):
     path.write_text(path.read_text().replace("Probabilities", "Phred-scaled posterior probabilities"))
     for each in (path, converted(path, "b")):
         assert dosages(read(each)).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("kind", ["z", "b"])
+def test_many_threads_cut_records_that_are_longer_than_the_room_for_them(tmp_path, monkeypatch, kind):
+    path = write(tmp_path / "a.vcf", random_records(8, 400, 150, ["GT", "GT:DS"], most_alts=2))
+    expected = dosages(read(path))
+    monkeypatch.setattr(batches, "_ROOM_BYTES", 100)
+    (reader,) = open_vcf([str(converted(path, kind))], Request(n_threads=8)).parts
+    assert_array_equal(reader.read_dosages(np.arange(len(expected))), expected)

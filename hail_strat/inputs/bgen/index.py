@@ -118,7 +118,7 @@ class VariantWalk:
         titles = b"ID\tRSID\tCHR\t" + (b"A2\tA1\n" if self._ref_first else b"A1\tA2\n")
         try:
             text.decode()
-        except UnicodeError as error:
+        except UnicodeDecodeError as error:
             number = (len(self._firsts) - 1) * CHUNK_VARIANTS + text.count(b"\n", 0, error.start) + 1
             raise InputError(
                 f"{self._name} is damaged in the names of variant {number:,}. {_AGAIN}"
