@@ -14,7 +14,8 @@ from plink_adapter.sex import FEMALE, MALE, SEX_CODES, UNKNOWN_SEXES, sex_codes
 from plink_adapter.text import shown
 
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
-NO_PARENT = ["0", "-9", "NA", ".", ""]
+#: pandas writes 0.0 once a column has had a gap.
+NO_PARENT = ["0", "0.0", "-9", "-9.0", "NA", ".", ""]
 
 _FID, _IID, _FATHER, _MOTHER, _SEX, _PHENOTYPE = range(6)
 #: A column of sexes may have this share of other values, which PLINK reads as unknown.
@@ -80,7 +81,7 @@ def _lacks_fids(cells: Cells) -> bool:
 
 def _has_column_before_iids(cells: Cells) -> bool:
     """The IIDs then stand for the fathers, and the sexes are one column late."""
-    if len(cells) < 2 or (cells.column(_FATHER) == "0").sum() > 1:
+    if len(cells) < 2 or cells.column(_FATHER).is_in(NO_PARENT).sum() > 1:
         return False
     late, are_iids = _Sexes(cells, _PHENOTYPE), _is_distinct(cells, _FATHER)
     if cells.width() <= _PHENOTYPE or late.n_others or _Sexes(cells, _SEX).are_evident:

@@ -18,6 +18,7 @@ _PVAR_NAMES = {"#CHROM": "CHR", "ID": "SNP", "POS": "BP", "ALT": "A1", "REF": "A
 # The format defines nine.
 _MAX_PVAR_COLUMNS = 20
 _FIRST_RECORD = re.compile(r"^[ \t]*(#CHROM|[^#\s]).*\n", re.MULTILINE | re.IGNORECASE)
+_CENTIMORGANS = re.compile(r"[-+\d.,E]+|N/?A|NAN", re.IGNORECASE)
 #: What Minimac, Beagle, MaCH and IMPUTE call the imputation r2, in an INFO column.
 QUALITY_KEYS = ("R2", "DR2", "MACH_R2", "INFO")
 
@@ -94,6 +95,7 @@ def _columns(line: str, place: str) -> list[str]:
                 f"{place}: found {len(fields)} columns in {shown(line.strip())}. Expected six, separated by "
                 "tabs or spaces: chromosome, ID, centimorgans (optional), position, A1, A2."
             )
+        _check_not_shifted(dict(zip(_BIM_COLUMNS[len(fields)], fields, strict=True)), line, place)
         return _BIM_COLUMNS[len(fields)]
     for needed in _PVAR_NAMES:
         if fields.count(needed) != 1:
@@ -103,6 +105,17 @@ def _columns(line: str, place: str) -> list[str]:
     if n_used > _MAX_PVAR_COLUMNS:
         raise InputError(f"{place}: ID, POS, REF and ALT must follow #CHROM. Export the fileset again.")
     return [_PVAR_NAMES.get(field, f"_{i}") for i, field in enumerate(fields[:n_used])]
+
+
+def _check_not_shifted(values: dict[str, str], line: str, place: str) -> None:
+    """With or without centimorgans, a .bim has the length of the other form once a column comes or goes."""
+    has_id_for_centimorgans = not _CENTIMORGANS.fullmatch(values.get("CM", "0"))
+    has_position_for_allele = "CM" not in values and values["A1"].isdecimal() and len(values["A1"]) > 2
+    if has_position_for_allele or (has_id_for_centimorgans and values["BP"].isdecimal()):
+        raise InputError(
+            f"{place}: {shown(line.strip())} seems to have a column too many or too few. Expected chromosome, "
+            "ID, centimorgans (optional), position, A1, A2, and no row names."
+        )
 
 
 def _split(text: str, layout: _Layout, position_type: pl.DataType) -> pl.DataFrame:

@@ -82,6 +82,13 @@ def test_sound_layouts_are_read(read, rest):
     assert_array_equal(values + (rest[1] == "case"), OTHERS[rest[1]])
 
 
+def test_parents_may_be_written_as_pandas_does(write):
+    assert read_samples(write("f a 0.0 0.0 1.0 2.5\nf b a 0.0 2.0 3.5\n"))["FOUNDER"].to_list() == [
+        True,
+        False,
+    ]
+
+
 def test_a_header_may_have_other_titles_for_the_pedigree(read):
     samples = read(["FID", "IID", "PAT", "MAT", "SEX", "height"], "FID IID Father MID Gender Height\n")
     assert_array_equal(fam_phenotype(samples).values, OTHERS["height"])

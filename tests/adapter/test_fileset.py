@@ -91,6 +91,8 @@ def test_other_layouts_of_samples(write, text, expected):
         ({"bim": BIM.replace("\t.\t", "\t\t")}, r"d\.bim, line 2: it does not fill"),
         ({"bim": BIM.replace("\t.\t", "\ta b\t")}, r"d\.bim, line 2: it does not fill"),
         ({"bim": "#CHROM\tPOS\tID\tREF\tALT\tINFO\n1\t1\ta\tA\tC\t.\n1\t2\t\tA\tC\t.\n"}, "line 3"),
+        ({"bim": "1 rs1 0 100 A\n1 rs2 0 200 C\n"}, "line 1: .* a column too many or too few"),
+        ({"bim": "1 7 rs1 100 A C\n2 7 rs2 200 A C\n"}, "line 1: .* a column too many or too few"),
         ({"bim": "1 rs1 0 100\n"}, "line 1: found 4 columns"),
         ({"fam": "a b 0 0 1 2\n\na b 0 0 1 2\n"}, "duplicate sample 'a b' on lines 1 and 3"),
         ({"fam": FAM + "c 0 0 1 2\n"}, "line 3: found 5 columns"),
