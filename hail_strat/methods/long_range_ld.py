@@ -31,26 +31,27 @@ class Pileup:
 
 def find_pileups(loadings: np.ndarray, contig: np.ndarray) -> list[Pileup]:
     """``loadings`` (variants in genome order, axes). Pile-ups come by axis, and may overlap."""
-    n_variants = len(loadings)
-    boundary = np.flatnonzero(np.diff(contig)) + 1
-    pileups = []
-    for axis, column in enumerate(loadings.T.astype(np.float64), start=1):
-        squares = column**2 / max(np.mean(column**2), 1e-300)
-        # A huge loss between contigs ends every run there.
-        steps = np.insert(np.minimum(squares, CAP) - BASELINE, boundary, -CAP * n_variants)
-        variant_of = np.insert(np.arange(n_variants), boundary, -1)
-        walk = np.concatenate([[0.0], np.cumsum(steps)])
-        height = walk - np.minimum.accumulate(walk)
-        grounded = np.flatnonzero(height == 0)
-        for start, end in _high_excursions(height, grounded):
-            first, last = int(variant_of[start]), int(variant_of[start + height[start:end].argmax() - 1])
+    n_variants, pileups = len(loadings), []
+    # A huge loss between contigs ends every run there.
+    losses = CAP * n_variants * np.cumsum(np.diff(contig, prepend=contig[:1]) != 0)
+    for axis, column in enumerate(loadings.T, start=1):
+        squares = np.square(column, dtype=np.float64)
+        squares /= max(squares.mean(), 1e-300)
+        # A run begins and peaks at strong variants, so the walk is needed only there.
+        strong, capped = np.flatnonzero(squares > BASELINE), np.minimum(squares, CAP)
+        walk = np.cumsum(capped)[strong] - BASELINE * (strong + 1) - losses[strong]
+        for start, peak in _high_runs(walk - (capped[strong] - BASELINE), walk):
+            first, last = int(strong[start]), int(strong[peak])
             share = float(squares[first : last + 1].sum() / n_variants)
             if share >= MIN_SHARE:
                 pileups.append(Pileup(first, last, axis, share))
     return pileups
 
 
-def _high_excursions(height: np.ndarray, grounded: np.ndarray) -> list[tuple[int, int]]:
-    ends = np.append(grounded[1:], len(height))
-    is_high = np.maximum.reduceat(height, grounded) >= MIN_SCORE
-    return list(zip(grounded[is_high].tolist(), ends[is_high].tolist(), strict=True))
+def _high_runs(before: np.ndarray, after: np.ndarray) -> list[tuple[int, int]]:
+    """Given the walk around each step up: the steps that leave a new low, and peak ``MIN_SCORE`` above it."""
+    lowest = np.minimum.accumulate(before)
+    starts, height = np.flatnonzero(before == lowest), after - lowest
+    ends = np.append(starts[1:], len(height))
+    high = np.flatnonzero(np.maximum.reduceat(height, starts) >= MIN_SCORE)
+    return [(starts[run], starts[run] + height[starts[run] : ends[run]].argmax()) for run in high]

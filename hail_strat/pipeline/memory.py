@@ -87,7 +87,7 @@ class Job:
         packed += self._tile_variants * self.n_stored_samples // 2
         kept = min(int(self.n_common * (8 + 4 * n * self.missing_rate)), MAX_KEPT_BYTES)
         return kept + self.n_threads * (
-            6 * MB + packed + int(10 * self._tile_variants * n * self.missing_rate)
+            6 * MB + packed + int(max(10 * self._tile_variants, 4 * length) * n * self.missing_rate)
         )
 
     def _relatives(self) -> int:
@@ -120,7 +120,12 @@ class Job:
         at_once, n_basis = min(self.n_tested, PHENOTYPES_PER_PASS), self.k + self.n_covariates + 4
         n_logistic = min(self.n_binary, at_once)
         models = scan_bytes(
-            n, n_basis, n_linear=at_once - n_logistic, n_logistic=n_logistic, n_threads=self.n_threads
+            n,
+            n_basis,
+            n_linear=at_once - n_logistic,
+            n_logistic=n_logistic,
+            n_threads=self.n_threads,
+            max_joined=self.n_threads if self.may_be_mixed else 1,
         )
         if self.may_be_mixed:
             models += self._exact_mixed_model() if n <= MAX_EXACT_SAMPLES else self._mixed_model(at_once)
@@ -129,7 +134,7 @@ class Job:
         return models + self.n_threads * worker + self._statistics()
 
     def _exact_mixed_model(self) -> int:
-        """SciPy, and a few float32 N x N matrices a thread."""
+        """The chromosomes' calls, and a few float32 N x N matrices a thread."""
         return 40 * MB + max(self._gram(self.n_samples), 4 * self.n_samples**2 * (4 + 4 * self.n_threads))
 
     def _mixed_model(self, n_phenotypes: int) -> int:
@@ -144,7 +149,10 @@ class Job:
         if not (self.n_landmarks or self.panel_size):
             return 0
         graph = max(self._gram(self.n_landmarks), 32 * self.n_landmarks**2)
-        return 200 * MB + self._solving() + graph + 40 * min(self.n_samples, 3000) * self.panel_size
+        decoded = 40 * min(self.n_samples, 3000) * self.panel_size
+        # Each thread may hold the kernel of an SVM on half of the samples.
+        kernels = self.n_threads * 10 * min(self.n_samples // 2, 2000) ** 2 if self.panel_size else 0
+        return 200 * MB + self._solving() + graph + decoded + kernels
 
     def _writing(self) -> int:
         n, n_tested = self.n_samples, self.n_tested
