@@ -113,8 +113,8 @@ def _check_not_shifted(values: dict[str, str], line: str, place: str) -> None:
     has_position_for_allele = "CM" not in values and values["A1"].isdecimal() and len(values["A1"]) > 2
     if has_position_for_allele or (has_id_for_centimorgans and values["BP"].isdecimal()):
         raise InputError(
-            f"{place}: {shown(line.strip())} seems to have a column too many or too few. Expected chromosome, "
-            "ID, centimorgans (optional), position, A1, A2, and no row names."
+            f"{place}: {shown(line.strip())} seems to have a column too many or too few. Expected "
+            "chromosome, ID, centimorgans (optional), position, A1, A2, and no row names."
         )
 
 

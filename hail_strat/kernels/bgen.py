@@ -8,13 +8,10 @@ from hail_strat.kernels.native import Kernel
 
 #: A variant without names, alleles or genotypes.
 _SHORTEST_VARIANT = 16
-#: Bytes after the content, which the loop may read but does not use.
-_PADDING = 4
 
 _variants = Kernel(
     "bgen.variants",
     content="uint8[:]",
-    length="int64",
     ref_first="int64",
     table="int64[:, :]",
     text="uint8[:]",
@@ -32,11 +29,11 @@ class Described(NamedTuple):
     text: bytes
 
 
-def describe_variants(content: bytes, max_variants: int, ref_first: bool) -> Described:
+def describe_variants(content: np.ndarray, max_variants: int, ref_first: bool) -> Described:
     """``content`` starts with a variant. The genotypes of the last one may go on beyond it."""
     table = np.empty((min(max_variants, len(content) // _SHORTEST_VARIANT), 4), np.int64)
-    padded, ends = np.frombuffer(content + bytes(_PADDING), np.uint8), np.zeros(2, np.int64)
-    _variants(padded, len(content), int(ref_first), table, text := np.empty_like(padded), ends)
+    text, ends = np.empty_like(content), np.zeros(2, np.int64)
+    _variants(content, int(ref_first), table, text, ends)
     return Described(table[: ends[0]].copy(), text[: ends[1]].tobytes())
 
 

@@ -133,9 +133,9 @@ def test_at_a_url_and_from_threads(tmp_path, bucket):
     assert len(pickle.dumps(reader)) < 1000 + 2 * N_VARIANTS
 
 
-@pytest.mark.parametrize("n_bytes", [20, 70, 1000])
+@pytest.mark.parametrize("n_bytes", [70, 400, 1000])
 def test_names_may_straddle_what_is_read_at_a_time(tmp_path, monkeypatch, n_bytes):
-    monkeypatch.setattr(bgen_index, "_MANY_BYTES", n_bytes)
+    monkeypatch.setattr(bgen_index, "_WINDOW_BYTES", n_bytes)
     path = write_bgen(tmp_path / "x.bgen", probabilities())
     assert opened(path).variants.frame().rows() == [("01", f"rs{n}", 100 + n, "A", "GT") for n in range(90)]
 

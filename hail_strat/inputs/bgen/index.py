@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from hail_strat.inputs.bgen.layout import CHUNK_VARIANTS, HEADER, LAYOUT_2, Places
 from hail_strat.kernels.bgen import Described, describe_variants
-from plink_adapter import limits, storage
+from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.versions import FileVersion
 
 _LAYOUT_BITS, _COMPRESSION_BITS, _HAS_IDS = 0b111100, 0b11, 1 << 31
 _COMPRESSIONS = ("none", "zlib", "zstd")
 _AGAIN = "Copy or export it again."
-#: Short variants are read many at a time. Of a longer one only the start is read.
-_MANY_BYTES, _LONG_BYTES, _START_BYTES = 1 << 20, 1 << 15, 1 << 12
+#: The file is walked this much at a time, which also limits the length of a variant's alleles.
+_WINDOW_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -72,34 +72,26 @@ class VariantWalk:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """As a `VariantTable` takes them."""
-        header, size = self._header, self._version.state.size
-        offset, is_long = header.first_variant, size > _LONG_BYTES * header.n_variants
+        header, offset = self._header, self._header.first_variant
         with storage.open_binary(self._version.location) as file:
             for first in range(0, header.n_variants, CHUNK_VARIANTS):
                 number, end, parts = first, min(first + CHUNK_VARIANTS, header.n_variants), []
                 while number < end:
-                    parts.append(
-                        self._next(file, offset, number, end, _START_BYTES if is_long else _MANY_BYTES)
-                    )
+                    parts.append(self._next(file, offset, number, end))
                     number, offset = number + len(parts[-1].table), int(parts[-1].table[-1, 1])
                 starts, _, positions, n_alleles = np.concatenate([part.table for part in parts]).T
                 self._note(starts, offset)
                 yield self._frame(b"".join(part.text for part in parts), positions, n_alleles)
-        if offset != size:
+        if offset != self._version.state.size:
             raise InputError(
                 f"{self._name} goes on at byte {offset:,}, after the {header.n_variants:,} variants that its "
                 "header counts. Join BGEN files with cat-bgen, or name them all after --bgen."
             )
 
-    def _next(self, file: IO[bytes], offset: int, number: int, end: int, n_bytes: int) -> Described:
+    def _next(self, file: IO[bytes], offset: int, number: int, end: int) -> Described:
         """Some of the variants from ``number``, which is at ``offset``, up to ``end``."""
         size = self._version.state.size
-        # Alleles may be of any length.
-        for length in (n_bytes, limits.MAX_LINE_LENGTH):
-            file.seek(offset)
-            table, text = describe_variants(file.read(length), end - number, self._ref_first)
-            if len(table):
-                break
+        table, text = describe_variants(self._window(file, offset), end - number, self._ref_first)
         table[:, :2] += offset
         if (n_sound := np.count_nonzero(table[:, 1] <= size)) < max(1, len(table)):
             place = table[n_sound - 1, 1] if n_sound else offset
@@ -108,6 +100,15 @@ class VariantWalk:
                 f"{self._header.n_variants:,} (byte {place:,} of {size:,}). {_AGAIN}"
             )
         return Described(table, text)
+
+    def _window(self, file: IO[bytes], offset: int) -> NDArray[np.uint8]:
+        """A local file is mapped, so that long genotypes are skipped without being read."""
+        length = min(_WINDOW_BYTES, self._version.state.size - offset)
+        if length > 0 and not storage.is_url(self._version.location):
+            self._version.check_quickly()
+            return np.asarray(np.memmap(file, np.uint8, "r", offset, length))
+        file.seek(offset)
+        return np.frombuffer(file.read(_WINDOW_BYTES), np.uint8)
 
     def _note(self, starts: NDArray[np.int64], end: int) -> None:
         gaps = np.diff(starts, append=end)

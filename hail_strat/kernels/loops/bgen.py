@@ -16,14 +16,15 @@ _HEAD_BYTES = 8
 _IS_MISSING = 0x80
 
 
-def variants(content: Array, length: int, ref_first: int, table: Array, text: Array, ends: Array) -> None:
-    """Describe the variants whose names and alleles lie within the first ``length`` bytes.
+def variants(content: Array, ref_first: int, table: Array, text: Array, ends: Array) -> None:
+    """Describe the variants whose names and alleles are whole in ``content``.
 
     A row of ``table`` has the start and the end of the genotypes, the position and the number of alleles.
     A line of ``text`` has the ID, the rsID, the chromosome, and two columns of alleles, of which one is REF.
     ``ends`` gets the number of variants, and the length of their text.
     """
-    at, n = 0, 0
+    # `unsigned` may read two bytes more than it uses. Genotypes follow the last number that is needed.
+    at, n, length = 0, 0, len(content) - 2
     for number in range(len(table)):
         for _ in range(3):
             at, n = _copy_text(content, at, 2, length, text, n, TAB)
