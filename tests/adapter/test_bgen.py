@@ -19,8 +19,9 @@ from hail_strat.inputs.bgen import reader as bgen_reader
 from hail_strat.inputs.bgen.opening import open_bgen
 from plink_adapter import storage
 from plink_adapter.errors import InputError
-from plink_adapter.fileset import Request, open_filesets
+from plink_adapter.fileset import Request
 from plink_adapter.oxford_samples import read_oxford_samples
+from plink_adapter.plink_filesets import open_filesets
 
 N_SAMPLES, N_VARIANTS = 37, 90
 IDS = [f"s{i}" for i in range(N_SAMPLES)]
@@ -132,9 +133,9 @@ def test_at_a_url_and_from_threads(tmp_path, bucket):
     assert len(pickle.dumps(reader)) < 1000 + 2 * N_VARIANTS
 
 
-@pytest.mark.parametrize("n_bytes", [20, 70, 1000])
+@pytest.mark.parametrize("n_bytes", [70, 400, 1000])
 def test_names_may_straddle_what_is_read_at_a_time(tmp_path, monkeypatch, n_bytes):
-    monkeypatch.setattr(bgen_index, "_MANY_BYTES", n_bytes)
+    monkeypatch.setattr(bgen_index, "_WINDOW_BYTES", n_bytes)
     path = write_bgen(tmp_path / "x.bgen", probabilities())
     assert opened(path).variants.frame().rows() == [("01", f"rs{n}", 100 + n, "A", "GT") for n in range(90)]
 
