@@ -13,10 +13,11 @@ from hail_strat.data.settings import EntrySettings
 from hail_strat.genotypes.engine import Engine
 from hail_strat.inputs.hail import vectors
 from hail_strat.inputs.hail.exported_rows import ExportedRows
+from hail_strat.inputs.hail.folders import for_hail
+from hail_strat.inputs.hail.keys import row_fields
 from hail_strat.inputs.hail.layouts import BinaryLayout, Layout, TextLayout
 from hail_strat.inputs.hail.packing import Places, packed
 from hail_strat.inputs.hail.partitions import Part
-from hail_strat.inputs.hail.session import for_hail
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
@@ -36,7 +37,7 @@ class Export:
     layout: Layout
     #: Of ``calls`` and ``dosages``.
     vectors: list[str]
-    #: Of the column expressions, in each sample's element of the global ``given``.
+    #: Of the column expressions, in the globals, each of which has an array for each sample.
     places: Places
 
     @classmethod
@@ -49,13 +50,12 @@ class Export:
         mt = mt.annotate_cols(_given=given)
         # Hail reads only the entry fields that are used; selecting them would cost a copy.
         table = mt.localize_entries("_genotypes", "_samples")
-        table = table.select_globals(given=table._samples.map(lambda sample: sample._given))
-        variant = hl.struct(
-            contig=table.locus.contig,
-            position=table.locus.position,
-            alleles=hl.delimit(table.alleles, ","),
-            rsid=table.rsid if has_rsid(mt) else hl.missing(hl.tstr),
-        )
+        # An array for each field, since Python takes long over a struct for each sample.
+        table = table.select_globals(**{name: table._samples._given[name] for name in given})
+        if entries == EntrySettings():
+            # Hail would still decode every entry of the localized Table.
+            table = mt.rows().select_globals(**table.index_globals())
+        variant = hl.struct(**row_fields(table))
         fields = {}
         if entries.call_field is not None:
             fields["calls"] = vectors.calls(table._genotypes, entries.call_field)
@@ -68,10 +68,8 @@ class Export:
         return cls(folder, layout, list(fields), places)
 
     def columns(self) -> dict[str, list[Any]]:
-        samples = hl.eval(self._variant_table.index_globals().given)
-        return {
-            name: [each[array][index] for each in samples] for name, (array, index) in self.places.items()
-        }
+        arrays = dict(hl.eval(self._variant_table.index_globals()))
+        return {name: [each[index] for each in arrays[array]] for name, (array, index) in self.places.items()}
 
     @property
     def n_rows(self) -> int:
@@ -142,10 +140,6 @@ class Export:
 
     def _metadata(self, name: str) -> Any:
         return json.loads(gzip.decompress(storage.read_bytes(f"{self.folder}/{name}/metadata.json.gz")))
-
-
-def has_rsid(mt: Any) -> bool:
-    return bool(mt.row.dtype.get("rsid") == hl.tstr)
 
 
 def _write_binary(

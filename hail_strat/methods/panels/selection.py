@@ -60,13 +60,13 @@ class PanelSelector:
             case "auto":
                 vectors, variances = self._leading(self.n_significant)
                 structure = Structure(vectors, variances, self.noise.shrinkage(variances))
-                return auto_panel(pool, structure, size, random)
+                return auto_panel(pool, structure, size, random, self.threads)
             case "slap":
                 return slap_panel(pool, self._regression(), size, settings.group_size, random)
             case "lap":
                 return lap_panel(pool, self._regression(), size)
             case "pca":
-                return pca_panel(pool, self.fit, self.n_significant, size, settings.seed)
+                return pca_panel(pool, self.fit, self.n_significant, size, settings.seed, self.threads)
             case "random":
                 return random_panel(pool, size, random)
         return pool.best(
