@@ -131,8 +131,10 @@ def _generating_table(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     steps = np.linspace(-1, 1, N_NODES + 2)[1:-1]
     nodes = steps / (1 - np.abs(steps))
     edge = np.where(nodes > 0, values[-1], values[0])
+    tilted = values - edge[:, None]
+    tilted *= nodes[:, None]
     # The floor keeps clear of subnormal numbers, which are slow.
-    tilted = np.exp(np.maximum(nodes[:, None] * (values - edge[:, None]), -200))
+    np.exp(np.maximum(tilted, -200, out=tilted), out=tilted)
     total, first, second = np.stack([shares, shares * values, shares * values**2]) @ tilted.T
     mean = first / total
     return np.column_stack(

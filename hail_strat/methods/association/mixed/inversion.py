@@ -7,7 +7,7 @@ the chromosomes from running side by side.
 import numpy as np
 
 #: Products go by strips this wide, to skip the half of a triangular or symmetric matrix that adds nothing.
-STRIP_WIDTH = 192
+STRIP_WIDTH = 128
 #: Up to this size NumPy's own routines are quicker.
 MAX_UNSPLIT = 64
 
