@@ -65,7 +65,8 @@ class Store:
         self._piece_sizes.append(np.array(sizes, np.int64).reshape(-1, 2))
         self._call_file.append(packed.calls.ravel().data)
         for _, content in packed.dosages:
-            self._dosage_file.append(content)
+            if content:
+                self._dosage_file.append(content)
 
     def find(self, variants: np.ndarray) -> np.ndarray | None:
         """The rows that hold these variants, unless some are absent."""
