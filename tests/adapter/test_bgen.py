@@ -115,6 +115,19 @@ def test_the_usual_layout_is_read_as_the_library_reads_it(tmp_path, monkeypatch,
     assert_allclose(opened(path, ref_first=True).parts[0].read_dosages(np.arange(90)), expected, atol=4e-5)
 
 
+@pytest.mark.parametrize("bits", [8, 16])
+def test_phased_variants_get_the_dosages_that_the_library_gives(tmp_path, monkeypatch, bits):
+    p, q = np.random.default_rng(1).random((2, N_VARIANTS, N_SAMPLES))
+    values = np.stack([p, 1 - p, q, 1 - q], axis=2)
+    values[::3, 5] = np.nan
+    (reader,) = opened(write_bgen(tmp_path / "x.bgen", values, phased=True, bit_depth=bits)).parts
+    with monkeypatch.context() as patch:
+        patch.setattr(bgen_reader, "usual_dosages", lambda *_: None)
+        expected = reader.read_dosages(ROWS)
+    monkeypatch.delattr(library, "library_dosages")
+    assert_array_equal(reader.read_dosages(ROWS), expected)
+
+
 def test_one_late_dosage_is_found(tmp_path):
     values = probabilities(certain=True)
     values[-1, -1] = [0.5, 0.5, 0]

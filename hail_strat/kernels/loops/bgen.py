@@ -1,4 +1,4 @@
-"""Walks the variants of a BGEN file, and decodes the layout that imputed cohorts have."""
+"""Walks the variants of a BGEN file, and decodes the layouts that imputed cohorts have."""
 
 from typing import Any
 
@@ -59,37 +59,40 @@ def _copy_text(
 
 
 def dosages(blocks: Array, ref_first: int, steps: Array, n_decoded: Array) -> None:
-    """Stops at a block that is not of two alleles, diploid, unphased and sound, with 8 or 16 bits."""
+    """Stops at a block that is not of two alleles, diploid and sound, with 8 or 16 bits."""
     n_samples = steps.shape[1]
     flags_at = _HEAD_BYTES + n_samples
     for variant in range(len(blocks)):
         block = blocks[variant]
-        if len(block) < flags_at + 2 or unsigned(block, 0, 4) != n_samples or block[flags_at]:
+        if len(block) < flags_at + 2 or unsigned(block, 0, 4) != n_samples or block[flags_at] > 1:
             return
         bits, ploidies, values = block[flags_at + 1], block[_HEAD_BYTES:flags_at], block[flags_at + 2 :]
         if unsigned(block, 4, 4) != 0x02020002 or 4 * len(values) != bits * n_samples:
             return
-        is_sound = False
+        is_sound, is_phased = False, block[flags_at] == 1
         if bits == 8:
-            is_sound = _decode(values.view(np.uint16), 8, ploidies, ref_first, steps[variant])
+            is_sound = _decode(values.view(np.uint16), 8, is_phased, ploidies, ref_first, steps[variant])
         elif bits == 16:
-            is_sound = _decode(values.view(np.uint32), 16, ploidies, ref_first, steps[variant])
+            is_sound = _decode(values.view(np.uint32), 16, is_phased, ploidies, ref_first, steps[variant])
         if not is_sound:
             return
         n_decoded[0] += 1
 
 
 @loop
-def _decode(words: Array, bits: int, ploidies: Array, ref_first: int, steps: Array) -> bool:
-    """A word's lower half is the probability of two copies of the first allele, and its upper of one."""
+def _decode(words: Array, bits: int, is_phased: bool, ploidies: Array, ref_first: int, steps: Array) -> bool:
+    """A word's halves are the probabilities of two copies of the first allele, and of one.
+
+    Phased, they are its probabilities on the two haplotypes.
+    """
     certain, highest = np.uint32((1 << bits) - 1), np.uint32(0)
     for sample in range(len(steps)):
-        two_copies = np.uint32(words[sample] & certain)
-        any_copy = np.uint32(two_copies + np.uint32(words[sample] >> bits))
-        highest = max(highest, any_copy)
+        lower = np.uint32(words[sample] & certain)
+        both = np.uint32(lower + np.uint32(words[sample] >> bits))
+        highest = max(highest, both)
         # Rounded as by plink2.
-        scaled = np.uint32(np.uint32(any_copy + two_copies) * STEPS + (1 << bits - 1))
+        scaled = np.uint32(np.uint32(both if is_phased else both + lower) * STEPS + (1 << bits - 1))
         first = np.uint16(scaled // certain)
         dosage = np.uint16(2 * STEPS - first) if ref_first else first
         steps[sample] = NO_DOSAGE if ploidies[sample] >= _IS_MISSING else dosage
-    return bool(highest <= certain)
+    return bool(is_phased or highest <= certain)
