@@ -12,7 +12,9 @@ import numpy as np
 from hail_strat.genotypes.blocks import MAX_BLOCK_BYTES, ArrayReader, Block, BlockRecipe, DosageBlock
 from hail_strat.genotypes.engine import Dataset, Engine
 from hail_strat.genotypes.rows import FlaggedRows, Rows
+from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.kernels.calls import Calls, padded
+from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
 
 #: Blocks depend on the shape alone, so that every engine, thread count and copy rounds alike.
@@ -65,7 +67,7 @@ class Genotypes:
 
     @property
     def n_bytes(self) -> int:
-        return self.n_variants * padded(self.n_samples, 4) // 4
+        return self.n_variants * row_bytes(self.n_samples)
 
     @property
     def has_dosages(self) -> bool:
@@ -103,9 +105,9 @@ class Genotypes:
         with contextlib.nullcontext(self._blocks) if self.is_mapped else self._blocks.cached() as held:
             yield replace(self, held=held)
 
-    def sum(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
-        """The sum of the new array that ``task`` gives for each block, as float64."""
-        return self._blocks.sum_and_list(lambda block: (task(block), None))[0].astype(np.float64)
+    def sum(self, task: Callable[[Block], np.ndarray], dtype: type = np.float64) -> np.ndarray:
+        """The sum of the new array that ``task`` gives for each block."""
+        return self._blocks.sum_and_list(lambda block: (task(block), None))[0].astype(dtype, copy=False)
 
     def map(self, task: Callable[[Block], np.ndarray]) -> np.ndarray:
         """The rows that ``task`` gives for each block, joined in order."""
@@ -152,26 +154,24 @@ class Genotypes:
         is_held = isinstance(first, ArrayReader) and not others and self.samples is None
         if is_held and np.array_equal(self.variants, np.arange(first.n_variants)):
             return Calls(*first.read(np.arange(self.n_variants)), self.n_samples)
-        packed = self.map(lambda block: block.calls.compact().packed)
+        if not isinstance(self.engine, ThreadEngine):
+            packed = self.map(lambda block: block.calls.compact().packed)
+        else:
+            packed = np.empty((self.n_variants, row_bytes(self.n_samples)), np.uint8)
+            self._blocks.map(lambda block: block.calls.copy_to(packed[block.variants]))
         return Calls(packed, np.arange(self.n_variants), self.n_samples)
 
-    def in_memory(self) -> "Genotypes":
-        """A copy from which selections are free. Only for an engine that shares our memory."""
-        packed = np.empty((self.n_variants, padded(self.n_samples, 4) // 4), np.uint8)
-        self._blocks.map(
-            lambda block: (
-                np.take(block.calls.packed, block.calls.rows, 0, packed[block.variants], "clip").size
-            )
-        )
-        return Genotypes.of([ArrayReader(packed, self.n_samples)], self.engine)
+    def in_memory(self, threads: ThreadEngine | None = None) -> "Genotypes":
+        """A copy on this machine, from which selections are free. Give ``threads`` if it is a cluster's."""
+        return Genotypes.of([ArrayReader(self.collect().packed, self.n_samples)], threads or self.engine)
 
     @cached_property
     def spans(self) -> list[slice]:
         """The variants of each block."""
-        row_bytes = padded(self.n_samples, 4) // 4
-        n_bytes = min(max(VARIANTS_PER_BLOCK * row_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
+        width = row_bytes(self.n_samples)
+        n_bytes = min(max(VARIANTS_PER_BLOCK * width, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
         # No block is so long that its per-variant results are large.
-        longest = padded(min(n_bytes // row_bytes, 4 * VARIANTS_PER_BLOCK), 256)
+        longest = padded(min(n_bytes // width, 4 * VARIANTS_PER_BLOCK), 256)
         # Cores finish together if the blocks are of like length, and two or a multiple of four.
         n_blocks, n_steps = -(-self.n_variants // longest), -(-self.n_variants // 256)
         n_blocks = min(padded(n_blocks, 4 if n_blocks > 2 else 2), n_steps)

@@ -131,6 +131,10 @@ class Calls:
         """A copy that holds only its own rows."""
         return Calls(self.packed[self.rows], np.arange(len(self)), self.n_samples)
 
+    def copy_to(self, packed: np.ndarray) -> None:
+        # With "raise", NumPy would copy twice.
+        self.packed.take(self.rows, axis=0, out=packed, mode="clip")
+
     def tiles(self) -> Iterator[slice]:
         step = 256 * max(1, TILE_BYTES // (256 * self.packed.shape[1]))
         return (slice(start, min(start + step, len(self))) for start in range(0, len(self), step))

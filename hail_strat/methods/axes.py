@@ -10,6 +10,7 @@ from hail_strat.genotypes.engine import Engine
 from hail_strat.kernels.calls import padded
 from hail_strat.methods.eigen import Eigenpairs, Progress, dense_eigenpairs, fix_signs, leading_eigenpairs
 from hail_strat.methods.gram_norm import Probes
+from hail_strat.methods.long_rows import LongRows
 from hail_strat.methods.standardized import Standardized
 from hail_strat.methods.tracy_widom import Spectrum
 
@@ -36,7 +37,7 @@ N_RESERVE = 3 * BLOCK
 class Axes:
     """``vectors`` (fitted samples, at least k): unit length, summing to 0, largest entry positive.
 
-    ``sketch @ sketch.T`` is the leading part of the Gram matrix, for the ``start`` of a similar fit. After
+    ``sketch.T @ sketch`` is the leading part of the Gram matrix, for the ``start`` of a similar fit. After
     such a start, the iterative solver leaves the rest of the ``spectrum`` to `with_norm`.
     """
 
@@ -82,14 +83,14 @@ def principal_axes(
 
     Parameters
     ----------
-    start : (fitted samples, any) array
+    start : (any, fitted samples) array
         The ``sketch`` of a similar matrix, which saves passes.
     must_count
         Work harder on the Tracy-Widom test, because it is going to choose K.
     threads
         Share the work between the passes.
     """
-    n, random = matrix.n_samples, np.random.default_rng(seed)
+    n, random, rows = matrix.n_samples, np.random.default_rng(seed), LongRows(threads)
     width, probes = min(padded(k + 2, BLOCK), n), None
     spectrum = Spectrum(np.empty(0), min(n - 1, matrix.n_used), matrix.gram_trace, np.nan)
     if solver == "exact":
@@ -97,7 +98,7 @@ def principal_axes(
         if n <= DENSE_SAMPLES:
             pairs = dense_eigenpairs(gram, width)
         else:
-            block = _first_block(random.standard_normal((n, width)), start)
+            block = _first_block(random.standard_normal((n, width)), start, rows)
             pairs = leading_eigenpairs(lambda v: (v.T @ gram).T, block, partial(_is_exact, k))
         rest_squares = max(float(np.vdot(gram, gram) - pairs.values @ pairs.values), 0.0)
         spectrum, n_passes = replace(spectrum, rest_squares=rest_squares), 1
@@ -107,7 +108,11 @@ def principal_axes(
         fresh = random.standard_normal((n, width), np.float32) if probes is None else probes.block(width)
         is_accurate = partial(_is_accurate, k, COUNTING_TOLERANCE if must_count else NOISE_TOLERANCE)
         pairs = leading_eigenpairs(
-            matrix.gram_times, _first_block(fresh, start), is_accurate, n_further=N_RESERVE, threads=threads
+            matrix.gram_times,
+            _first_block(fresh, start, rows),
+            is_accurate,
+            n_further=N_RESERVE,
+            threads=threads,
         )
         n_passes = pairs.n_passes + (probes is not None)
     vectors = pairs.vectors[:, :width] - pairs.vectors[:, :width].mean(axis=0, dtype=np.float64)
@@ -115,30 +120,32 @@ def principal_axes(
     spectrum = replace(spectrum, values=np.maximum(pairs.values[:width], 0.0))
     if probes is not None:
         spectrum = probes.complete(spectrum, vectors)
-    return Axes(fix_signs(vectors), spectrum, solver, n_passes, pairs.converged, _sketch(pairs, start))
+    return Axes(fix_signs(vectors), spectrum, solver, n_passes, pairs.converged, _sketch(pairs, start, rows))
 
 
-def _first_block(fresh: np.ndarray, start: np.ndarray | None) -> np.ndarray:
+def _first_block(fresh: np.ndarray, start: np.ndarray | None, rows: LongRows) -> np.ndarray:
     """The leading directions of ``start``, as far as it has any, and then those of ``fresh``."""
+    block = np.ascontiguousarray(fresh.T)
     if start is not None:
-        values, rotation = _leading_directions(start, fresh.shape[1])
-        fresh[:, : len(values)] = start @ (rotation / np.sqrt(values)).astype(start.dtype)
-    return np.asarray(fresh - fresh.mean(axis=0))
+        values, rotation = _leading_directions(start, len(block), rows)
+        block[: len(values)] = rows.mix((rotation / np.sqrt(values)).T, start)
+    return np.asarray(block - block.mean(axis=1, keepdims=True)).T
 
 
-def _leading_directions(sketch: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    pairs = dense_eigenpairs((sketch.T @ sketch).astype(np.float64), count)
+def _leading_directions(sketch: np.ndarray, count: int, rows: LongRows) -> tuple[np.ndarray, np.ndarray]:
+    pairs = dense_eigenpairs(rows.overlaps(sketch, sketch), count)
     is_spanned = pairs.values > 100 * NEGLIGIBLE * pairs.values[0]
     return pairs.values[is_spanned], pairs.vectors[:, is_spanned]
 
 
-def _sketch(pairs: Eigenpairs, earlier: np.ndarray | None) -> np.ndarray:
+def _sketch(pairs: Eigenpairs, earlier: np.ndarray | None, rows: LongRows) -> np.ndarray:
     """A fit that starts well takes few passes and learns little past its block, so the earlier one adds."""
-    sketch = (pairs.vectors * np.sqrt(np.maximum(pairs.values, 0)).astype(np.float32)).astype(np.float32)
+    vectors = pairs.vectors.T.astype(np.float32, copy=False)
+    sketch = rows.mix(np.diag(np.sqrt(np.maximum(pairs.values, 0))), vectors)
     if earlier is None:
         return sketch
-    both = np.hstack([sketch, earlier - pairs.vectors @ (pairs.vectors.T @ earlier)], dtype=np.float32)
-    return np.asarray(both @ _leading_directions(both, earlier.shape[1])[1].astype(np.float32))
+    both = np.vstack([sketch, rows.mix(-rows.overlaps(earlier, vectors), vectors, earlier)])
+    return rows.mix(_leading_directions(both, len(earlier), rows)[1].T, both)
 
 
 def _is_exact(k: int, found: Progress) -> bool:

@@ -31,7 +31,7 @@ class Probes:
         signs -= signs.mean(axis=0)
         # Less the mean eigenvalue, the images are both the better estimator and the better start.
         shift = matrix.gram_trace / (matrix.n_samples - 1)
-        return cls(signs, (matrix.gram_times(signs) - shift * signs).astype(np.float32), shift)
+        return cls(signs, matrix.gram_times(signs) - np.float32(shift) * signs, shift)
 
     def block(self, width: int) -> np.ndarray:
         """A start for the solver, which is one pass ahead of a random one."""

@@ -122,10 +122,10 @@ class Standardized:
             )
             return out
 
-        return self._sum_for_samples(task, n_columns)
+        return self._sum_for_samples(task, n_columns, np.float64)
 
     def gram_times(self, matrix: np.ndarray) -> np.ndarray:
-        """X'X / 2M times (n_samples, c), in one pass."""
+        """X'X / 2M times (n_samples, c), in one pass. float32 gives float32."""
         return self.weighted_gram_times(matrix, np.zeros(len(self.used), np.int8), np.ones((1, 1)))
 
     def weighted_gram_times(self, matrix: np.ndarray, segment: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -139,7 +139,7 @@ class Standardized:
             centered.add_transposed_times(Columns.of(product), out)
             return out
 
-        return self._sum_for_samples(task, columns.n_columns)
+        return self._sum_for_samples(task, columns.n_columns, np.result_type(matrix, np.float32).type)
 
     def gram(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> np.ndarray:
         """X'X / 2M in float64, or its tile at these ``rows`` and ``columns`` (by default the same)."""
@@ -183,9 +183,11 @@ class Standardized:
     def _has_everyone(self) -> bool:
         return self.n_samples == self.genotypes.n_samples
 
-    def _sum_for_samples(self, task: Callable[[Block], np.ndarray], n_columns: int) -> np.ndarray:
+    def _sum_for_samples(
+        self, task: Callable[[Block], np.ndarray], n_columns: int, dtype: type
+    ) -> np.ndarray:
         """The fitted samples' rows of the sum of each block's ``accumulator``."""
-        product = ungroup(self.genotypes.sum(task), self.genotypes.n_samples, n_columns)
+        product = ungroup(self.genotypes.sum(task, dtype), self.genotypes.n_samples, n_columns)
         return product if self._has_everyone else product.take(self.samples, axis=0)
 
     def _columns(self, matrix: np.ndarray, precise: bool = False) -> Columns:

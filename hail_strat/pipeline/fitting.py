@@ -62,7 +62,7 @@ class AxisFitter:
                     matrix, is_final = matrix.without(~self._filters.kept), False
                     continue
             if self._drop_outliers(matrix, vectors):
-                start = start[roles.fitted[matrix.samples]]
+                start = start.compress(roles.fitted[matrix.samples], axis=1)
                 matrix, is_final = self._of_kept(matrix.of_fewer(roles.fitted)), False
                 continue
             axes, may_redo = self._with_norm(matrix, axes), settings.solver == "auto" and solver != "exact"

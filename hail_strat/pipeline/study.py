@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
-from hail_strat.genotypes.blocks import ArrayReader
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 
@@ -44,8 +43,7 @@ class Study:
 
     def here(self, genotypes: Genotypes) -> Genotypes:
         """A copy of a few variants on this machine, whichever the engine."""
-        calls = genotypes.collect()
-        return Genotypes.of([ArrayReader(calls.packed, calls.n_samples)], self.threads)
+        return genotypes.in_memory(self.threads)
 
     def here_if_small(self, genotypes: Genotypes, max_bytes: int) -> Genotypes:
         """For many passes, each of which this machine makes sooner than a cluster starts a job."""

@@ -93,7 +93,7 @@ def test_axes_past_the_block_replace_those_that_go_with_their_outliers():
         principal_axes(Standardized.of(genotypes), 10, solver="iterative"),
         Standardized.of(genotypes, stays),
     )
-    warm = principal_axes(matrix, 10, solver="iterative", start=first.sketch[stays]).with_norm(matrix, 0)
+    warm = principal_axes(matrix, 10, solver="iterative", start=first.sketch[:, stays]).with_norm(matrix, 0)
     assert warm.n_passes < principal_axes(matrix, 10, solver="iterative").n_passes
     assert_accurate(warm, matrix, *naive.eigenpairs(dosages[:, stays].astype(float)))
 

@@ -53,7 +53,8 @@ def similarities(x: Standardized, rows: np.ndarray, columns: np.ndarray) -> np.n
     """X'X / 2M between two sets of the source's samples, fitted or not. Only the smaller is decoded."""
     if len(rows) < len(columns):
         return similarities(x, columns, rows).T
-    mean, squared_scale, n_rows, n_columns = x.scaling.mean, x.scaling.scale**2, len(rows), len(columns)
+    mean, weight = x.scaling.mean, x.scaling.scale**2 / (2 * x.n_used)
+    n_rows, n_columns = len(rows), len(columns)
     row_mask, column_mask = SampleMask.everyone(n_rows), SampleMask.everyone(n_columns)
 
     def task(block: Block) -> np.ndarray:
@@ -64,14 +65,10 @@ def similarities(x: Standardized, rows: np.ndarray, columns: np.ndarray) -> np.n
             left = calls.of_samples(np.arange(n_rows))
             missing = left.find_missing(row_mask, left.count(row_mask)[:, 0])
             centered = CenteredCalls(left, row_mask, mean[at], missing)
-            right = calls.of_samples(n_rows + np.arange(n_columns)).decode(
-                column_mask, mean[at], squared_scale[at]
-            )
+            right = calls.of_samples(n_rows + np.arange(n_columns)).decode(column_mask, mean[at], weight[at])
             for first in range(0, n_columns, WIDTH):
                 groups = out[first // 16 : (first + WIDTH) // 16]
                 centered.add_transposed_times(Columns.of(right[:, first : first + WIDTH]), groups)
-        return out
+        return ungroup(out, n_rows, n_columns)
 
-    sums = x.genotypes.select(samples=np.concatenate([rows, columns])).sum(task)
-    sums /= 2 * x.n_used
-    return ungroup(sums, n_rows, n_columns)
+    return x.genotypes.select(samples=np.concatenate([rows, columns])).sum(task, np.float32)
