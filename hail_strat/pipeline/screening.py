@@ -165,14 +165,10 @@ def _common(counted: ScreeningCounts, listed: FilterCounts) -> tuple[np.ndarray,
     maf = counted.counts.maf
     is_common = (maf > 0) & (maf >= counted.min_maf)
     rows = FlaggedRows.of(listed.kept)[counted.places[is_common]]
-    filters, n_monomorphic = (
-        FilterCounts.of(len(rows), listed.removed),
-        counted.n_monomorphic + (maf == 0).sum(),
-    )
-    filters.add("being monomorphic", int(n_monomorphic))
-    filters.add(
-        f"MAF under {counted.min_maf:g}", int(counted.genotypes.n_variants - n_monomorphic - len(rows))
-    )
+    n_monomorphic = counted.n_monomorphic + int((maf == 0).sum())
+    filters = FilterCounts.of(len(rows), listed.removed)
+    filters.add("being monomorphic", n_monomorphic)
+    filters.add(f"MAF under {counted.min_maf:g}", counted.genotypes.n_variants - n_monomorphic - len(rows))
     return rows, Counts(counted.counts.table[is_common], counted.counts.n_samples), filters
 
 
