@@ -143,7 +143,8 @@ class Genotypes:
     ) -> list[Any]:
         """The result of ``task`` for each run of consecutive ``spans``, in runs enough for a cluster."""
         recipes = self._recipes(spans)
-        by_size = min(MAX_RUN_BYTES // recipes[0].n_bytes, max_variants // len(recipes[0].stored_rows))
+        longest = max(recipes, key=lambda recipe: recipe.n_bytes)
+        by_size = min(MAX_RUN_BYTES // longest.n_bytes, max_variants // len(longest.stored_rows))
         length = max(1, min(by_size, len(recipes) // MIN_RUNS))
         runs = [_Run(recipes[start : start + length]) for start in range(0, len(recipes), length)]
         return self.engine.scatter(runs).map(task)
