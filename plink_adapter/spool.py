@@ -77,15 +77,8 @@ def map_temporary(pieces: Iterable[bytes | NDArray[np.uint8]]) -> NDArray[np.uin
 @contextlib.contextmanager
 def created(location: str) -> Iterator[IO[bytes]]:
     """A new temporary file, at a path or URL."""
-    with storage.explained("write", location):
-        if storage.is_url(location):
-            import fsspec
-
-            with fsspec.open(location, "wb") as file:
-                yield file
-        else:
-            with open(location, "wb") as file:
-                yield file
+    with storage.explained("write", location), storage.open_to_write(location) as file:
+        yield file
 
 
 def _restored(in_memory: bool, content: bytes) -> Spool:

@@ -215,10 +215,18 @@ def write_bytes(location: str, content: bytes) -> None:
         file.write(content)
 
 
+def open_to_write(location: str) -> IO[bytes]:
+    """Not by ``fsspec.open``, which tries to create a bucket that it cannot see."""
+    if not is_url(location):
+        return open(location, "wb")
+    filesystem, path = _remote(location)
+    file: IO[bytes] = filesystem.open(path, "wb")
+    return file
+
+
 def upload(file: IO[bytes], location: str) -> None:
     """Copy an open file to a URL."""
-    filesystem, path = _remote(location)
-    with filesystem.open(path, "wb") as target:
+    with open_to_write(location) as target:
         shutil.copyfileobj(file, target, 1 << 23)
 
 
