@@ -51,8 +51,13 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def do_PUT(self):
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        # As with rights to a prefix alone, the bucket can be neither seen nor created.
+        if self.file == self.server.folder:
+            self.answer(403, b"<Error><Code>AccessDenied</Code><Message/></Error>")
+            return
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        self.file.write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
+        self.file.write_bytes(content)
         self.answer(200)
 
     def do_DELETE(self):
