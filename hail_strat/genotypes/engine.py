@@ -27,6 +27,8 @@ class Dataset(Protocol):
 class Engine(Protocol):
     #: For the summary.
     name: str
+    #: Whether a task can write to the caller's arrays.
+    shares_memory: bool
     #: Where the workers can leave what outlasts the run. None where there is no need, and after the run.
     shared_folder: str | None
 

@@ -12,7 +12,6 @@ import numpy as np
 from hail_strat.genotypes.blocks import MAX_BLOCK_BYTES, ArrayReader, Block, BlockRecipe, DosageBlock
 from hail_strat.genotypes.engine import Dataset, Engine
 from hail_strat.genotypes.rows import FlaggedRows, Rows
-from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.kernels.calls import Calls, padded
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
@@ -154,14 +153,14 @@ class Genotypes:
         is_held = isinstance(first, ArrayReader) and not others and self.samples is None
         if is_held and np.array_equal(self.variants, np.arange(first.n_variants)):
             return Calls(*first.read(np.arange(self.n_variants)), self.n_samples)
-        if not isinstance(self.engine, ThreadEngine):
+        if not self.engine.shares_memory:
             packed = self.map(lambda block: block.calls.compact().packed)
         else:
             packed = np.empty((self.n_variants, row_bytes(self.n_samples)), np.uint8)
             self._blocks.map(lambda block: block.calls.copy_to(packed[block.variants]))
         return Calls(packed, np.arange(self.n_variants), self.n_samples)
 
-    def in_memory(self, threads: ThreadEngine | None = None) -> "Genotypes":
+    def in_memory(self, threads: Engine | None = None) -> "Genotypes":
         """A copy on this machine, from which selections are free. Give ``threads`` if it is a cluster's."""
         return Genotypes.of([ArrayReader(self.collect().packed, self.n_samples)], threads or self.engine)
 

@@ -38,6 +38,7 @@ def spark_engine(master: str | None, shared_folder: str | None = None) -> Iterat
 
 class SparkEngine:
     name = "spark"
+    shares_memory = False
 
     def __init__(self, context: Any, shared_folder: str | None = None) -> None:
         self._context, self.shared_folder = context, shared_folder

@@ -17,6 +17,7 @@ class ThreadEngine:
     """Within ``with``, BLAS is kept to one thread; on leaving, the engine's own threads end."""
 
     name = "threads"
+    shares_memory = True
     shared_folder: str | None = None
 
     def __init__(self, n_threads: int) -> None:
