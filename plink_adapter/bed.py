@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import mmap
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.versions import FileVersion, changed
 
 MAGIC = b"\x6c\x1b\x01"
@@ -25,7 +25,7 @@ _RANGES_AT_ONCE = 8
 _CHECKED_BYTES, _MIN_CHECKED = 1 << 20, 200
 
 
-@dataclass(frozen=True)
+@frozen
 class BedReader:
     """A `CallReader` over a .bed file: memory-mapped when local, by byte ranges at a URL.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from plink_adapter import limits
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.matching import is_known
 from plink_adapter.text import single_tabs, split_lines
 
@@ -25,7 +26,7 @@ _SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
 _SEPARATOR, _LINE_END = "\x1f", "\x1e"
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """Rows of any length: each with its ``counts`` of cells, its count without the empty cells at the end
     (``filled``), and its line in the file. Cells lose their quotes and padding when they are asked for.

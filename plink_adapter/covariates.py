@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,11 +13,12 @@ from plink_adapter import limits
 from plink_adapter.columns import find_titles, read_columns
 from plink_adapter.errors import InputError
 from plink_adapter.frames import plain
+from plink_adapter.frozen import frozen
 from plink_adapter.tables import Source
 from plink_adapter.values import Column, as_categories, as_numbers, check_no_units
 
 
-@dataclass(frozen=True)
+@frozen
 class Covariates:
     """Covariates of every sample: ``values`` is ``(n_samples, len(names))``, NaN where missing."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 import polars as pl
@@ -12,11 +12,12 @@ import polars as pl
 from plink_adapter import storage
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.text import shown
 from plink_adapter.variant_table import VariantTable
 
 
-@dataclass(frozen=True)
+@frozen
 class Fileset:
     """A cohort's samples and variants, and readers of its genotypes.
 
@@ -45,7 +46,7 @@ class Fileset:
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """What a run tells the opener of any format, beside the locations. Each takes what applies to it.
 

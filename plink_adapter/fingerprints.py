@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import io
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import IO, Any
 
 from isal.isal_zlib import crc32
 
 from plink_adapter import storage
+from plink_adapter.frozen import frozen
 
 #: A smaller file is read in a few milliseconds, so its time of modification need not be trusted.
 LARGE_BYTES = 1 << 22
 
 
-@dataclass(frozen=True)
+@frozen
 class Fingerprint:
     """A file's length and checksum. A large one also has its stamp, which spares reading it again."""
 

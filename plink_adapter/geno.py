@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from plink_adapter import bed, spool, storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.versions import FileVersion
 
 _HEADER = re.compile(rb"(T?GENO) +(\d+) +(\d+) +([0-9a-f]+) +([0-9a-f]+)")
@@ -34,7 +35,7 @@ class Listing(NamedTuple):
     hash: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class GenoReader:
     """A `CallReader` of the samples that are ``kept``. Records take ``width`` bytes each, from ``start``."""
 

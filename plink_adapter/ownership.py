@@ -8,10 +8,10 @@ this run writes, and the earlier run's unchanged files whatever its command.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.prefix import Prefix, is_suffix
 from plink_adapter.records import read_record
 
@@ -19,7 +19,7 @@ LOG = ".log"
 _MAX_FILES_NAMED = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Claim:
     """A run of ``command`` at ``prefix``, whose record has the suffix ``record``.
 

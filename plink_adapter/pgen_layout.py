@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import struct
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plink_adapter import bed, storage
+from plink_adapter.frozen import frozen
 
 HEADER = struct.Struct("<2sBIIB")
 MAGIC = b"\x6c\x1b"
@@ -22,7 +22,7 @@ BLOCK_VARIANTS = 1 << 16
 Rows = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """Where the records of a .pgen are."""
 

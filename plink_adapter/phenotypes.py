@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from plink_adapter.errors import InputError
 from plink_adapter.frames import plain
+from plink_adapter.frozen import frozen
 from plink_adapter.values import Column, as_numbers
 
 _CONTROLS = ("control", "controls", "ctrl", "unaffected", "healthy", "false", "f", "no", "n")
@@ -27,7 +26,7 @@ _MISSING_CODES = (9, 99, 999, 9999, -99, -999, -9999)
 _MAX_STRAY_TWOS, _MAX_STRAY_TWOS_AMONG_ZEROS = 2, 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Phenotype:
     """One phenotype of every sample.
 

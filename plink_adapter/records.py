@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from plink_adapter import storage
 from plink_adapter.fingerprints import Fingerprint
+from plink_adapter.frozen import frozen
 
 #: A larger file of a record's name is someone else's, and is not read.
 _MAX_BYTES = 1 << 28
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     """What an earlier run says that it wrote.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -14,6 +13,7 @@ from plink_adapter import storage
 from plink_adapter.cells import Cells, guess_separator, split_cells
 from plink_adapter.errors import InputError
 from plink_adapter.frames import as_text, frame_text, read_frame
+from plink_adapter.frozen import frozen
 from plink_adapter.id_columns import FID_TITLES, IID_TITLES, find_id_columns
 from plink_adapter.matching import is_known
 from plink_adapter.text import read_text, shown, simplified
@@ -29,7 +29,7 @@ _MAX_NOTES = 100
 _WORD = re.compile(r"(?<![\d.])[^\W\d_]|[^\W\d_eE]")
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """Columns by number, their titles (all empty without a header), and which hold the IDs.
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import platform
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 _N_PIECES, _PIECE_BYTES = 16, 4096
 
 
-@dataclass(frozen=True)
+@frozen
 class FileVersion:
     """A file as it was when it was opened.
 

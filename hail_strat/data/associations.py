@@ -1,17 +1,18 @@
 """What the tests of a run found, and how each phenotype was tested."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from hail_strat.data.leads import Leads
 from hail_strat.data.statistics import Statistics
+from plink_adapter.frozen import frozen
 
 #: Lambda counts as 1 within this, however small its error.
 TOLERANCE = 0.05
 
 
-@dataclass(frozen=True)
+@frozen
 class MixedModel:
     """Why and how a phenotype was tested with a random effect.
 
@@ -39,7 +40,7 @@ class MixedModel:
         return bool(np.isnan(self.heritability))
 
 
-@dataclass(frozen=True)
+@frozen
 class Inflation:
     """Lambda and the variants that it is of, and the hits, of the unadjusted or of the adjusted test."""
 
@@ -54,7 +55,7 @@ class Inflation:
         return self.factor > 1 + TOLERANCE and bool(np.log(self.factor) > n_errors * self.error / self.factor)
 
 
-@dataclass(frozen=True)
+@frozen
 class Intercept:
     """The lambda that ancestry and relatedness alone would give, as an LD-score intercept is."""
 
@@ -62,7 +63,7 @@ class Intercept:
     error: float
 
 
-@dataclass(frozen=True)
+@frozen
 class ScanSummary:
     """What the statistics of one phenotype add up to."""
 
@@ -79,7 +80,7 @@ class ScanSummary:
         return bool(self.raw.n_variants and self.adjusted.n_variants)
 
 
-@dataclass(frozen=True)
+@frozen
 class TestedPhenotype:
     __test__ = False  # Not a test class, whatever pytest makes of the name.
 
@@ -104,7 +105,7 @@ class TestedPhenotype:
         return kind if self.mixed_model is None else f"{kind} mixed"
 
 
-@dataclass(frozen=True)
+@frozen
 class Associations:
     """``statistics`` follow the order of the cohort's variants, and of ``phenotypes``."""
 

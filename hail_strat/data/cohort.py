@@ -1,7 +1,5 @@
 """The samples and variants of one run, after the filters that restrict all of it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -9,11 +7,12 @@ from hail_strat.data.filter_counts import FilterCounts
 from hail_strat.data.genome import Genome
 from hail_strat.data.source import Source
 from plink_adapter.covariates import Covariates
+from plink_adapter.frozen import frozen
 from plink_adapter.phenotypes import Phenotype
 from plink_adapter.variant_table import VariantTable
 
 
-@dataclass(frozen=True)
+@frozen
 class Cohort:
     """Everything is in input order.
 

@@ -12,6 +12,7 @@ from hail_strat.data.model import Model
 from hail_strat.methods.groups import Groups
 from hail_strat.methods.kinship import RelatedPairs
 from hail_strat.methods.tracy_widom import log_tail
+from plink_adapter.frozen import frozen
 
 #: The reasons of a ``RELATED`` sample. The other sample's IID follows.
 RELATED_TO, DUPLICATE_OF = "related_to=", "duplicate_of="
@@ -73,7 +74,7 @@ class Roles:
         return [names.gather(self.status), pl.Series("REASON", self.reasons.tolist(), pl.String)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Region:
     """A stretch of long-range LD that was dropped from the fit, having carried ``share`` of ``axis``."""
 
@@ -94,7 +95,7 @@ class AxesFrom(Enum):
     NOWHERE = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class ScreeningRecord:
     """What the screening found, and the reason for each step that it ``skipped``."""
 
@@ -104,7 +105,7 @@ class ScreeningRecord:
     is_family_cohort: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedVariants:
     """How many variants the axes were fitted on, and why the others were not."""
 
@@ -113,7 +114,7 @@ class FittedVariants:
     regions: list[Region]
 
 
-@dataclass(frozen=True)
+@frozen
 class PcaRecord:
     """How principal axes were found. Only the iterative solver has ``tracy_widom_errors``."""
 
@@ -130,7 +131,7 @@ class PcaRecord:
     is_corrected_for_shrinkage: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class GraphRecord:
     """The graph of Laplacian axes. ``components`` is each sample's connected component; 0 is the largest."""
 
@@ -146,7 +147,7 @@ class GraphRecord:
         return int(self.components.max()) + 1
 
 
-@dataclass(frozen=True)
+@frozen
 class PlacementRecord:
     """How the variants of a saved model were matched, and the ``groups`` of its reference."""
 
@@ -155,7 +156,7 @@ class PlacementRecord:
     groups: Groups | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """What a MatrixTable was made from: the arguments of each of Hail's ``reads``, and its entry fields."""
 
@@ -168,7 +169,7 @@ class Origin:
         return str(next(iter(self.reads[0].values())))
 
 
-@dataclass(frozen=True)
+@frozen
 class KinshipVariants:
     """The cohort's variants that give the mixed model its kinship, and how to find their calls again."""
 
@@ -182,7 +183,7 @@ class KinshipVariants:
     origin: Origin | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ReuseRecord:
     """How many samples were recognised as those of an earlier fit, and whether its screening was taken."""
 
@@ -191,7 +192,7 @@ class ReuseRecord:
     keeps_screening: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Fit:
     """Axes, wherever they came from. What their source does not give is NaN or None.
 

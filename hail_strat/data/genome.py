@@ -1,7 +1,6 @@
 """What the chromosome names and positions of a cohort's variants mean."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +9,11 @@ import polars as pl
 from hail_strat.methods.genome import GenomeMap, is_dummy_map
 from plink_adapter import chromosomes
 from plink_adapter.chromosomes import Chromosome
+from plink_adapter.frozen import frozen
 from plink_adapter.variant_table import VariantTable
 
 
-@dataclass(frozen=True)
+@frozen
 class Genome:
     """Arrays that are as long as ``variants`` are made when asked for, and not kept.
 

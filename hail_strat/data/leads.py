@@ -1,15 +1,17 @@
 """The independent hits of one phenotype."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 
 def _none() -> np.ndarray:
     return np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
+@frozen
 class Locus:
     """The best variants around a lead, the lead among them: their ``rows``, and their r2 with it."""
 
@@ -17,7 +19,7 @@ class Locus:
     r2: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class Leads:
     """One entry for each lead, best first.
 

@@ -4,7 +4,6 @@ The file is a NumPy ``.npz`` archive without pickles; ``docs/files.md`` lists it
 """
 
 import re
-from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from hail_strat.data.limits import MAX_K
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.groups import Groups
 from plink_adapter import storage
+from plink_adapter.frozen import frozen
 
 _FORMAT = ArchiveFormat(
     "model", 1, "is not a readable model: {}. Give the P.model that pca, eigenstrat or aims wrote."
@@ -36,7 +36,7 @@ _RANGES = {
 _MAY_BE_UNKNOWN = ("eigenvalues", "variance_shares")
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     """A sample's ``(dosage - mean) * scale`` is about ``loadings @ (scores * shrinkage)``.
 

@@ -1,17 +1,17 @@
 """A chosen panel of ancestry-informative markers, and how good it is."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hail_strat.kernels.calls import Calls
+from plink_adapter.frozen import frozen
 
 KEPT_VARIANTS = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class MarkerPanel:
     """What ``aims`` adds to the full axes.
 

@@ -1,17 +1,17 @@
 """Statistics as they lie in a file, which any machine can put together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hail_strat.methods.association.statistics import Field
+from plink_adapter.frozen import frozen
 from plink_adapter.spool import Extent, Spool
 
 ROW_BYTES = 4 * len(Field)
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """Some phenotypes' statistics at the flagged variants of ``span``; at all of them, without flags."""
 

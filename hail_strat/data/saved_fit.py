@@ -1,7 +1,7 @@
 """All that a later run needs of a fit. Unlike a `Model` it names the samples, so it is not for sharing."""
 
 import hashlib
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from hail_strat.data.keywords import described
 from hail_strat.data.model import Model
 from hail_strat.data.settings import ScreeningSettings
 from hail_strat.genotypes.rows import FlaggedRows
+from plink_adapter.frozen import frozen
 from plink_adapter.joined_ids import named_alike
 from plink_adapter.matching import find, joined
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedFit:
     """A fit that has outlived its run.
 

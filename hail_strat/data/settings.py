@@ -1,13 +1,13 @@
 """Every option of the analysis commands, by the step that takes it. Each is both a flag and a keyword."""
 
 import os
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from hail_strat.data.limits import MAX_EXACT_SAMPLES, MAX_K
 from hail_strat.support import machine
 from hail_strat.support.option_rules import File, Names, option
+from plink_adapter.frozen import frozen
 
 FITTING = ("pca", "eigenstrat", "laplacian", "aims")
 SCREENING = (*FITTING, "gram")
@@ -29,7 +29,7 @@ _panel = partial(option, group="panel", commands=("aims",))
 _run = partial(option, group="the run", commands=COMMANDS)
 
 
-@dataclass(frozen=True)
+@frozen
 class FilterSettings:
     keep: File | None = _input("use only these samples")
     remove: File | None = _input("leave these samples out")
@@ -47,7 +47,7 @@ class FilterSettings:
     chr_set: int | None = _input("the species' number of autosomes", kind=int, range=(-10_000, 10_000))
 
 
-@dataclass(frozen=True)
+@frozen
 class QualitySettings:
     """PLINK 2's filters, which restrict the whole run. They apply in this order."""
 
@@ -62,7 +62,7 @@ class QualitySettings:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class EntrySettings:
     call_field: str | None = _input(
         "a MatrixTable's or VCF's field of calls (default: GT); given alone, no dosages are read", kind=str
@@ -72,7 +72,7 @@ class EntrySettings:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnSettings:
     pheno: File | None = _columns(None, "phenotype table (default: the .fam or .psam column)", kind="file")
     pheno_name: Names | None = _columns(
@@ -100,7 +100,7 @@ class ColumnSettings:
     label_name: str | None = _columns(None, "the column of labels to use (default: the first)", kind=str)
 
 
-@dataclass(frozen=True)
+@frozen
 class AssociationSettings:
     test: str | None = _test(
         None,
@@ -126,7 +126,7 @@ class AssociationSettings:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class ClumpSettings:
     clump_p1: float | None = _test(
         None,
@@ -138,7 +138,7 @@ class ClumpSettings:
     clump_kb: float = _test(1000.0, "how far a lead reaches, in kb", range=(0.001, 1e6))
 
 
-@dataclass(frozen=True)
+@frozen
 class AxisSettings:
     k: int | Literal["auto"] | None = _axes(
         None,
@@ -164,7 +164,7 @@ class AxisSettings:
         return None if self.k is None or self.k == "auto" else self.k
 
 
-@dataclass(frozen=True)
+@frozen
 class ProjectionSettings:
     model: File | None = _axes(
         None, "saved axes or panel to place the samples on", kind="file", commands=("eigenstrat", "project")
@@ -190,7 +190,7 @@ class ProjectionSettings:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class GraphSettings:
     epsilon: float | None = _graph(
         None, "the graph's neighbourhood (default: from the data)", kind=float, range=(1e-6, 100)
@@ -204,7 +204,7 @@ class GraphSettings:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class ScreeningSettings:
     fit_samples: File | None = _fit(None, "fit on these samples, and project the others", kind="file")
     fit_label: Names | None = _fit(
@@ -229,7 +229,7 @@ class ScreeningSettings:
     related_pairs: File | None = _fit(None, "your own pairs of relatives, instead of the search", kind="file")
 
 
-@dataclass(frozen=True)
+@frozen
 class PanelSettings:
     size: int | None = _panel(None, "number of variants in the panel", kind=int, range=(1, 10_000))
     method: str = _panel(
@@ -255,7 +255,7 @@ class PanelSettings:
     splits: int = _panel(10, "with --labels, half splits to measure accuracy on", range=(0, 100))
 
 
-@dataclass(frozen=True)
+@frozen
 class OutputSettings:
     out: str | os.PathLike[str] | None = _run(None, "prefix of the files to write: a path or URL", kind=str)
     overwrite: bool = _run(False, "replace files that are not this command's own earlier output")
@@ -282,7 +282,7 @@ class OutputSettings:
         return os.fspath(self.out)
 
 
-@dataclass(frozen=True)
+@frozen
 class ResourceSettings:
     """None of these changes a result."""
 
@@ -308,7 +308,7 @@ class ResourceSettings:
         return self.spark is not None or self.engine == "spark"
 
 
-@dataclass(frozen=True)
+@frozen
 class GeneralSettings:
     preset: str = _fit(
         "default", "paper turns off our filters, and so gives smartpca's result", choices=("default", "paper")
@@ -316,7 +316,7 @@ class GeneralSettings:
     seed: int = _run(0, "for the solver's start and every random choice", range=(0, 2**63 - 1))
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """All the settings of one run. `keywords.settings_of` makes them from flags or keywords."""
 

@@ -1,18 +1,18 @@
 """Variants that are named by place and alleles, since IDs may repeat or be absent."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from plink_adapter.frozen import frozen
 from plink_adapter.variant_lists import read_variant_list
 from plink_adapter.variant_table import VariantTable
 
 _KEY = ["CHR", "BP", "A1", "A2"]
 
 
-@dataclass(frozen=True)
+@frozen
 class VariantKeys:
     """``keys`` has CHR, SNP, BP, A1 and A2, spelt as in the input."""
 

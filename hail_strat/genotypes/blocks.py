@@ -1,18 +1,17 @@
 """A block of variants, and the recipe from which a worker reads it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.genotypes.rows import Rows
 from hail_strat.kernels.calls import Calls
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
+from plink_adapter.frozen import frozen
 
 MAX_BLOCK_BYTES = 32 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class ArrayReader:
     """Packed calls that are already in memory."""
 
@@ -35,7 +34,7 @@ class ArrayReader:
         """No file is behind these calls."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     """Hard calls of the source's ``variants``."""
 
@@ -51,7 +50,7 @@ class Block:
         return slice(self.variants.start + tile.start, self.variants.start + tile.stop)
 
 
-@dataclass(frozen=True)
+@frozen
 class DosageBlock:
     """Dosages (n_variants, n_samples) of the source's ``variants``; NaN where missing."""
 
@@ -59,7 +58,7 @@ class DosageBlock:
     dosages: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class BlockRecipe:
     """The source's ``variants`` are these ``stored_rows``, numbered through these ``parts``."""
 

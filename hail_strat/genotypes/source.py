@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from hail_strat.genotypes.rows import FlaggedRows, Rows
 from hail_strat.kernels.calls import Calls, padded
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
+from plink_adapter.frozen import frozen
 
 #: Blocks depend on the shape alone, so that every engine, thread count and copy rounds alike.
 VARIANTS_PER_BLOCK = 2048
@@ -36,7 +37,7 @@ class _Run(list[BlockRecipe]):
         return sum(recipe.n_bytes for recipe in self)
 
 
-@dataclass(frozen=True)
+@frozen
 class Genotypes:
     """Some ``variants`` (numbered through all ``parts``) of some ``samples`` (None for all).
 

@@ -5,7 +5,7 @@ import hashlib
 import pickle
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from hail_strat.genotypes import spark_tasks as tasks
 from hail_strat.genotypes.spark_context import open_context
 from plink_adapter.errors import InputError, TransientError
+from plink_adapter.frozen import frozen
 
 #: Bounds the work that is lost with a worker.
 MAX_ITEMS_PER_TASK = 64
@@ -90,7 +91,7 @@ class SparkEngine:
         return tasks.Parcel(cloudpickle.dumps(content, protocol=5, buffer_callback=is_small), digests)
 
 
-@dataclass(frozen=True)
+@frozen
 class SparkDataset:
     engine: SparkEngine
     rdd: Any

@@ -4,12 +4,12 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hail_strat.support import blas, progress
+from plink_adapter.frozen import frozen
 from plink_adapter.pools import in_order
 
 
@@ -58,7 +58,7 @@ class ThreadEngine:
         yield from in_order(task, progress.track(items, len(items)), self._pool, n_queued)
 
 
-@dataclass(frozen=True)
+@frozen
 class ThreadDataset:
     engine: ThreadEngine
     items: Sequence[Any]

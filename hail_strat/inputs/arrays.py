@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from hail_strat.inputs.interface import Input
 from hail_strat.kernels.dosages import draw_calls
 from plink_adapter import bed
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.packing import NO_DOSAGE, STEPS
 from plink_adapter.sample_files import samples_named
 from plink_adapter.spool import map_temporary
@@ -25,7 +25,7 @@ _SLACK = 0.01
 _STEP_GENOTYPES, _MIN_STEP = 1 << 19, 32
 
 
-@dataclass(frozen=True)
+@frozen
 class DosageArray:
     """A `CallReader`: a packed copy of the calls, and the user's own array if it holds fractions."""
 

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import pkgutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from hail_strat.data import limits
@@ -17,9 +17,10 @@ from plink_adapter import storage
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Fileset, Request
+from plink_adapter.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class FileSource:
     names: list[str]
     files: list[dict[str, str]] = field(repr=False)

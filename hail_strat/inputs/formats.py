@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 from hail_strat.support.option_rules import File, flag_of, option
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 
 class Format(NamedTuple):
@@ -36,7 +37,7 @@ def _files(text: str, metavar: str = "F") -> Any:
     return option(None, text, group="input", kind="file", metavar=metavar)
 
 
-@dataclass(frozen=True)
+@frozen
 class DataOptions:
     """Several files of one format are one cohort, split by chromosome."""
 
@@ -63,7 +64,7 @@ _READING = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class GenotypeFiles:
     """The files of one cohort, in a ``format`` of `FORMATS`."""
 

@@ -1,12 +1,13 @@
 """What every source of genotypes gives a run."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hail_strat.data.source import Readers, Source
+from plink_adapter.frozen import frozen
 from plink_adapter.variant_table import VariantTable
 
 
@@ -18,7 +19,7 @@ class OwnColumns(NamedTuple):
     labels: list[pl.Series] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     """An open source. ``samples`` has FID, IID, SEX (1 male, 2 female, 0 unknown) and PHENOTYPE."""
 
@@ -26,7 +27,7 @@ class Input:
     samples: pl.DataFrame
     variants: VariantTable
     readers: Readers
-    columns: OwnColumns = OwnColumns()  # noqa: RUF009
+    columns: OwnColumns = OwnColumns()
     #: What ``--chr-set`` would say, where a reference genome does.
     n_autosomes: int | None = None
     #: For each reason, flags of the variants that the source itself marks as unfit for use.

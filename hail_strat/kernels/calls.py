@@ -1,11 +1,12 @@
 """Packed hard calls, and what is read straight from them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from hail_strat.kernels.native import Kernel
+from plink_adapter.frozen import frozen
 
 #: A tile stays in cache between the several loops that read it.
 TILE_BYTES = 3 << 20
@@ -45,7 +46,7 @@ def aligned(shape: tuple[int, ...], dtype: type, *, zeroed: bool = False) -> np.
     return spare[start : start + n_bytes].view(dtype).reshape(shape)
 
 
-@dataclass(frozen=True)
+@frozen
 class SampleMask:
     """The samples that a kernel sees. ``blank`` overwrites the others, and the padding, with dosage 0."""
 
@@ -63,7 +64,7 @@ class SampleMask:
         return cls.of(np.ones(n_samples, bool))
 
 
-@dataclass(frozen=True)
+@frozen
 class Counts:
     """Each variant's counts and frequencies, from the ``table`` of ``Calls.count`` over ``n_samples``."""
 
@@ -101,7 +102,7 @@ class Counts:
         return self.n_heterozygous + 4.0 * self.table[:, 2] - self.n_a1 * self.mean
 
 
-@dataclass(frozen=True)
+@frozen
 class MissingCalls:
     """Variant v has no call for ``samples[starts[v] : starts[v + 1]]``."""
 
@@ -109,7 +110,7 @@ class MissingCalls:
     samples: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class Calls:
     """The variants ``packed[rows]``, in PLINK's coding. Choosing variants copies no genotype."""
 

@@ -1,11 +1,10 @@
 """Statistics of pairs of rows, from bit planes: LD between variants, and kinship between samples."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.kernels.calls import CALLS, Calls, Counts, SampleMask, aligned
 from hail_strat.kernels.native import Kernel
+from plink_adapter.frozen import frozen
 
 CALLS_PER_VECTOR = 512
 #: The kinship screen always reads this many variants, so shorter rows must be padded.
@@ -101,7 +100,7 @@ def shared_calls(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return counts
 
 
-@dataclass(frozen=True)
+@frozen
 class KinshipScreen:
     """Finds the pairs whose kinship is at most ``margin / sqrt(heterozygotes)`` under ``min_kinship``.
 

@@ -4,12 +4,11 @@ The thin operand is rounded to 16 bits a column; from there the sums are exact i
 count as dosage 0 in the dense product, and a sparse correction moves them to the mean.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.kernels.calls import CALLS, Calls, MissingCalls, SampleMask, aligned, padded
 from hail_strat.kernels.native import Kernel
+from plink_adapter.frozen import frozen
 
 _MISSING = {"starts": "int64[:]", "samples": "uint32[:]"}
 _quantize = Kernel(
@@ -64,7 +63,7 @@ def ungroup(grouped: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
     return grouped[:, :n_rows].transpose(1, 0, 2).reshape(n_rows, -1)[:, :n_columns]
 
 
-@dataclass(frozen=True)
+@frozen
 class Columns:
     """A thin matrix as ``integers * unit``, in groups of 16 columns.
 
@@ -98,7 +97,7 @@ class Columns:
         return cls(integers, limbs, unit, sums, n_columns, precise)
 
 
-@dataclass(frozen=True)
+@frozen
 class CenteredCalls:
     """``dosage - mean`` (n_variants, n_samples), with 0 for a missing call."""
 

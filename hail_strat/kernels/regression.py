@@ -1,11 +1,10 @@
 """Regression of each variant over exactly the samples that have a call, without refitting."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.kernels.calls import MissingCalls, aligned, padded
 from hail_strat.kernels.native import Kernel
+from plink_adapter.frozen import frozen
 
 _adjust = Kernel(
     "regression.adjust",
@@ -21,7 +20,7 @@ _adjust = Kernel(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Adjusted:
     """Sums over each variant's called samples. One row per variant."""
 
@@ -39,7 +38,7 @@ class Adjusted:
     plain_squares: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class RegressionTable:
     """One row per sample, 0 for a sample left out: an orthonormal basis, responses and plain columns."""
 

@@ -1,6 +1,5 @@
 """Tail probabilities of the test statistics."""
 
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from hail_strat.kernels.calls import aligned, padded
 from hail_strat.kernels.native import Kernel
+from plink_adapter.frozen import frozen
 
 _chi_square_tail = Kernel("tails.chi_square_tail", chi_square="float64[:]", log_p="float64[:]")
 _saddlepoint = Kernel(
@@ -45,7 +45,7 @@ def log_p_of(chi_square: np.ndarray) -> np.ndarray:
     return log_p
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcomes:
     """Independent random outcomes of mean 0, one a sample, and the values that they were seen to take."""
 

@@ -1,12 +1,12 @@
 """Splits the records of a VCF or BCF into their sites and their genotypes."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.native import Kernel
+from plink_adapter.frozen import frozen
 
 #: No sound record is as short, in either format.
 _MIN_RECORD_BYTES = 16
@@ -64,7 +64,7 @@ def record_ends(content: np.ndarray, n_samples: int, is_bcf: bool) -> np.ndarray
     return ends[: n_found[0]].copy()
 
 
-@dataclass(frozen=True)
+@frozen
 class Records:
     """Consecutive records. ``sites`` has a line for each: see the loops for its columns."""
 

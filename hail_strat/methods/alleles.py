@@ -1,9 +1,9 @@
 """Finds a model's variants in another cohort, and which way round their alleles are."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
+
+from plink_adapter.frozen import frozen
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 #: PLINK's marks for an allele that was never seen.
@@ -15,7 +15,7 @@ _COUNTS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Matches:
     """Variant ``in_model[i]`` is ``in_cohort[i]``, with A1 and A2 exchanged where ``is_swapped``."""
 

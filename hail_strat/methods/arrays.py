@@ -4,13 +4,12 @@ Calls that many samples miss together are a property of the variants, and say no
 arrays are found on a sketch of the variants, by the correlation between samples' patterns of missing calls.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.genotypes.blocks import Block
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Calls, SampleMask
+from plink_adapter.frozen import frozen
 
 MIN_SAMPLES = 5
 #: Samples of one array correlate above this unless they miss as many calls again at random.
@@ -23,7 +22,7 @@ NEARLY_ALL = 0.95
 MAX_TRIED = 500
 
 
-@dataclass(frozen=True)
+@frozen
 class Array:
     """Flags the ``samples`` that were typed alike, and the ``variants`` of the sketch that they have."""
 

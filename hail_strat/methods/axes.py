@@ -1,6 +1,6 @@
 """Principal axes of the normalised Gram matrix, by an exact or an iterative solver."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -13,6 +13,7 @@ from hail_strat.methods.gram_norm import Probes
 from hail_strat.methods.long_rows import LongRows
 from hail_strat.methods.standardized import Standardized
 from hail_strat.methods.tracy_widom import Spectrum
+from plink_adapter.frozen import frozen
 
 Solver = Literal["exact", "iterative"]
 
@@ -33,7 +34,7 @@ COUNTING_PROBES = 96
 N_RESERVE = 3 * BLOCK
 
 
-@dataclass(frozen=True)
+@frozen
 class Axes:
     """``vectors`` (fitted samples, at least k): unit length, summing to 0, largest entry positive.
 

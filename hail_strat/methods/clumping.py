@@ -1,6 +1,5 @@
 """LD clumping, as PLINK's ``--clump``: the best hit takes those near it and correlated with it, and so on."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,11 +8,12 @@ from hail_strat.genotypes.blocks import Block
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels import pairs
 from hail_strat.kernels.calls import SampleMask
+from plink_adapter.frozen import frozen
 
 NO_LEAD = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class Clumping:
     """r2 is of the dosages, over the samples in ``mask`` that are called at both variants."""
 

@@ -1,13 +1,13 @@
 """Leading eigenpairs of a symmetric operator, by block Lanczos with thick restarts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.long_rows import LongRows
+from plink_adapter.frozen import frozen
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
@@ -25,7 +25,7 @@ class Progress(NamedTuple):
     n_passes: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Eigenpairs:
     """Largest first. ``residuals`` are the norms of ``A v - value v``."""
 

@@ -1,14 +1,14 @@
 """Variants in genome order, for the steps that need a map."""
 
-from dataclasses import dataclass
-
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 #: Contigs lie this far apart on one line, so that no window spans two.
 CONTIG_STRIDE = 1 << 40
 
 
-@dataclass(frozen=True)
+@frozen
 class GenomeMap:
     """``contig`` is a number, and -1 where the variant's place is unknown."""
 

@@ -1,6 +1,6 @@
 """The Gram matrix's squared norm, which the Tracy-Widom test needs: estimated by probes, or worth forming."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from hail_strat.kernels.calls import padded
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.standardized import Standardized
 from hail_strat.methods.tracy_widom import Spectrum
+from plink_adapter.frozen import frozen
 
 #: In samples^2 x variants: about a tenth of a second, and half a second. An exact Tracy-Widom test is always
 #: worth the first, and worth the second unless probes bring the relative errors under ``SETTLED_ERROR``.
@@ -17,7 +18,7 @@ AFFORDABLE_GRAM_SAMPLES = 3000
 MAX_PROBES = 160
 
 
-@dataclass(frozen=True)
+@frozen
 class Probes:
     """Random ``signs`` (samples, any), and their ``images`` under the Gram matrix less ``shift``."""
 

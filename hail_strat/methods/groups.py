@@ -1,14 +1,14 @@
 """What a model keeps of its labelled samples: each group's mean and covariance on the axes."""
 
-from dataclasses import dataclass
-
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 #: A smaller group says too little about its spread, and too much about its members.
 MIN_GROUP = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups:
     """``means`` (groups, k) and ``covariances`` (groups, k, k) on the leading k axes.
 

@@ -4,9 +4,9 @@ An ancestry axis draws on the whole genome, so its squared loadings, scaled to m
 A region shows as a run over which their excess over ``BASELINE`` adds up.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 #: A squared loading scores min(value, CAP) - BASELINE, and a run needs MIN_SCORE: five strong variants.
 BASELINE, CAP, MIN_SCORE = 4.0, 25.0, 90.0
@@ -19,7 +19,7 @@ MAX_ROUNDS = 5
 MAX_DROPPED_SHARE = 0.2
 
 
-@dataclass(frozen=True)
+@frozen
 class Pileup:
     """Variants ``first`` to ``last`` (inclusive, in the order given) carry ``share`` of ``axis`` (from 1)."""
 

@@ -1,18 +1,18 @@
 """Products of a few long vectors, one a row, which threads share in strips of samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
+from plink_adapter.frozen import frozen
 
 #: Strips depend on the length alone, so that threads change no digit.
 MAX_STRIP = 8192
 
 
-@dataclass(frozen=True)
+@frozen
 class LongRows:
     """``threads`` must share our memory. Without them, the strips take turns."""
 

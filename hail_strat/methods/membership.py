@@ -5,13 +5,13 @@ the fitted members' do. So the groups of a fit predict held-out samples, and a d
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.kernels.mixtures import nearest_mixtures
 from hail_strat.methods.groups import Groups
+from plink_adapter.frozen import frozen
 
 #: The share of a group's new members that are put in no group.
 ERROR_RATE = 1e-3
@@ -32,7 +32,7 @@ class Assignment(NamedTuple):
     distance: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class Membership:
     """Each group as a multivariate t distribution, in coordinates in which genotype sampling has variance 1.
 

@@ -1,18 +1,19 @@
 """Where each variant's missing calls are: found in the first pass, and kept for later ones."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
 
 from hail_strat.genotypes.blocks import Block
 from hail_strat.kernels.calls import MissingCalls, SampleMask
+from plink_adapter.frozen import frozen
 
 #: At four bytes a call. Lists past this are found again in every pass, which adds a tenth to its time.
 MAX_KEPT_BYTES = 64 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class MissingLists:
     """Of the samples in ``mask``, of whom each variant lacks ``counts``. They serve fewer samples too."""
 

@@ -4,11 +4,10 @@ Noise eigenvalues follow the Marchenko-Pastur law. Its two parameters are read f
 LD, which widens it, is allowed for.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.methods.tracy_widom import Spectrum
+from plink_adapter.frozen import frozen
 
 #: An axis is clear of noise if at least this share of it is structure.
 MIN_SIGNAL = 0.8
@@ -17,7 +16,7 @@ LEAST_FACTOR = 0.01
 MAX_AUTO_K = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Noise:
     """``level`` is the mean noise eigenvalue; ``ratio`` is samples over effective variants."""
 

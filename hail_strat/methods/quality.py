@@ -1,15 +1,15 @@
 """What PLINK 2's filters measure of a block of variants: its calls, alleles and imputation r2."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hail_strat.kernels.calls import Calls, Counts, SampleMask, Tile
+from plink_adapter.frozen import frozen
 from plink_adapter.packing import CALL_DISTANCE
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """A tile's variants in the flagged ``samples``. A dosage that is too uncertain for a call is missing
     from ``calls``, and still counts for ``alleles``."""

@@ -5,13 +5,13 @@ score back. With a share f of the variants, the error has 1/f - 1 times the vari
 gives a score. A stranger misses by much more, above all on the later axes, which are each sample's own noise.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.bands import map_bands
+from plink_adapter.frozen import frozen
 
 #: The variance that typing a genome again adds, in units of the sampling variance.
 RETYPING = 0.1
@@ -38,7 +38,7 @@ MAX_PAIRS = 200_000_000
 MIN_EXPONENT = -50.0
 
 
-@dataclass(frozen=True)
+@frozen
 class KnownScores:
     """The samples of a fit, in standard deviations of the genotype sampling on each axis.
 

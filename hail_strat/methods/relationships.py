@@ -1,6 +1,6 @@
 """The genomic relationship matrix (GRM) of GCTA and plink2."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import SampleMask
 from hail_strat.kernels.pairs import bit_planes, shared_calls
 from hail_strat.methods.standardized import Standardized, count_calls
+from plink_adapter.frozen import frozen
 
 #: plink2 refuses to take frequencies from fewer.
 MIN_FOUNDERS = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Relationships:
     """For samples j and k, the mean of (g_j - 2p)(g_k - 2p) / (2p(1 - p)) over the variants called in both.
 

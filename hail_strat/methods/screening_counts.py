@@ -1,6 +1,6 @@
 """The one pass of the screening that reads the rare variants: call rates, and which variants are common."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,12 +10,13 @@ from hail_strat.genotypes.counts import count_span, counting_spans
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.methods.standardized import count_calls
+from plink_adapter.frozen import frozen
 
 #: This share of the samples can be set aside before the rare variants must be read again.
 MAX_LOSS = 0.25
 
 
-@dataclass(frozen=True)
+@frozen
 class ScreeningCounts:
     """Of ``genotypes``, with alleles counted in some of their samples.
 

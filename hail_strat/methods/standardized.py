@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.kernels.products import CenteredCalls, Columns, accumulator, ungroup
 from hail_strat.methods.missing_lists import MissingLists
+from plink_adapter.frozen import frozen
 
 #: Decoded genotypes per BLAS call.
 DECODED_ENTRIES = 4 << 20
@@ -25,7 +26,7 @@ def count_calls(genotypes: Genotypes, samples: np.ndarray | None = None) -> Coun
     return Counts(genotypes.map(lambda block: block.calls.count(mask)), mask.n_included)
 
 
-@dataclass(frozen=True)
+@frozen
 class Scaling:
     """All that a worker needs to turn a block into its rows of the matrix."""
 
@@ -43,7 +44,7 @@ class Scaling:
         return block.calls[part].decode(self.mask, mean, scale)
 
 
-@dataclass(frozen=True)
+@frozen
 class Standardized:
     """X = (g - mean) / sqrt(p (1 - p)), with p = (1 + sum g) / (2 + 2 n), as variants x fitted samples.
 

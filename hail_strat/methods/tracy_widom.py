@@ -1,10 +1,11 @@
 """Which axes are real: the Tracy-Widom test of Patterson, Price and Reich (2006), as in smartpca."""
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import Chebyshev, legendre
+
+from plink_adapter.frozen import frozen
 
 #: The statistic at which P is 0.05.
 CRITICAL = 0.9793
@@ -14,7 +15,7 @@ MIN_REMAINING = 10
 LOWEST, HIGHEST = -8.0, 10.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Spectrum:
     """The leading eigenvalues of a Gram matrix of ``rank``, and what is known of all the others."""
 

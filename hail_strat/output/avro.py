@@ -6,7 +6,6 @@ is one string, of a number for each phenotype.
 
 import functools
 import json
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from hail_strat.data.pieces import Piece, assembled
 from hail_strat.methods.association.statistics import Field
 from hail_strat.output.haploid import reported_count, reported_r2
+from plink_adapter.frozen import frozen
 from plink_adapter.spool import Extent, created
 
 #: Nine digits give a float32 back exactly.
@@ -31,7 +31,7 @@ _NUMBERS_PER_BLOCK = 1 << 16
 _SYNC = b"hail-strat tests"
 
 
-@dataclass(frozen=True)
+@frozen
 class TestFile:
     """The cohort's variants in ``span``, which are the flagged lines of ``keys``."""
 

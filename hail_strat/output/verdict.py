@@ -1,12 +1,12 @@
 """Whether confounding is gone from a test: the one verdict of the summary, P.summary.json and the page."""
 
 import math
-from dataclasses import dataclass
 from enum import Enum
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.associations import TOLERANCE, Inflation, Intercept, TestedPhenotype
 from hail_strat.data.fit import Fit, Status
+from plink_adapter.frozen import frozen
 
 #: With fewer tests three errors of lambda pass 0.3, so that a lambda within them says little.
 MIN_TESTS = 500
@@ -23,7 +23,7 @@ class State(Enum):
     CLEAN = "clean"
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     """``headline`` answers "Is it gone?". The others are whole sentences, and ``advice`` may be None."""
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from hail_strat.pipeline.fitting import AxisFitter
 from hail_strat.pipeline.placement import mark_unplaced
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
+from plink_adapter.frozen import frozen
 
 #: One block of the solver holds these, and a few more that are less accurate.
 FIRST_AXES = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class AxesWithOutliers:
     """The ``axes`` of ``matrix``, which has the variants of ``screening``."""
 

@@ -1,7 +1,5 @@
 """The variants of a cohort that a panel may, and must, hold."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -18,13 +16,14 @@ from hail_strat.pipeline.graph import count_landmarks
 from hail_strat.pipeline.screening import autosomal_variants, keep_well_called
 from hail_strat.pipeline.study import Study
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.variant_lists import named_by, read_variant_ids
 
 #: A variant as P.snplist names it; ``plink2 --set-missing-var-ids @:#`` gives the same.
 NAME = pl.when(pl.col("SNP") == ".").then(pl.format("{}:{}", "CHR", "BP")).otherwise("SNP").alias("SNP")
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidates:
     """The cohort's ``variants`` that make the pool, the places in it of those ``included``, and the rest."""
 
@@ -63,7 +62,7 @@ class Candidates:
         return Pool(x, filters.kept, self.included), filters.removed
 
 
-@dataclass(frozen=True)
+@frozen
 class PanelRecipe:
     """The settings of the steps that lead to a panel, which its evaluation repeats on half of the samples."""
 

@@ -1,7 +1,6 @@
 """Reads what ``--model`` or ``--eigenvec`` names, and the fit that it came from where that is at hand."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,14 @@ from plink_adapter import storage
 from plink_adapter.columns import read_columns
 from plink_adapter.eigenvectors import read_eigenvec
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.matching import no_match
 
 #: P.eigenvec has the digits of a float32.
 WRITTEN_PRECISION = 1e-6
 
 
-@dataclass(frozen=True)
+@frozen
 class GivenAxes:
     """A ``model``, the ``scores`` of the cohort's samples, or neither.
 

@@ -1,7 +1,6 @@
 """The genotypes that give the mixed model its kinship: those of the fit, whatever variants are tested."""
 
 import zlib
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from hail_strat.inputs.hail_objects import origin_of
 from hail_strat.pipeline.screening import Screening
 from hail_strat.pipeline.study import Study
 from plink_adapter import storage
+from plink_adapter.frozen import frozen
 
 #: Pruned variants tag less of each effect, which costs power, so they serve only beyond this many.
 MAX_UNPRUNED_VARIANTS = 100_000
@@ -19,7 +19,7 @@ MAX_UNPRUNED_VARIANTS = 100_000
 CHECKED_VARIANTS = 256
 
 
-@dataclass(frozen=True)
+@frozen
 class KinshipGenotypes:
     """Of the cohort's samples. ``contigs`` names each variant's chromosome."""
 

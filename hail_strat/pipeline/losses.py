@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -11,6 +10,7 @@ from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import NOT_IN_THE_FIT, Fit, Status
 from hail_strat.methods.reference_calls import NO_REFERENCE_CALLS
 from hail_strat.support import progress
+from plink_adapter.frozen import frozen
 
 #: The chance of a warning when samples are lost at random, over all the groups and causes tried.
 FALSE_ALARM_RATE = 0.01
@@ -31,7 +31,7 @@ _CAUSES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class _Group:
     """``members`` are compared with the rest of those of whom it is ``known`` whether they belong."""
 

@@ -1,17 +1,16 @@
 """The memory that a job needs."""
 
-from dataclasses import dataclass
-
 from hail_strat.data.limits import FILES_AT_ONCE, MB, PHENOTYPES_PER_PASS
 from hail_strat.data.pieces import ROW_BYTES
 from hail_strat.data.statistics import MAX_HELD_BYTES
 from hail_strat.methods.missing_lists import MAX_KEPT_BYTES
 from hail_strat.support import machine
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS, MAX_HELD_VARIANTS
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """The sizes that memory depends on.
 

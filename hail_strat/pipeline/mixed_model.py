@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from hail_strat.pipeline.kinship_variants import KinshipGenotypes
 from hail_strat.pipeline.strata import Stratum
 from hail_strat.pipeline.study import Study
 from plink_adapter.chromosomes import Chromosome
+from plink_adapter.frozen import frozen
 
 #: To set aside up to this share of the samples costs less power than is worth a slower test.
 TRACE_OF_RELATIVES = 0.01
@@ -38,7 +38,7 @@ def why_relatives_need_it(cohort: Cohort, fit: Fit) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Segments:
     """The parts of the genome that the kinship leaves out in turn. They do not depend on what is tested."""
 

@@ -1,7 +1,6 @@
 """Quality control of the whole run, with PLINK 2's meanings: who counts on each kind of chromosome."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,7 @@ from hail_strat.support import progress
 from hail_strat.support.option_rules import flag_of
 from plink_adapter.chromosomes import Chromosome
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.sex import FEMALE, MALE
 from plink_adapter.variant_table import INFO
 
@@ -35,7 +35,7 @@ def _ploidies(sex: np.ndarray) -> dict[tuple[Chromosome, ...], Ploidy]:
     }
 
 
-@dataclass(frozen=True)
+@frozen
 class QualityControl:
     """All that is stored, and what the filters have kept of it so far. Each step narrows those."""
 

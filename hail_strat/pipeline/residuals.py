@@ -1,7 +1,7 @@
 """Axis-adjusted genotypes and phenotypes, for users' own tests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from hail_strat.pipeline.opening import reopened
 from hail_strat.pipeline.strata import strata
 from hail_strat.support.option_rules import did_you_mean
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 BLOCK_ENTRIES = 8 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class ResidualBlock:
     """NaN marks what the test leaves out.
 
@@ -37,7 +38,7 @@ class ResidualBlock:
     phenotype: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class Adjustment:
     """The adjusted dosage of these ``variants`` is ``dosage - basis[sample] @ coefficients[variant]``."""
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.matching import find, joined
 from plink_adapter.variant_table import VariantTable
 
@@ -55,7 +56,7 @@ def has_same_rows(variants: VariantTable, saved: SavedFit) -> bool:
     return variants.take(saved.stored_rows, _IDENTITY).equals(saved.variants.select(_IDENTITY))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Finder:
     """What it opens stays open until ``stack`` closes."""
 

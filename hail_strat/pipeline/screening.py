@@ -1,7 +1,5 @@
 """Chooses what the axes are fitted on, as far as that can be done before there are axes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
@@ -21,6 +19,7 @@ from hail_strat.pipeline.study import Study
 from hail_strat.support import progress
 from plink_adapter.chromosomes import Chromosome
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.lists import read_sample_list, read_sample_pairs
 from plink_adapter.regions import in_regions, read_regions
 
@@ -28,7 +27,7 @@ _NONE_LEFT = "No variant is left to fit the axes on"
 _NOT_LISTED = "not_in_fit_samples"
 
 
-@dataclass(frozen=True)
+@frozen
 class Screening:
     """The samples that are still ``FITTED``, and the cohort's ``variants``, go on to the fit.
 

@@ -1,19 +1,18 @@
 """The rules of each kind of chromosome in the test."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.data.cohort import Cohort
 from hail_strat.data.fit import Fit
 from hail_strat.methods.association.statistics import Note
 from plink_adapter.chromosomes import Chromosome
+from plink_adapter.frozen import frozen
 from plink_adapter.sex import MALE, UNKNOWN_SEX
 
 _AS_AUTOSOMES = tuple(kind for kind in Chromosome if kind not in (Chromosome.X, Chromosome.Y))
 
 
-@dataclass(frozen=True)
+@frozen
 class Stratum:
     """Chromosomes that are tested alike: on the flagged ``samples``, adjusted for ``predictors``."""
 

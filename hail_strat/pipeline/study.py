@@ -1,7 +1,7 @@
 """A cohort with its genotypes, while a run lasts."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +9,13 @@ import numpy as np
 from hail_strat.data.cohort import Cohort
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
+from plink_adapter.frozen import frozen
 
 #: A solver may need only five passes, which repay fetching no more calls than this from a cluster.
 MAX_DRIVER_FIT_BYTES = 32 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Study:
     cohort: Cohort
     #: The cohort's genotypes where they are stored.

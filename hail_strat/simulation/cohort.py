@@ -1,18 +1,19 @@
 """Who the samples are: ancestry, families, outliers and phenotypes."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 import polars as pl
 
 from hail_strat.simulation.options import ISOLATED_DEMES, RING_DEMES, SimulationOptions
+from plink_adapter.frozen import frozen
 
 # Share of the cases, and of the controls, that come from population 1 (Price et al. 2006).
 MISMATCH = {"moderate": (0.6, 0.4), "extreme": (0.5, 0.0)}
 INVERSION_FREQUENCY = 0.3
 
 
-@dataclass(frozen=True)
+@frozen
 class SimulatedSamples:
     """The samples, as the genotypes need to know them.
 

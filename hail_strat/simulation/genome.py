@@ -1,6 +1,5 @@
 """Where the variants lie, what their alleles are, and what kind each is."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from hail_strat.simulation.options import SimulationOptions
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 # The shorter of GRCh37 and GRCh38, so that Hail accepts the positions under either.
 CHROMOSOME_MB = np.array(
@@ -26,7 +26,7 @@ class Kind(IntEnum):
     PRIVATE = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class SimulatedVariants:
     """The variants.
 

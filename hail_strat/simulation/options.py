@@ -1,9 +1,10 @@
 """What can be asked of the simulator."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from hail_strat.support.option_rules import check_values, flag_of, option
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 PAPER_DESIGNS = ("moderate", "extreme", "admixed")
 DESIGNS = (*PAPER_DESIGNS, "populations", "ring")
@@ -13,7 +14,7 @@ ISOLATED_DEMES = 2
 MAX_VARIANTS = 40_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class SimulationOptions:
     """A simulated study. The defaults are the moderate design of Price et al. (2006), without candidates."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,14 @@ from hail_strat.support.option_rules import check_names
 from hail_strat.support.signatures import with_keywords
 from plink_adapter import bed, writers
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.outputs import Outputs
 
 SUFFIXES = (".bed", ".bim", ".fam", ".pheno", ".truth.tsv", ".variants.tsv")
 RECORD = ".simulation.json"
 
 
-@dataclass(frozen=True)
+@frozen
 class Simulation:
     """The files of a simulated study. It can be passed wherever a PLINK prefix is.
 

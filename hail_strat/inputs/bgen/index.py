@@ -4,7 +4,6 @@ The `bgen` library opens local files only, and holds every variant in memory to 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from hail_strat.inputs.bgen.layout import CHUNK_VARIANTS, HEADER, LAYOUT_2, Plac
 from hail_strat.kernels.bgen import Described, describe_variants
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.versions import FileVersion
 
 _LAYOUT_BITS, _COMPRESSION_BITS, _HAS_IDS = 0b111100, 0b11, 1 << 31
@@ -24,7 +24,7 @@ _AGAIN = "Copy or export it again."
 _WINDOW_BYTES = 1 << 23
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     n_samples: int
     n_variants: int

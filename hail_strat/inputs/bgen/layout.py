@@ -1,11 +1,12 @@
 """Where things are in a BGEN file. Apart from its index, since Spark's workers need not have Polars."""
 
 import struct
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from plink_adapter.frozen import frozen
 
 #: The offset of the first variant less four, the header's length, the variants, the samples, "bgen".
 HEADER = struct.Struct("<IIII4s")
@@ -16,7 +17,7 @@ BLOCK = struct.Struct("<IHBB")
 CHUNK_VARIANTS = 1 << 15
 
 
-@dataclass(frozen=True)
+@frozen
 class Places:
     """Where each variant's genotypes begin, in two to four bytes a variant.
 

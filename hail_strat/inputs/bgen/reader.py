@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import cramjam
@@ -15,6 +15,7 @@ from hail_strat.kernels.bgen import usual_dosages
 from hail_strat.kernels.dosages import as_dosages, draw_calls
 from plink_adapter import bed, storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.packing import NO_DOSAGE
 from plink_adapter.pools import in_order
 from plink_adapter.spool import map_temporary
@@ -33,7 +34,7 @@ class _Fractions(Exception):
     """A file has turned out to hold more than hard calls."""
 
 
-@dataclass(frozen=True)
+@frozen
 class BgenReader:
     """A `CallReader`. A haploid genotype counts twice, and a multi-allelic variant is missing throughout.
 

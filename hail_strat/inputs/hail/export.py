@@ -3,7 +3,6 @@
 import functools
 import gzip
 import json
-from dataclasses import dataclass
 from typing import Any
 
 import hail as hl
@@ -20,6 +19,7 @@ from hail_strat.inputs.hail.packing import Places, packed
 from hail_strat.inputs.hail.partitions import Part
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
+from plink_adapter.frozen import frozen
 from plink_adapter.variant_table import MAX_CHUNK_VARIANTS
 
 MIN_PART_BYTES = 48 << 20
@@ -29,7 +29,7 @@ MIN_ROW_BYTES = 512
 MAX_MAPPED_PARTS = 256
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     """The Tables that Hail has written under ``folder``: ``variant``, and these ``vectors``."""
 

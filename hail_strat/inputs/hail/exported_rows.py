@@ -1,7 +1,7 @@
 """The `CallReader` of each part of an exported MatrixTable. It runs on workers, without Hail."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from hail_strat.kernels.calls import Calls, SampleMask
 from plink_adapter import storage
 from plink_adapter.bed import row_bytes
 from plink_adapter.calls import CallReader
+from plink_adapter.frozen import frozen
 from plink_adapter.spool import created
 
 
-@dataclass(frozen=True)
+@frozen
 class ExportedRows:
     """``n_variants`` consecutive rows of a MatrixTable, of which ``calls`` holds these ``rows``, or all."""
 

@@ -6,17 +6,17 @@ Those variants lie all along the genome, so Hail decodes the whole MatrixTable t
 import contextlib
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from hail_strat.inputs.hail.exported_rows import ExportedRows
 from hail_strat.inputs.hail.folders import lasting_folder, remove_quietly
 from plink_adapter import storage
+from plink_adapter.frozen import frozen
 
 Parts = tuple[ExportedRows, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Kept:
     matrix_table: Callable[[], Any]
     key: Any

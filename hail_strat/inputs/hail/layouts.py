@@ -2,13 +2,13 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 _BATCH_BYTES = 1 << 20
 #: Before a vector come the byte that announces a row, and the vector's length.
@@ -17,7 +17,7 @@ _PREFIX = struct.Struct("<Bq")
 Batch = list[memoryview]
 
 
-@dataclass(frozen=True)
+@frozen
 class BinaryLayout:
     """Hail's own Table, uncompressed: blocks that each follow their length. No release promises it."""
 

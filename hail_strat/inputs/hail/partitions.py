@@ -5,7 +5,6 @@ bits each. A shorter one is a rare variant's list: two entries a word, each 4 x 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from plink_adapter import storage
 from plink_adapter.bed import MAGIC, BedReader, row_bytes, squeeze
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.spool import created
 from plink_adapter.whole_dosages import fill_missing
 
@@ -30,7 +30,7 @@ _DOSAGE_SLACK = 0.01
 _CALLS_AT_ONCE, _FILLED_AT_ONCE = 1 << 24, 1 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """Consecutive partitions of calls, and any of dosages, that become the files at ``prefix``."""
 

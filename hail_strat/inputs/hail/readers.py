@@ -1,12 +1,11 @@
 """The `CallReader`s of the files that an export leaves. They run on workers, without Hail."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from plink_adapter import storage
 from plink_adapter.bed import BedReader, read_records, row_bytes
 from plink_adapter.calls import CallReader
+from plink_adapter.frozen import frozen
 
 LISTED_BYTES = 3
 #: In place of the length of a row's list.
@@ -15,7 +14,7 @@ NOT_LISTED = -1
 _SUBTRACTED = np.array([0, 1, 3, 2], np.uint8)
 
 
-@dataclass(frozen=True)
+@frozen
 class ListReader:
     """Common variants in ``prefix``.bed, and rare ones as lists of their calls that are not 0/0.
 
@@ -67,7 +66,7 @@ def whole_rows(common: np.ndarray, entries: np.ndarray, lengths: np.ndarray) -> 
     return packed
 
 
-@dataclass(frozen=True)
+@frozen
 class DosageReader:
     """``calls``, and a file of float32 dosages of the same shape."""
 

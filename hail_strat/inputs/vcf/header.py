@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import polars as pl
 
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.sample_files import samples_named
 from plink_adapter.text import shown
 
@@ -18,7 +18,7 @@ _PHRED_GP = re.compile(r"^##FORMAT=<ID=GP,.*(?i:phred)", re.MULTILINE)
 _ATTRIBUTE = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,]*)')
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     """``contigs`` and ``fields`` (of FILTER, INFO and FORMAT) have the numbers that a BCF uses for them."""
 

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.vcf import Fault, Malformed, Records, text_key
 from plink_adapter import storage
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 from plink_adapter.inflating import Piece, read_pieces
 from plink_adapter.pools import in_order
 from plink_adapter.text import shown
@@ -52,7 +52,7 @@ class Parsed(NamedTuple):
     packed: Packed
 
 
-@dataclass(frozen=True)
+@frozen
 class Scan:
     """``wanted`` flags, in a frame of variants, those whose genotypes are to be packed. None is all."""
 

@@ -1,14 +1,16 @@
 """Orthonormal bases of an intercept and some predictors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 #: A unit column with less length than this left by the earlier ones adds nothing to them.
 COLLINEAR = 1e-6
 
 
-@dataclass(frozen=True)
+@frozen
 class Basis:
     """The map from a sample's predictors to its row of the basis, whose first column is constant."""
 

@@ -1,7 +1,6 @@
 """Null models in the form that the kernels read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,12 +11,13 @@ from hail_strat.kernels.tails import Outcomes
 from hail_strat.methods.association.case_outcomes import case_outcomes
 from hail_strat.methods.association.logistic import probabilities
 from hail_strat.methods.association.null_model import NullModel
+from plink_adapter.frozen import frozen
 
 #: Where variances differ, so do shapes: samples of like weight then have a distribution of their own.
 MAX_STRATA, SAMPLES_PER_STRATUM = 5, 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """One weighted basis, for ``models`` that have the same samples, predictors and weights."""
 

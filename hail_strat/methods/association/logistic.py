@@ -1,10 +1,9 @@
 """Logistic regression by maximum likelihood, and with Firth's (1993) penalty."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.methods.association.basis import Basis
+from plink_adapter.frozen import frozen
 
 #: Fitted probabilities stop this far, in log odds, from 0 and 1: a population may have only cases.
 MAX_LOG_ODDS = 20.0
@@ -21,7 +20,7 @@ def probabilities(log_odds: np.ndarray) -> np.ndarray:
     return mu
 
 
-@dataclass(frozen=True)
+@frozen
 class LogisticFit:
     """The coefficients count from the log odds at which the fit started."""
 

@@ -1,14 +1,15 @@
 """The model without the variant: a phenotype on an intercept, the axes and the covariates."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from hail_strat.methods.association.basis import Basis
 from hail_strat.methods.association.random_effect import QuadraticForms, RandomEffect, Relatives
+from plink_adapter.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class NullModel:
     """A weighted regression of one phenotype. Each vector has all N samples, and 0 for one not included."""
 

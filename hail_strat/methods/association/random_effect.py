@@ -1,9 +1,10 @@
 """What the scan needs to know of a mixed model."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 
 class QuadraticForms(Protocol):
@@ -19,7 +20,7 @@ class QuadraticForms(Protocol):
         """To about 1%. ``shared`` keeps work on these same rows for the next phenotype."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Relatives:
     """Pairs of samples (n_pairs, 2), and the correlation of their genotypes: twice the kinship."""
 
@@ -33,7 +34,7 @@ class Relatives:
         return sums
 
 
-@dataclass(frozen=True)
+@frozen
 class RandomEffect:
     """What a covariance V of the residuals z does to the test. P is V's inverse, less the predictors."""
 

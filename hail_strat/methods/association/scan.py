@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from hail_strat.methods.association.design import Design, design_bytes, design_b
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.statistics import Field
 from hail_strat.methods.association.tiles import variant_statistics
+from plink_adapter.frozen import frozen
 
 #: Designs are prepared once if they fit in this. If not, each block prepares one after the other.
 DESIGN_BYTES = 256 << 20
@@ -97,7 +97,7 @@ def _sharing_groups(models: Sequence[NullModel]) -> list[list[int]]:
     return groups
 
 
-@dataclass(frozen=True)
+@frozen
 class BlockTest:
     groups: list[list[int]]
     #: For each group, its design or the models from which to prepare it.
@@ -125,7 +125,7 @@ class BlockTest:
         return [(place, dosages[place]) for place in places]
 
 
-@dataclass(frozen=True)
+@frozen
 class JointTest:
     """Each of the ``tasks`` tests the blocks from its start on."""
 

@@ -1,7 +1,5 @@
 """The score test of a tile of variants under one design, with the normal tail."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.kernels.calls import Tile
@@ -11,6 +9,7 @@ from hail_strat.methods.association.counts import dosage_r2, minor_allele_counts
 from hail_strat.methods.association.design import Design
 from hail_strat.methods.association.statistics import Field, Note
 from hail_strat.methods.association.variants import CenteredVariants, adjusted_dosages
+from plink_adapter.frozen import frozen
 
 #: A sum of squares that adjustment shrinks below this share is rounding error.
 VANISHED = 1e-7
@@ -20,7 +19,7 @@ VARIANTS_PER_PRODUCT = 256
 NOTABLE, SUGGESTIVE = 5.0, 12.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Scores:
     """Each variant over exactly the samples with a call. Arrays are (n_variants, n_models).
 

@@ -6,7 +6,7 @@ each sample's own allele frequencies as the axes of unrelated samples predict th
 variance under Hardy-Weinberg instead, which would understate the kinship of true sibs among such children.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from hail_strat.methods.eigen import column_lengths, leading_eigenpairs
 from hail_strat.methods.kinship.king import RelatedPairs, count_sharing
 from hail_strat.methods.projection import least_squares_scores
 from hail_strat.methods.standardized import Standardized
+from plink_adapter.frozen import frozen
 
 #: Fewer unrelated samples say too little about frequencies, and more add little.
 MIN_REFERENCE, MAX_REFERENCE = 20, 4096
@@ -31,7 +32,7 @@ MAX_SAMPLE_SHARE = 0.25
 MIN_BIAS, MIN_BIAS_ERRORS = 1 / 3, 3.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Ancestry:
     """Each sample's ``scores``, and the ``variance`` of its dosages that they leave. Both are per variant."""
 

@@ -7,7 +7,6 @@ pedigree, which both halves share. Yet it has the variance and the fourth cumula
 """
 
 import math
-from dataclasses import dataclass
 from enum import Enum, auto
 from statistics import NormalDist
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from hail_strat.kernels.calls import Counts
 from hail_strat.methods.kinship.king import DUPLICATE_KINSHIP, NOISE, RelatedPairs
+from plink_adapter.frozen import frozen
 
 #: The chance that error makes relatives of any pair of a cohort.
 FALSE_PAIR_RATE = 0.05
@@ -58,7 +58,7 @@ def probe_pairs(samples: np.ndarray) -> np.ndarray:
     return chosen[np.transpose(np.triu_indices(len(chosen), 1))]
 
 
-@dataclass(frozen=True)
+@frozen
 class Chance:
     """Limits on a stranger's kinship, in units of `RelatedPairs.standard_error`.
 

@@ -1,13 +1,12 @@
 """KING-robust kinship (Manichaikul et al. 2010) of listed pairs."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.genotypes.blocks import Block
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels import pairs as kernels
 from hail_strat.kernels.calls import SampleMask
+from plink_adapter.frozen import frozen
 
 #: The estimator's standard error is this over the root of a sample's number of heterozygous calls.
 NOISE = 0.55
@@ -15,7 +14,7 @@ NOISE = 0.55
 DUPLICATE_KINSHIP = 0.4
 
 
-@dataclass(frozen=True)
+@frozen
 class RelatedPairs:
     """``pairs`` (n_pairs, 2) of sample indices, with the columns of plink2's ``--make-king-table``.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels import pairs as kernels
 from hail_strat.methods.kinship.king import NOISE, kinship_in, pair_keys, sample_planes
 from hail_strat.support.batches import batches
+from plink_adapter.frozen import frozen
 
 SKETCH_VARIANTS = 8192
 #: The screen passes pairs up to this many standard errors under the threshold.
@@ -30,7 +31,7 @@ def sketch_variants(maf: np.ndarray, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(commoner)[:SKETCH_VARIANTS]
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidates:
     """``pairs`` with their ``kinship`` in the sketch. Any pair not listed is of two ``crowded`` samples."""
 

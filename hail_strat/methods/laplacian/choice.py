@@ -1,7 +1,5 @@
 """The number of axes and epsilon, chosen from the data. The paper gives no rule for either."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
@@ -9,6 +7,7 @@ from hail_strat.methods.bands import times
 from hail_strat.methods.laplacian.graph import Graph, solve
 from hail_strat.methods.noise import MIN_SIGNAL, Noise, most_axes
 from hail_strat.methods.tracy_widom import Spectrum
+from plink_adapter.frozen import frozen
 
 #: The local graphs tried, by the share of pairs joined. Cuts between these and the complete graph run
 #: through the noise among distant pairs, and give worse axes than either.
@@ -18,7 +17,7 @@ MIN_JOINED, MIN_KEPT = 0.95, 0.995
 TOLERANCE = 2e-3
 
 
-@dataclass(frozen=True)
+@frozen
 class CompleteGraphAxes:
     """The complete graph's axes that rise above noise, which outliers hardly move. They set the defaults."""
 

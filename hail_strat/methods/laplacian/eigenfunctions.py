@@ -1,7 +1,5 @@
 """Eigenfunctions on the fitted samples or on landmarks among them, extended to every sample."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
@@ -11,13 +9,14 @@ from hail_strat.methods.laplacian.extension import Extension, similarities
 from hail_strat.methods.laplacian.graph import Graph
 from hail_strat.methods.standardized import Standardized
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 TOLERANCE = 1e-7
 #: Pairs of a sample and a landmark in one tile of the extension.
 TILE_ENTRIES = 8 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Eigenfunctions:
     """The axes LAP1, LAP2, ... of every sample.
 

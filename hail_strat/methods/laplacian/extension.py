@@ -1,7 +1,5 @@
 """Carries the landmarks' eigenfunctions over to the other samples."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.genotypes.blocks import Block
@@ -11,12 +9,13 @@ from hail_strat.methods.bands import map_bands
 from hail_strat.methods.eigen import Eigenpairs
 from hail_strat.methods.laplacian.graph import Graph, edge_weights, inverse_root
 from hail_strat.methods.standardized import Standardized
+from plink_adapter.frozen import frozen
 
 #: Variants, and samples, that are decoded at a time.
 STEP, WIDTH = 2048, 256
 
 
-@dataclass(frozen=True)
+@frozen
 class Extension:
     """Nystrom: a new sample's score is what the eigenvector equation gives from its edges to landmarks."""
 

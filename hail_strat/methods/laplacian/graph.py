@@ -1,12 +1,13 @@
 """The weighted graph of samples, its components and its spectrum."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.bands import map_bands, times
 from hail_strat.methods.eigen import Eigenpairs, Operator, leading_eigenpairs
+from plink_adapter.frozen import frozen
 
 
 def edge_weights(gram: np.ndarray, epsilon: float, t: float, out: np.ndarray | None = None) -> np.ndarray:
@@ -36,7 +37,7 @@ def solve(operator: Operator, start: np.ndarray, count: int, tolerance: float) -
     return replace(pairs, values=pairs.values[:count], vectors=pairs.vectors[:, :count])
 
 
-@dataclass(frozen=True)
+@frozen
 class Graph:
     """W, and each sample's sum of weights, edges and component: 0 for the largest, 1 for the next..."""
 

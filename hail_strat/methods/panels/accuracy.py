@@ -1,7 +1,6 @@
 """How often a panel gives held-out samples their own label."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
@@ -9,6 +8,7 @@ from sklearn.svm import SVC
 
 from hail_strat.methods.panels.pool import decode
 from hail_strat.methods.panels.selection import PanelSelector
+from plink_adapter.frozen import frozen
 
 #: The SVM's time grows as the square of its samples.
 MAX_SVM_SAMPLES = 4000
@@ -16,7 +16,7 @@ MAX_SVM_SAMPLES = 4000
 PREDICTED_AT_ONCE = 250
 
 
-@dataclass(frozen=True)
+@frozen
 class HeldOut:
     """``n_right`` (splits, methods, sizes, groups) of the ``n_tested`` (splits, groups) samples."""
 

@@ -11,7 +11,6 @@ A pair that is already told apart stops counting, so later variants go to small 
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
@@ -19,6 +18,7 @@ from scipy.cluster.vq import kmeans2
 from hail_strat.genotypes.engine import Engine
 from hail_strat.methods.bands import map_bands
 from hail_strat.methods.panels.pool import Panel, Pool, unit_rows
+from plink_adapter.frozen import frozen
 
 MAX_CLUSTERS = 32
 #: An allele that a cluster seems to lack may only have been missed.
@@ -31,7 +31,7 @@ LD_ERRORS = 3.0
 SWEEPS = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Structure:
     """The real principal axes: unit ``vectors``, their eigenvalues, and how far to trust each."""
 

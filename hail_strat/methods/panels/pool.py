@@ -1,18 +1,18 @@
 """What a panel is chosen from, and what a method gives back."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from hail_strat.kernels.calls import SampleMask
 from hail_strat.methods.standardized import Standardized
+from plink_adapter.frozen import frozen
 
 #: Shortlists are decoded for at most this many samples, which gives a correlation to about 0.02.
 MAX_DECODED_SAMPLES = 3000
 
 
-@dataclass(frozen=True)
+@frozen
 class Panel:
     """``variants`` (rows of the pool), best first; each one's score, and what the user should know."""
 
@@ -21,7 +21,7 @@ class Panel:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Pool:
     """The rows of ``x`` that are ``free`` to be chosen, and those ``included`` in any case."""
 

@@ -1,6 +1,5 @@
 """Chooses a panel by any method."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +16,12 @@ from hail_strat.methods.panels.pool import Panel, Pool
 from hail_strat.methods.panels.slap import Regression, lap_panel, slap_panel
 from hail_strat.methods.shared_axes import count_significant
 from hail_strat.methods.standardized import Standardized
+from plink_adapter.frozen import frozen
 
 LAPLACIAN_METHODS = ("slap", "lap")
 
 
-@dataclass(frozen=True)
+@frozen
 class SelectorSettings:
     """``k`` and ``epsilon`` are chosen from the data if None."""
 
@@ -37,7 +37,7 @@ class SelectorSettings:
     seed: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class PanelSelector:
     """``fit`` has the principal ``axes``, and ``pool`` the variants; both have the same fitted samples.
 

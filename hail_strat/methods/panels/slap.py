@@ -1,6 +1,6 @@
 """SLAP and LAP (Zhang 2010): variants ranked by their weight in regressions on the eigenfunctions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import orth
@@ -8,6 +8,7 @@ from scipy.linalg import orth
 from hail_strat.methods.panels.lasso import AXES_PER_PASS, elastic_net
 from hail_strat.methods.panels.pool import Panel, Pool
 from hail_strat.methods.standardized import Standardized
+from plink_adapter.frozen import frozen
 
 #: Above this many samples a fixed lambda1 is no longer sparse, so the path stops at the size asked for.
 MAX_SAMPLES_AT_FIXED_PENALTY = 5000
@@ -15,7 +16,7 @@ MAX_SAMPLES_AT_FIXED_PENALTY = 5000
 TOLERANCE, MAX_PASSES = 2e-5, 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Regression:
     """The axes (n_samples, k) to fit, their ``weights`` rho, and SLAP's penalties."""
 

@@ -1,16 +1,16 @@
 """A null model in the form that the mixed model's solvers read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.association.random_effect import QuadraticForms
+from plink_adapter.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class MixedDesign:
     """A null model over its own samples alone, in float32. Vectors over those samples are rows."""
 

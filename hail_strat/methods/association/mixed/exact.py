@@ -3,7 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from hail_strat.methods.association.mixed.reml import Fitted, RemlSearch, Varian
 from hail_strat.methods.association.null_model import NullModel
 from hail_strat.methods.standardized import DECODED_ENTRIES
 from hail_strat.support.batches import batches
+from plink_adapter.frozen import frozen
 
 #: For the fit, and for its check on each chromosome. They estimate only what the exact traces leave.
 N_PROBES, N_PROBES_TO_CHECK = 63, 7
@@ -58,7 +58,7 @@ def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> l
     return [fit for fits in kinship.matrix.genotypes.engine.scatter(items).map(task) for fit in fits]
 
 
-@dataclass(frozen=True)
+@frozen
 class LeftOutVariants:
     """The variants that one group takes out of K, in a form that can be sent to a worker."""
 

@@ -1,14 +1,14 @@
 """The covariance of an environment that relatives share, as one small block for each family."""
 
-from dataclasses import dataclass
-
 import numpy as np
+
+from plink_adapter.frozen import frozen
 
 #: A larger set of connected relatives is a pedigree or a colony, not a household.
 MAX_FAMILY_SIZE = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class Families:
     """H: 1 on the diagonal and 4 x kinship between relatives, so 1 throughout a sibship.
 

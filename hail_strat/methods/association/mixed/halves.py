@@ -5,7 +5,6 @@ or relatedness makes them agree (Yengo et al. 2018).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,12 +12,13 @@ from hail_strat.methods.association.basis import orthonormal_basis, residual_of
 from hail_strat.methods.association.mixed.design import random_signs
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.methods.association.null_model import NullModel
+from plink_adapter.frozen import frozen
 
 #: Residuals are clipped at this many standard deviations, so that one wild value does not hide the rest.
 CLIP = 4.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Halves:
     """A phenotype's samples in two halves, ``at`` these places among the kinship's ``samples``."""
 

@@ -9,7 +9,7 @@ chi-square that leaves with it.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from hail_strat.methods.association.mixed.halves import Halves, effects_on, genome_halves, predictions_of
 from hail_strat.methods.association.mixed.kinship import Kinship
 from hail_strat.support.batches import batches
+from plink_adapter.frozen import frozen
 
 #: The halves of the genome must agree by this many errors for a second pass to measure how.
 AGREEMENT_SCORE = 3.0
@@ -32,7 +33,7 @@ class Estimate(NamedTuple):
     error: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Residuals:
     """The `standard_scores` with which each segment was tested; of the plain test, one under None."""
 
@@ -40,7 +41,7 @@ class Residuals:
     scores: Mapping[int | None, np.ndarray]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Measures:
     """r'r; the excess of the mean chi-square; r'Sr; and whether there is any sign of an S."""
 
@@ -70,7 +71,7 @@ def confounding(kinship: Kinship, phenotypes: Sequence[Residuals]) -> list[Estim
     ]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Products:
     kinship: Kinship
     segments: list[int | None]

@@ -1,7 +1,7 @@
 """The genomic relationship matrix K, whole or without one chromosome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +13,13 @@ from hail_strat.methods.association.random_effect import Relatives
 from hail_strat.methods.kinship import RelatedPairs
 from hail_strat.methods.standardized import Standardized
 from plink_adapter.errors import InputError
+from plink_adapter.frozen import frozen
 
 #: Up to here V is inverted, for each chromosome and phenotype, in time that grows as the cube.
 MAX_EXACT_SAMPLES = 3000
 
 
-@dataclass(frozen=True)
+@frozen
 class Kinship:
     """K = X'X / 2M over the tested samples, with M the variants that are not left out."""
 

@@ -1,7 +1,5 @@
 """P at any variances, from the inverse of V at nearby ones, which many phenotypes share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hail_strat.methods.association.mixed.conjugate_gradients import MAX_ITERATIONS, row_products
@@ -9,12 +7,13 @@ from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.mixed.inversion import invert, invert_cholesky_factor
 from hail_strat.methods.association.mixed.reml import FAMILY, GENETIC, RESIDUAL
+from plink_adapter.frozen import frozen
 
 #: The solver's relative residual. The error of a quadratic form is about its square.
 FORM_RESIDUAL = 1e-2
 
 
-@dataclass(frozen=True)
+@frozen
 class Inverse:
     """The inverse of V0, which is V at these ``components``, over some ``samples`` of the kinship."""
 
@@ -96,7 +95,7 @@ class NearbyPrecision:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Precision:
     """P at ``components``, by conjugate gradients that P0 preconditions."""
 

@@ -5,13 +5,14 @@ Haseman-Elston regression, which is unbiased, so that few more are needed.
 """
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.families import Families
 from hail_strat.methods.association.null_model import NullModel
+from plink_adapter.frozen import frozen
 
 GENETIC, FAMILY, RESIDUAL = ALL = [0, 1, 2]
 NO_RANDOM_EFFECT = np.array([0.0, 0.0, 1.0])
@@ -26,7 +27,7 @@ NEGLIGIBLE_INFLATION = 0.01
 GRID_DISTANCE = 0.15
 
 
-@dataclass(frozen=True)
+@frozen
 class Variances:
     """A phenotype's fit. Shares are of what the predictors leave, on the observed scale for case/control."""
 
@@ -54,7 +55,7 @@ class Variances:
 Fitted = dict[int, tuple[NullModel, Variances]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     """Twice the gradient of the log likelihood, with V's scale at its best, and twice the information."""
 
