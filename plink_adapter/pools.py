@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 def in_order(
     function: Callable[[Item], Result], items: Iterable[Item], pool: Executor, n_ahead: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """``pool.map`` that takes only ``n_ahead`` items more than it has given. Leaving cancels those."""
     pending: deque[Future[Result]] = deque()
     try:

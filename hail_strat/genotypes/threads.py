@@ -55,7 +55,8 @@ class ThreadEngine:
             return function(item)
 
         blas.limit_loaded()
-        yield from in_order(task, progress.track(items, len(items)), self._pool, n_queued)
+        with contextlib.closing(in_order(task, items, self._pool, n_queued)) as results:
+            yield from progress.track(results, len(items))
 
 
 @frozen
