@@ -323,9 +323,9 @@ def test_killing_a_worker_in_mid_pass_changes_nothing(hl, cluster, store, local,
 
         return wrapper
 
-    def with_a_fatal_fifth_pass(genotypes, task):
+    def with_a_fatal_fifth_pass(genotypes, task, *others):
         is_fatal = isinstance(genotypes.engine, spark.SparkEngine) and next(calls) == 5
-        return summed(genotypes, fatal(task) if is_fatal else task)
+        return summed(genotypes, fatal(task) if is_fatal else task, *others)
 
     monkeypatch.setattr(Genotypes, "sum", with_a_fatal_fifth_pass)
     result = hail_strat.eigenstrat("s3://input/study", k=3, solver="iterative", engine="spark")
