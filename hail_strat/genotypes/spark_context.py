@@ -68,8 +68,14 @@ def _first_line(error: Exception) -> str:
 def open_context(master: str | None) -> Iterator[Any]:
     """The running context, left as it was found; else a new one, which is stopped on leaving."""
     require("pyspark", "The Spark engine")
-    from pyspark import SparkContext
+    from pyspark import SparkContext, __version__
 
+    # Hail 0.2.130 brings it, and installs on any Python, since Hail itself sends no Python to the workers.
+    if __version__.startswith("3.3.") and sys.version_info >= (3, 11):
+        raise InputError(
+            f"PySpark {__version__} cannot run tasks on Python 3.11 or later. Use Python 3.10 or a newer "
+            "Hail, or keep the work on this machine with engine='threads'."
+        )
     with contextlib.ExitStack() as stack:
         context: Any = SparkContext._active_spark_context or stack.enter_context(_new_context(master))
         if master not in (None, context.master):

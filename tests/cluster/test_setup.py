@@ -3,6 +3,7 @@
 import importlib.util
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -47,6 +48,13 @@ def test_kernels_compile_from_the_archive(worker_python, tmp_path):
     )
     assert done.stdout.strip() == b"[[1 1 1]]", done.stderr
     assert list(tmp_path.glob("*/calls.count-*"))
+
+
+def test_a_pyspark_that_is_too_old_for_this_python_is_named(study, monkeypatch):
+    monkeypatch.setattr("pyspark.__version__", "3.3.4")
+    monkeypatch.setattr("hail_strat.genotypes.spark_context.sys", SimpleNamespace(version_info=(3, 11)))
+    with pytest.raises(InputError, match=r"PySpark 3\.3\.4 cannot run tasks.*engine='threads'"):
+        hail_strat.pca(study.prefix, spark="local")
 
 
 def test_what_is_not_installed_is_named(study, tmp_path, monkeypatch, capsys):

@@ -68,7 +68,7 @@ def test_rare_variants_leave_as_lists_and_give_the_results_of_the_fileset(
 def test_only_the_test_reads_the_rare_variants_of_an_export(sequenced, monkeypatch, function, n_reads):
     layout_check.layout_of_hail()
     # As on a cluster, or where they do not fit in memory.
-    monkeypatch.setattr(Genotypes, "in_memory", lambda genotypes: genotypes)
+    monkeypatch.setattr(Genotypes, "in_memory", lambda genotypes, threads=None: genotypes)
     monkeypatch.setattr(call_rates, "SKETCH_VARIANTS", n_sketched := 256)
     reads = count_reads(monkeypatch, ListReader)
     result = getattr(hail_strat, function)(sequenced[1], k=2)
