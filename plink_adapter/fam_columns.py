@@ -32,7 +32,10 @@ class _Sexes:
         n_known = sum(count for value, count in listed if value in SEX_CODES)
         n_unknown = sum(count for value, count in listed if value in UNKNOWN_SEXES)
         self.n_others = len(cells) - n_known - n_unknown
-        self.are_codes = self.n_others <= _MAX_OTHER_VALUES * len(cells)
+        others = {value for value, _ in listed} - {*SEX_CODES, *UNKNOWN_SEXES}
+        # A study may have its own mark for unknown, such as 9. But 1, 2 and 3 are more likely batches.
+        has_own_mark = len(others) == 1 and others != {"3"}
+        self.are_codes = has_own_mark or self.n_others <= _MAX_OTHER_VALUES * len(cells)
         self.are_blank = n_unknown == len(cells)
         self.are_known = n_known > 0.9 * len(cells)
         self.has_both = self.are_codes and {SEX_CODES.get(value) for value, _ in listed} >= {MALE, FEMALE}

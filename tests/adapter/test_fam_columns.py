@@ -82,6 +82,23 @@ def test_sound_layouts_are_read(read, rest):
     assert_array_equal(values + (rest[1] == "case"), OTHERS[rest[1]])
 
 
+@pytest.mark.parametrize("mark", ["9", "-1", "other"])
+@pytest.mark.parametrize("phenotype", ["case", "height"])
+def test_unknown_sexes_may_have_a_mark_of_their_own(write, mark, phenotype):
+    sexes = np.where(PLACES % 5, OTHERS["SEX"], 0)
+    lines = (f"f s{n} 0 0 {sexes[n] or mark} {OTHERS[phenotype][n]}\n" for n in PLACES)
+    samples = read_samples(write("".join(lines)))
+    assert_array_equal(samples["SEX"], sexes)
+    assert_array_equal(fam_phenotype(samples).values + (phenotype == "case"), OTHERS[phenotype])
+
+
+@pytest.mark.parametrize("added", [["EUR"] * N, PLACES % 3 + 1], ids=["one population", "three batches"])
+def test_a_column_before_the_last_does_not_make_the_sexes_a_phenotype(write, added):
+    lines = (f"f s{n} 0 0 {added[n]} {OTHERS['SEX'][n]}\n" for n in PLACES)
+    with pytest.raises(InputError, match="too many or too few"):
+        fam_phenotype(read_samples(write("".join(lines))))
+
+
 def test_parents_may_be_written_as_pandas_does(write):
     assert read_samples(write("f a 0.0 0.0 1.0 2.5\nf b a 0.0 2.0 3.5\n"))["FOUNDER"].to_list() == [
         True,
