@@ -73,6 +73,10 @@ class Column:
         return text.set(text.is_in(_MISSING_NUMBER) | text.str.contains(_SPREADSHEET_ERROR), None)
 
 
+def is_missing_number(text: str) -> bool:
+    return Column("", pl.Series([text])).words()[0] is None
+
+
 def as_numbers(column: Column) -> NDArray[np.float64] | None:
     """A column's numbers, NaN where missing; None if it is mostly words. A stray word is an error."""
     numbers = column.values.cast(pl.Float64, strict=False).to_numpy(writable=True)

@@ -12,13 +12,14 @@ from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.fields import whole_number
 from plink_adapter.text import read_chunks, shown, single_tabs
+from plink_adapter.values import is_missing_number
 
 _BIM_COLUMNS = {6: ["CHR", "SNP", "CM", "BP", "A1", "A2"], 5: ["CHR", "SNP", "BP", "A1", "A2"]}
 _PVAR_NAMES = {"#CHROM": "CHR", "ID": "SNP", "POS": "BP", "ALT": "A1", "REF": "A2"}
 # The format defines nine.
 _MAX_PVAR_COLUMNS = 20
 _FIRST_RECORD = re.compile(r"^[ \t]*(#CHROM|[^#\s]).*\n", re.MULTILINE | re.IGNORECASE)
-_CENTIMORGANS = re.compile(r"[-+\d.,E]+|N/?A|NAN", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+\d.,E]+|-?INF", re.IGNORECASE)
 #: What Minimac, Beagle, MaCH and IMPUTE call the imputation r2, in an INFO column.
 QUALITY_KEYS = ("R2", "DR2", "MACH_R2", "INFO")
 
@@ -109,7 +110,8 @@ def _columns(line: str, place: str) -> list[str]:
 
 def _check_not_shifted(values: dict[str, str], line: str, place: str) -> None:
     """With or without centimorgans, a .bim has the length of the other form once a column comes or goes."""
-    has_id_for_centimorgans = not _CENTIMORGANS.fullmatch(values.get("CM", "0"))
+    centimorgans = values.get("CM", "0")
+    has_id_for_centimorgans = not (_NUMBER.fullmatch(centimorgans) or is_missing_number(centimorgans))
     has_position_for_allele = "CM" not in values and values["A1"].isdecimal() and len(values["A1"]) > 2
     if has_position_for_allele or (has_id_for_centimorgans and values["BP"].isdecimal()):
         raise InputError(

@@ -52,6 +52,10 @@ def test_resaved_files_give_the_clean_result(make, resave):
     "text",
     [
         "1 rs1 100000 A G\nSca100 . -1 C T\n",
+        *(
+            BIM.replace("\t0\t", f"\t{unknown}\t")
+            for unknown in ("NA", "#N/A", "<NA>", "-nan", "None", "Inf")
+        ),
         "##a=b c\n#CHROM\tPOS\tID\tREF\tALT\tINFO\n1\t100000\trs1\tG\tA\tx y\nSca100\t-1\t.\tT\tC\t.\n",
         "#CHROM ID ALT CM REF POS\n1 rs1 A 0 G 100000\nSca100 . C 0 T -1\n",
     ],
