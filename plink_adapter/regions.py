@@ -24,6 +24,8 @@ _SPAN = re.compile(
     rf"({_POSITION}) ?([km]b?|bp)?(?:\s|$)",
     re.IGNORECASE,
 )
+#: Of "90.000" or "2 000 000", `_SPAN` would take the first digits for the whole position.
+_IN_THOUSANDS = re.compile(r"\d{1,3}[.\s]\d{3}(\s|$)")
 _UNITS = {"k": 1e3, "m": 1e6, "b": 1.0}
 _TITLES = (
     ("chr", "chrom", "chromosome", "contig", "seqnames"),
@@ -83,7 +85,8 @@ def _parsed(text: str, place: str, is_ucsc: bool) -> tuple[str, int, int]:
         chromosome, start_text, start_unit, end_text, end_unit = span.groups()
         start = _position(start_text, start_unit or end_unit)
         end = _position(end_text, end_unit)
-        if start is not None and end is not None:
+        is_in_thousands = not end_unit and _IN_THOUSANDS.match(text, span.start(4))
+        if start is not None and end is not None and not is_in_thousands:
             if start > end:
                 raise InputError(f"{place}: {shown(text)} ends before it starts. Swap the positions.")
             return chromosome, start + is_ucsc, end

@@ -144,6 +144,12 @@ def test_bad_regions_are_named(write, text):
         read_regions(write("1 1 2\n" + text))
 
 
+@pytest.mark.parametrize("end", ["90.000", "2 000 000", "90\u00a0000"])
+def test_the_first_digits_of_a_position_do_not_pass_for_it(write, end):
+    with pytest.raises(InputError, match=r"line 1: .* is not a region"):
+        read_regions(write(f"1\t1\t{end}\n2\t1\t{end}\n"))
+
+
 def test_in_regions_matches_a_plain_loop():
     rng = np.random.default_rng(0)
     variants = pl.DataFrame({"CHR": rng.choice(["1", "2", "23"], 500), "BP": rng.integers(0, 100, 500)})
