@@ -1,4 +1,4 @@
-"""The companions of genotype files, whose fields are parted by spaces and never quoted."""
+"""The companions of genotype files, whose fields are parted by spaces, even within quotes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ def read_fields(location: str) -> Iterator[pl.DataFrame]:
     """Successive lines that are not blank: each one's number, LINE, and its list of FIELDS."""
     first_line = 1
     for chunk in read_chunks(location):
-        lines = split_lines(single_tabs(chunk)).to_frame("FIELDS").with_row_index("LINE", first_line)
+        # R quotes every word that it writes.
+        text = single_tabs(chunk.replace('"', ""))
+        lines = split_lines(text).to_frame("FIELDS").with_row_index("LINE", first_line)
         yield lines.filter(pl.col("FIELDS") != "").with_columns(pl.col("FIELDS").str.split("\t"))
         first_line += lines.height
 

@@ -1,4 +1,5 @@
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,14 @@ def test_line_ends_comments_and_no_alleles(tmp_path, change):
     fileset = opened(prefix)
     assert fileset.variants.frame().row(0) == ("1", "rs0", 1, "1", "2")
     assert_holds(fileset.parts[0], DOSAGES)
+
+
+def test_the_quotes_of_r_are_no_part_of_a_name(tmp_path):
+    clean = opened(prefix := write_set(tmp_path, "text"))
+    for ending in ("ind", "snp"):
+        edit(prefix, ending, lambda text: re.sub(rb"(\S+)", rb'"\1"', text))
+    quoted = opened(prefix)
+    assert quoted.samples.equals(clean.samples) and quoted.variants.frame().equals(clean.variants.frame())
 
 
 @pytest.mark.parametrize(
