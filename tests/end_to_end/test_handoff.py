@@ -96,7 +96,7 @@ def test_plink_clumps_adjusts_and_meta_analyses_our_tests(run):
 
     peers.run("plink1.9", "--bfile", "data", "--clump", "out.assoc")
     assert read("plink.clumped")[["SNP", "SP2"]].to_numpy().tolist() == [["v50", "v51(1)"]]
-    peers.run("plink2", "--adjust-file", "out.assoc", "test=ADD")
+    peers.run("plink2", "--adjust-file", "out.assoc", "test=ADD", "cols=chrom,a1,unadj,gc,bonf,fdrbh")
     assert (len(adjusted := read("plink2.adjusted")), adjusted["ID"][0]) == (99, "v50")
     peers.run("plink1.9", "--meta-analysis", "out.assoc", "out.assoc", "+", "qt")
     assert_allclose(read("plink.meta")["BETA"], ours["BETA"].dropna(), atol=1e-4)
