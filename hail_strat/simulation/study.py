@@ -43,6 +43,7 @@ class Simulation:
     variants : str
         SNP and KIND: random, differentiated, causal, inversion or private.
     options : SimulationOptions
+        Those that it was simulated with, and the defaults of the others.
     """
 
     prefix: str
