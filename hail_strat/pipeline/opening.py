@@ -10,7 +10,7 @@ import polars as pl
 
 from hail_strat.data import limits
 from hail_strat.data.cohort import Cohort
-from hail_strat.data.filter_counts import FilterCounts
+from hail_strat.data.filter_counts import FilterCounts, listed
 from hail_strat.data.genome import Genome
 from hail_strat.data.settings import FilterSettings, ResourceSettings, Settings
 from hail_strat.data.source import Readers, narrowed
@@ -96,8 +96,9 @@ def _cohort(
     quality.filter_by_stated_info()
     quality.filter_samples()
     if samples.kept.sum() < 2 and settings.command != "project":
+        cause = f" (removed: {listed(samples.removed)})" if samples.removed else ""
         raise InputError(
-            "There is one sample, and axes need at least two. To place it on saved axes, use project."
+            f"There is one sample{cause}, and axes need at least two. To place it on saved axes, use project."
         )
     phenotypes, skipped = columns.phenotypes(
         opened, samples.kept, settings.columns, for_test=settings.command == "eigenstrat"
