@@ -27,6 +27,8 @@ DENSE_SAMPLES = 500
 NEGLIGIBLE = 1e-6
 #: An eigenvalue is distinct if such a step comes after it, or if it stands so high above the block's last.
 DISTINCT_STEP, DISTINCT_HEIGHT = 0.03, 0.1
+#: The largest residual of a distinct eigenvalue, relative to it.
+DISTINCT_TOLERANCE = 1e-3
 #: The residual that leaves any other eigenvalue within 1%, and the one for choosing K.
 NOISE_TOLERANCE, COUNTING_TOLERANCE = 0.018, 3e-3
 COUNTING_PROBES = 96
@@ -120,7 +122,10 @@ def principal_axes(
     vectors /= np.maximum(np.linalg.norm(vectors, axis=0), 1e-300)
     spectrum = replace(spectrum, values=np.maximum(pairs.values[:width], 0.0))
     if probes is not None:
-        spectrum = probes.complete(spectrum, vectors)
+        values = spectrum.values
+        is_noise = (1 - DISTINCT_HEIGHT) * values < values[-1]
+        is_rough = is_noise & (pairs.residuals[:width] > DISTINCT_TOLERANCE * values)
+        spectrum = probes.complete(spectrum, vectors, is_rough)
     return Axes(fix_signs(vectors), spectrum, solver, n_passes, pairs.converged, _sketch(pairs, start, rows))
 
 
@@ -165,7 +170,7 @@ def _is_accurate(k: int, noise_tolerance: float, found: Progress) -> bool:
     precedes_step = np.maximum.accumulate((steps[1:] / values)[::-1])[::-1] > DISTINCT_STEP
     tolerance = np.where(
         precedes_step | (height > DISTINCT_HEIGHT),
-        np.clip(np.sqrt(5e-5 * height), 1e-4, 1e-3),
+        np.clip(np.sqrt(5e-5 * height), 1e-4, DISTINCT_TOLERANCE),
         noise_tolerance,
     )
     gaps = np.minimum(steps[:-1], steps[1:]) / values

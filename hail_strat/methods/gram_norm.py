@@ -39,12 +39,25 @@ class Probes:
         images = self.images[:, :width] / max(np.linalg.norm(self.images[:, 0]), 1e-30)
         return np.asarray(images + np.float32(1e-6) * self.signs[:, :width])
 
-    def complete(self, spectrum: Spectrum, vectors: np.ndarray) -> Spectrum:
-        """Add these probes to Hutchinson's estimate of the squares that the leading eigenvalues leave."""
-        values, shift = spectrum.values, self.shift
-        rest = self.images - vectors @ ((values - shift)[:, None] * (vectors.T @ self.signs))
+    def complete(
+        self, spectrum: Spectrum, vectors: np.ndarray, is_rough: np.ndarray | bool = False
+    ) -> Spectrum:
+        """Add these probes to Hutchinson's estimate of the squares that the leading eigenvalues leave.
+
+        ``is_rough`` flags the ``vectors`` that still lean toward the probes from which they started. Taking
+        those out of the images would take too much, so their squares come off the estimate instead.
+        """
+        rough = np.broadcast_to(is_rough, len(spectrum.values))
+        values, vectors = spectrum.values[~rough], vectors[:, ~rough]
         n_rest, rest_trace = len(self.signs) - 1 - len(values), spectrum.trace - values.sum()
-        estimates = column_lengths(rest) ** 2 + 2 * shift * rest_trace - n_rest * shift**2
+        mean = rest_trace / max(n_rest, 1)
+        rest = self.images + np.float32(self.shift - mean) * self.signs
+        rest = rest - vectors @ ((values - mean)[:, None] * (vectors.T @ self.signs))
+        squares, traces = column_lengths(rest) ** 2, np.einsum("ij,ij->j", self.signs, rest)
+        # The true trace is 0, and a probe that overstates it overstates the squares too. Any slope is
+        # unbiased; this is the best for Marchenko-Pastur noise, and divides the variance by 1 + N/M.
+        slope = min(squares.mean() / max(rest_trace, 1e-30), spectrum.values[-1])
+        estimates = squares - slope * traces + n_rest * mean**2 - np.sum(spectrum.values[rough] ** 2)
         estimates = np.concatenate([spectrum.probed_squares, estimates])
         return replace(
             spectrum,

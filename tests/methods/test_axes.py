@@ -132,6 +132,19 @@ def test_the_estimated_norm_is_within_its_stated_error():
     assert 0.3 < np.sqrt(np.mean(np.square(errors))) < 2
 
 
+def test_noise_keeps_its_statistic_where_samples_far_outnumber_variants():
+    dosages = populations(np.random.default_rng(0), 400, [3000, 3000], 0.02)[0].astype(float)
+    matrix = Standardized.of(as_genotypes(dosages))
+    x = matrix.dense(np.arange(400)).astype(float)
+    exact = exact_spectrum(matrix, np.linalg.eigvalsh(x @ x.T / 800)[::-1], 10).statistics()[1]
+    spectra = [principal_axes(matrix, 10, solver="iterative", seed=seed).spectrum for seed in range(40)]
+    errors = np.array([spectrum.statistics()[1] - exact for spectrum in spectra])
+    stated = np.mean([spectrum.statistic_errors()[1] for spectrum in spectra])
+    assert stated < 4
+    assert errors.std() == pytest.approx(stated, rel=0.3)
+    assert abs(errors.mean()) < 0.45 * stated
+
+
 def test_further_probes_join_the_earlier_ones():
     matrix, values, _ = cohort("two real axes")
     axes = principal_axes(matrix, 10, solver="iterative")
