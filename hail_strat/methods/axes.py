@@ -23,8 +23,10 @@ BLOCK = 16
 ALWAYS_EXACT_SAMPLES = 700
 #: Up to this many, so does its whole eigendecomposition.
 DENSE_SAMPLES = 500
-#: Eigenvalues under this share of the first are rounding error: the matrix has no more axes.
+#: Rounding gives the null space eigenvalues of about this share of the first.
 NEGLIGIBLE = 1e-6
+#: So under this share the matrix has no more axes.
+NULL_SHARE = 10 * NEGLIGIBLE
 #: An eigenvalue is distinct if such a step comes after it, or if it stands so high above the block's last.
 DISTINCT_STEP, DISTINCT_HEIGHT = 0.03, 0.1
 #: The largest residual of a distinct eigenvalue, relative to it.
@@ -55,7 +57,7 @@ class Axes:
     def n_spanned(self) -> int:
         """How many of the vectors are axes of the data, and not of its null space."""
         values = self.spectrum.values
-        return min(int((values > NEGLIGIBLE * values[0]).sum()), self.spectrum.rank)
+        return min(int((values > NULL_SHARE * values[0]).sum()), self.spectrum.rank)
 
     def with_norm(self, matrix: Standardized, seed: int, n_probes: int | None = None) -> "Axes":
         """With the estimate that the Tracy-Widom test needs; given ``n_probes``, with so many more probes."""
@@ -165,7 +167,7 @@ def _is_accurate(k: int, noise_tolerance: float, found: Progress) -> bool:
     Near-ties that run past the block are noise, or families: any mixture of them serves as well as another.
     """
     values = np.maximum(found.values, NEGLIGIBLE * found.values[0])
-    is_null = found.values + found.residuals < 10 * NEGLIGIBLE * found.values[0]
+    is_null = found.values + found.residuals < NULL_SHARE * found.values[0]
     steps, height = -np.diff(values, prepend=np.inf, append=values[-1]), 1 - values[-1] / values
     precedes_step = np.maximum.accumulate((steps[1:] / values)[::-1])[::-1] > DISTINCT_STEP
     tolerance = np.where(

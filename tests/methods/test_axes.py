@@ -77,6 +77,13 @@ def test_the_iterative_solver_on_real_spectra(public, name):
     assert_accurate(principal_axes(matrix, 10, solver="iterative"), matrix, *naive.eigenpairs(dosages))
 
 
+@pytest.mark.parametrize("solver", ["exact", "iterative"])
+def test_rounding_error_makes_no_axis(solver):
+    seven = populations(np.random.default_rng(0), 3000, [7], 0.01)[0]
+    matrix = Standardized.of(as_genotypes(np.tile(seven, (1, 130))))
+    assert principal_axes(matrix, 10, solver=solver).n_spanned == 6
+
+
 def test_a_warm_start_saves_passes():
     matrix, values, vectors = cohort("ten real axes")
     cold = principal_axes(matrix, 10, solver="iterative")
