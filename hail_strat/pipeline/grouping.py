@@ -37,8 +37,9 @@ def group_tables(
         )
     elif len(names) > k + 1:
         progress.warn(
-            f"{k} axes cannot tell all mixtures of {len(names)} groups apart, so only sums of ancestry "
-            "proportions over similar groups are reliable. For proportions, use broader labels or more axes."
+            f"With k = {k}, not all mixtures of {len(names)} groups can be told apart, so only sums of "
+            "ancestry proportions over similar groups are reliable. For proportions, use broader labels or "
+            "more axes."
         )
     is_placed, scores = ~np.isnan(scores[:, 0]), np.nan_to_num(scores[:, :k])
     corrections = shrinkage_corrections(model.shrinkage[:k], unseen_share)
