@@ -10,6 +10,7 @@ from hail_strat.genotypes.counts import count_span, counting_spans
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.kernels.calls import Counts, SampleMask
 from hail_strat.methods.standardized import count_calls
+from hail_strat.methods.variant_filters import ROUNDING
 from plink_adapter.frozen import frozen
 
 #: This share of the samples can be set aside before the rare variants must be read again.
@@ -69,7 +70,7 @@ def _count(
     table, n_missing = count_span(recipe, mask, n_samples)
     counts = Counts(table, mask.n_included)
     n_minor = 2 * counts.n_called * counts.maf
-    # At most, all who leave are called and lack the minor allele. Half an allele is spare, for rounding.
+    # At most, all who leave are called and lack the minor allele.
     n_alleles = 2 * (counts.n_called - MAX_LOSS * counts.n_samples)
-    places = np.flatnonzero((n_minor > 0) & (n_minor >= min_maf * n_alleles - 0.5))
+    places = np.flatnonzero((n_minor > 0) & (n_minor >= (min_maf - ROUNDING) * n_alleles)).astype(np.int32)
     return n_missing, (recipe.variants.start + places, table[places], int((n_minor == 0).sum()))
