@@ -31,7 +31,7 @@ SPARK_CONF = {"spark.cores.max": "2", "spark.executor.cores": "1", "spark.driver
 
 
 def cohort(hl: Any, n_samples: int, n_variants: int) -> Any:
-    """Two populations, which differ at ``N_COMMON`` evenly spread variants."""
+    """Two populations, which differ at ``N_COMMON`` evenly spread variants. The others are singletons."""
     mt = hl.utils.range_matrix_table(n_variants, n_samples, -(-n_variants // ROWS_PER_PARTITION))
     per_contig = -(-n_variants // 20)
     position = 1 + mt.row_idx % per_contig * (50_000_000 // per_contig)
@@ -40,10 +40,12 @@ def cohort(hl: Any, n_samples: int, n_variants: int) -> Any:
         locus=hl.locus(hl.str(1 + mt.row_idx // per_contig), position),
         alleles=["A", "C"],
         rsid="rs" + hl.str(mt.row_idx),
-        frequency=hl.if_else(is_common, hl.range(2).map(lambda _: hl.rand_unif(0.2, 0.4)), [0.002, 0.002]),
+        frequency=hl.or_missing(is_common, hl.range(2).map(lambda _: hl.rand_unif(0.2, 0.4))),
     )
     frequency = mt.frequency[mt.col_idx % 2]
-    mt = mt.annotate_entries(GT=hl.call(*(hl.int32(hl.rand_bool(frequency)) for _ in range(2))))
+    common = hl.call(*(hl.int32(hl.rand_bool(frequency)) for _ in range(2)))
+    singleton = hl.call(0, hl.int32(mt.col_idx == mt.row_idx % n_samples))
+    mt = mt.annotate_entries(GT=hl.if_else(hl.is_defined(mt.frequency), common, singleton))
     return mt.annotate_cols(y=hl.rand_norm()).key_rows_by("locus", "alleles")
 
 
