@@ -1,5 +1,6 @@
 """Where a cohort came from, as every layer above ``inputs`` sees it."""
 
+from collections.abc import Hashable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -47,14 +48,14 @@ class Source(Protocol):
 class Selective(Protocol):
     """A source that must export its genotypes, and so gains from knowing which will be read."""
 
-    def only(self, variants: np.ndarray, *, is_shared_by_runs: bool = False) -> Source: ...
+    def only(self, variants: np.ndarray, *, for_fit: Hashable = None) -> Source: ...
 
 
-def narrowed(source: Source, variants: np.ndarray, *, is_shared_by_runs: bool = False) -> Source:
+def narrowed(source: Source, variants: np.ndarray, *, for_fit: Hashable = None) -> Source:
     """A source that need give only these flagged variants. It numbers them as before.
 
-    It may keep the export of a choice that ``is_shared_by_runs`` for the next of them.
+    It may keep their export for the next run on the earlier fit that ``for_fit`` identifies.
     """
     if not isinstance(source, Selective):
         return source
-    return source.only(variants, is_shared_by_runs=is_shared_by_runs)
+    return source.only(variants, for_fit=for_fit)

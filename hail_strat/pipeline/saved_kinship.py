@@ -91,7 +91,7 @@ class _Finder:
         """These stored variants, which the run's filters need not have kept, nor its source exported."""
         cohort = self.study.cohort
         if isinstance(cohort.source, Selective) and not cohort.variant_filters.kept[rows].all():
-            return self._read_again(cohort, rows)
+            return self.stack.enter_context(self._read_again(cohort, rows))
         return self.study.before_variant_filters.select(variants=rows)
 
     def _where_fitted(self) -> Genotypes:
@@ -100,7 +100,7 @@ class _Finder:
         if not saved.places:
             if saved.cohort is None:
                 raise InputError("They were not in a file.")
-            return self._read_again(saved.cohort, saved.stored_rows)
+            return self.stack.enter_context(self._unchanged(saved.cohort))
         cause = InputError(f"{storage.redact(saved.places[0][0])} does not exist any more.")
         for files in saved.places:
             try:
@@ -110,14 +110,22 @@ class _Finder:
                 cause = error
         raise cause
 
-    def _read_again(self, cohort: Cohort, rows: np.ndarray) -> Genotypes:
+    @contextlib.contextmanager
+    def _unchanged(self, cohort: Cohort) -> Iterator[Genotypes]:
+        """The fit's ``cohort`` may rest on files that have been overwritten."""
+        with self._read_again(cohort, self.saved.stored_rows) as genotypes:
+            if checksum_of(genotypes) != self.kinship.checksum:
+                raise InputError("Their calls have changed since the fit.")
+            yield genotypes
+
+    @contextlib.contextmanager
+    def _read_again(self, cohort: Cohort, rows: np.ndarray) -> Iterator[Genotypes]:
         is_needed = np.zeros(len(cohort.stored_variants), bool)
         is_needed[rows] = True
-        readers = self.stack.enter_context(
-            narrowed(cohort.source, is_needed, is_shared_by_runs=True).reopen(self.resources)
-        )
-        everything = Genotypes.of(readers.parts, readers.cluster or self.study.threads)
-        return everything.select(samples=cohort.sample_filters.kept, variants=rows)
+        source = narrowed(cohort.source, is_needed, for_fit=(self.kinship.checksum, self.saved.model_digest))
+        with source.reopen(self.resources) as readers:
+            everything = Genotypes.of(readers.parts, readers.cluster or self.study.threads)
+            yield everything.select(samples=cohort.sample_filters.kept, variants=rows)
 
     def _in_files(self, files: list[str]) -> Genotypes:
         given = GenotypeFiles.of(files, **self.kinship.reading)

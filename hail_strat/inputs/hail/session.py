@@ -84,8 +84,12 @@ def _reading(path: storage.Location, flag: str, usual_name: str, spark_master: s
     try:
         yield hl
     except (hl.utils.FatalError, Py4JError) as error:
-        cause = storage.redact(str(error).rpartition("Error summary: ")[2]).strip().split("\n")[0].rstrip(".")
         raise InputError(
-            f"Hail cannot read {storage.redact(path)}: {cause}. Give {flag} the folder that "
+            f"Hail cannot read {storage.redact(path)}: {summary_of(error)}. Give {flag} the folder that "
             f"{usual_name}.write() made."
         ) from None
+
+
+def summary_of(error: Exception) -> str:
+    """The line of Hail's error that names the cause, without Java's trace or a full stop."""
+    return storage.redact(str(error).rpartition("Error summary: ")[2]).strip().split("\n")[0].rstrip(".")

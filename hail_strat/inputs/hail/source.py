@@ -1,7 +1,7 @@
 """A plain MatrixTable, exported for a run, and what a result keeps of it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -45,8 +45,8 @@ class MatrixTableSource:
     has_rsid: bool
     #: Flags the rows that `reopen` must give; None for all.
     wanted: np.ndarray | None = None
-    #: Whether later runs are likely to want the same rows.
-    is_shared_by_runs: bool = False
+    #: Identifies an earlier fit, on which later runs are likely to want the same rows.
+    for_fit: Hashable = None
     view = "hail"
 
     @property
@@ -72,16 +72,19 @@ class MatrixTableSource:
             )
         with chosen_engine(resources) as cluster:
             export = partial(self._export_again, resources, cluster)
-            if self.is_shared_by_runs:
+            if self.for_fit is not None:
                 assert self.wanted is not None
-                key = self.entries, self.columns, np.packbits(self.wanted).tobytes(), self.rows.crc
-                yield Readers(kept_export(self.matrix_table, key, export), cluster)
+                # A MatrixTable reads its files anew each time, so a new fit on it may have had other calls.
+                wanted = np.packbits(self.wanted).tobytes()
+                key = self.for_fit, self.entries, self.columns, wanted, self.rows.crc
+                with kept_export(self.matrix_table, key, export) as parts:
+                    yield Readers(parts, cluster)
             else:
                 with temporary_folder() as folder:
                     yield Readers(export(folder), cluster)
 
-    def only(self, variants: np.ndarray, *, is_shared_by_runs: bool = False) -> "MatrixTableSource":
-        return replace(self, wanted=variants, is_shared_by_runs=is_shared_by_runs)
+    def only(self, variants: np.ndarray, *, for_fit: Hashable = None) -> "MatrixTableSource":
+        return replace(self, wanted=variants, for_fit=for_fit)
 
     def _export_again(
         self, resources: ResourceSettings, cluster: Engine | None, folder: str
