@@ -1,6 +1,7 @@
 """Only what a run needs leaves Hail, and its results come back as a Table of any width."""
 
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from hail_sessions import (
     statistics_of,
     temporary_files,
 )
+from hail_strat import InputError
 from hail_strat.genotypes.source import Genotypes
 from hail_strat.inputs.hail import export, layout_check, source
 from hail_strat.inputs.hail.layouts import BinaryLayout, TextLayout
@@ -147,6 +149,39 @@ def test_one_chromosome_on_an_earlier_fit_exports_it_and_the_kinship_once(hl, se
     hail_strat.eigenstrat(mt.filter_entries(mt.s != "s7"), eigenvec=fit, chr="X", mixed=True)
     assert [count for count, _ in exports[2:]] == [700, 40, n_for_kinship]
     assert len(before - temporary_files(hl)) == len(temporary_files(hl) - before) == 1
+
+
+def test_the_kinship_is_kept_where_the_run_makes_its_own_matrix_table(sequenced, exports):
+    prefix, mt = sequenced
+    fit = hail_strat.pca(prefix, k=2)
+    for wanted in ("X", "2"):
+        hail_strat.eigenstrat(mt, eigenvec=fit, chr=wanted, sex=mt.is_female, mixed=True)
+    assert [count for count, _ in exports] == [40, len(fit.fit.kinship_variants.rows), 700]
+
+
+def test_a_kinship_is_never_that_of_overwritten_calls(hl, sequenced, tmp_path):
+    stored, path = sequenced[1], str(tmp_path / "cohort.mt")
+    second = stored.filter_rows(stored.locus.contig == "2")
+    mt = stored.checkpoint(path)
+    first_fit = hail_strat.pca(mt, k=2)
+
+    def on(fit, data=second, **options):
+        return hail_strat.eigenstrat(data, eigenvec=fit, mixed=True, **options)
+
+    # Each sample gets another's calls, so the same variants are common.
+    table = stored.localize_entries("genotypes", "samples")
+    table = table.annotate(genotypes=hl.reversed(table.genotypes))
+    table._unlocalize_entries("genotypes", "samples", ["s"]).write(path, overwrite=True)
+    with pytest.raises(InputError, match="not those that were fitted"):
+        on(first_fit)
+    on(hail_strat.pca(mt, k=2), mt, chr="2")
+
+    stored.write(path, overwrite=True)
+    expected = on(first_fit, mt, chr="2")
+    assert_same_result(on(first_fit, stored, chr="2"), expected)
+    shutil.rmtree(path)
+    with pytest.raises(InputError, match="is gone"):
+        on(first_fit)
 
 
 def test_thousands_of_phenotypes_can_be_written_from_a_pickle(hl, mt, tmp_path):

@@ -12,6 +12,7 @@ from hail_strat.inputs.hail import collected, is_hail_object, keys, variant_data
 from hail_strat.inputs.hail.columns import check_source, expressions_of, field_at
 from hail_strat.inputs.hail.entries import chosen_entries, with_plain_entries
 from hail_strat.inputs.hail.filters import as_table, chosen_columns, chosen_rows, removal_counts, why_removed
+from hail_strat.inputs.hail.kept_export import MADE_FROM
 from hail_strat.inputs.hail.loadings import model_of
 from hail_strat.inputs.hail.matrix_table import REMOVED, check_matrix_table
 from hail_strat.inputs.hail.packing import Places, packed, unpacked
@@ -67,10 +68,11 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
     _check_files(settings, {*columns, *rows})
     if vds is None:
         variant_dataset.refuse_sparse(mt, is_screened=settings.screening.min_call_rate > 0)
-        entries = chosen_entries(mt, settings.entries)
+        entries, made_from = chosen_entries(mt, settings.entries), [mt]
     else:
         entries = EntrySettings("GT", None)
         call_field = variant_dataset.call_field_of(mt, settings.entries)
+        made_from = [vds.reference_data, mt[call_field]]
     changes: dict[str, Any] = dict(vars(entries))
     is_plain = vds is None and with_plain_entries(mt, entries) is mt
     if is_plain and not columns and not rows and settings.columns.sex is None:
@@ -83,7 +85,7 @@ def _plain_matrix_table(data: Any, settings: Settings) -> tuple[Any, Settings]:
     changes |= dict.fromkeys([*columns, *rows]) | _lists(mt, columns, rows)
     mt = with_plain_entries(mt, entries) if vds is None else variant_dataset.with_reference_calls(vds, mt)
     mt, removed_columns = _filtered_columns(mt, columns)
-    vars(mt)[REMOVED] = removed_columns, removed_rows
+    vars(mt).update({REMOVED: (removed_columns, removed_rows), MADE_FROM: made_from})
     changes |= {option: unpacked(mt[_VALUES][option], each) for option, each in places.items()}
     return mt, replaced(settings, changes | {"sex": None})
 
