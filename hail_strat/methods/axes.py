@@ -23,10 +23,14 @@ BLOCK = 16
 ALWAYS_EXACT_SAMPLES = 700
 #: Up to this many, so does its whole eigendecomposition.
 DENSE_SAMPLES = 500
-#: Eigenvalues under this share of the first are rounding error: the matrix has no more axes.
+#: Rounding gives the null space eigenvalues of about this share of the first.
 NEGLIGIBLE = 1e-6
+#: So under this share the matrix has no more axes.
+NULL_SHARE = 10 * NEGLIGIBLE
 #: An eigenvalue is distinct if such a step comes after it, or if it stands so high above the block's last.
 DISTINCT_STEP, DISTINCT_HEIGHT = 0.03, 0.1
+#: The largest residual of a distinct eigenvalue, relative to it.
+DISTINCT_TOLERANCE = 1e-3
 #: The residual that leaves any other eigenvalue within 1%, and the one for choosing K.
 NOISE_TOLERANCE, COUNTING_TOLERANCE = 0.018, 3e-3
 COUNTING_PROBES = 96
@@ -53,7 +57,7 @@ class Axes:
     def n_spanned(self) -> int:
         """How many of the vectors are axes of the data, and not of its null space."""
         values = self.spectrum.values
-        return min(int((values > NEGLIGIBLE * values[0]).sum()), self.spectrum.rank)
+        return min(int((values > NULL_SHARE * values[0]).sum()), self.spectrum.rank)
 
     def with_norm(self, matrix: Standardized, seed: int, n_probes: int | None = None) -> "Axes":
         """With the estimate that the Tracy-Widom test needs; given ``n_probes``, with so many more probes."""
@@ -120,7 +124,10 @@ def principal_axes(
     vectors /= np.maximum(np.linalg.norm(vectors, axis=0), 1e-300)
     spectrum = replace(spectrum, values=np.maximum(pairs.values[:width], 0.0))
     if probes is not None:
-        spectrum = probes.complete(spectrum, vectors)
+        values = spectrum.values
+        is_noise = (1 - DISTINCT_HEIGHT) * values < values[-1]
+        is_rough = is_noise & (pairs.residuals[:width] > DISTINCT_TOLERANCE * values)
+        spectrum = probes.complete(spectrum, vectors, is_rough)
     return Axes(fix_signs(vectors), spectrum, solver, n_passes, pairs.converged, _sketch(pairs, start, rows))
 
 
@@ -160,12 +167,12 @@ def _is_accurate(k: int, noise_tolerance: float, found: Progress) -> bool:
     Near-ties that run past the block are noise, or families: any mixture of them serves as well as another.
     """
     values = np.maximum(found.values, NEGLIGIBLE * found.values[0])
-    is_null = found.values + found.residuals < 10 * NEGLIGIBLE * found.values[0]
+    is_null = found.values + found.residuals < NULL_SHARE * found.values[0]
     steps, height = -np.diff(values, prepend=np.inf, append=values[-1]), 1 - values[-1] / values
     precedes_step = np.maximum.accumulate((steps[1:] / values)[::-1])[::-1] > DISTINCT_STEP
     tolerance = np.where(
         precedes_step | (height > DISTINCT_HEIGHT),
-        np.clip(np.sqrt(5e-5 * height), 1e-4, 1e-3),
+        np.clip(np.sqrt(5e-5 * height), 1e-4, DISTINCT_TOLERANCE),
         noise_tolerance,
     )
     gaps = np.minimum(steps[:-1], steps[1:]) / values

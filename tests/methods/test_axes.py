@@ -77,6 +77,13 @@ def test_the_iterative_solver_on_real_spectra(public, name):
     assert_accurate(principal_axes(matrix, 10, solver="iterative"), matrix, *naive.eigenpairs(dosages))
 
 
+@pytest.mark.parametrize("solver", ["exact", "iterative"])
+def test_rounding_error_makes_no_axis(solver):
+    seven = populations(np.random.default_rng(0), 3000, [7], 0.01)[0]
+    matrix = Standardized.of(as_genotypes(np.tile(seven, (1, 130))))
+    assert principal_axes(matrix, 10, solver=solver).n_spanned == 6
+
+
 def test_a_warm_start_saves_passes():
     matrix, values, vectors = cohort("ten real axes")
     cold = principal_axes(matrix, 10, solver="iterative")
@@ -130,6 +137,19 @@ def test_the_estimated_norm_is_within_its_stated_error():
         exact = (values**2).sum() - (spectrum.values**2).sum()
         errors.append((spectrum.rest_squares - exact) / spectrum.rest_squares_error)
     assert 0.3 < np.sqrt(np.mean(np.square(errors))) < 2
+
+
+def test_noise_keeps_its_statistic_where_samples_far_outnumber_variants():
+    dosages = populations(np.random.default_rng(0), 400, [3000, 3000], 0.02)[0].astype(float)
+    matrix = Standardized.of(as_genotypes(dosages))
+    x = matrix.dense(np.arange(400)).astype(float)
+    exact = exact_spectrum(matrix, np.linalg.eigvalsh(x @ x.T / 800)[::-1], 10).statistics()[1]
+    spectra = [principal_axes(matrix, 10, solver="iterative", seed=seed).spectrum for seed in range(40)]
+    errors = np.array([spectrum.statistics()[1] - exact for spectrum in spectra])
+    stated = np.mean([spectrum.statistic_errors()[1] for spectrum in spectra])
+    assert stated < 4
+    assert errors.std() == pytest.approx(stated, rel=0.3)
+    assert abs(errors.mean()) < 0.45 * stated
 
 
 def test_further_probes_join_the_earlier_ones():
