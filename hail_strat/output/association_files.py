@@ -69,7 +69,11 @@ def _write_assoc(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs
 
 def _with_whole_counts(table: pl.DataFrame) -> pl.DataFrame:
     """MAC is a float, since dosages need not sum to a whole number. One that does is printed as such."""
-    return table.with_columns(pl.col("MAC").fill_nan(None).cast(pl.String).str.strip_suffix(".0"))
+    counts = table["MAC"].fill_nan(None)
+    whole = counts.cast(pl.Int64)
+    # Text takes several times as long to write.
+    are_whole = (whole == counts).all()
+    return table.with_columns(whole if are_whole else counts.cast(pl.String).str.strip_suffix(".0"))
 
 
 def _write_leads(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs) -> None:
