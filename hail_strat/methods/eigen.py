@@ -15,6 +15,10 @@ Operator = Callable[[np.ndarray], np.ndarray]
 MAX_BLOCKS = 24
 MAX_BASIS_BYTES = 320 << 20
 MAX_PASSES = 300
+#: A block's direction is rounding error under this share of its longest; a unit row's, under this length.
+LEAST_SHARE, LEAST_LENGTH = 1e-6, 1e-3
+#: One is usual. A lost direction takes one to find, and two more for the random one that replaces it.
+MAX_PROJECTIONS = 4
 
 
 class Progress(NamedTuple):
@@ -73,7 +77,8 @@ def leading_eigenpairs(
     basis = np.empty((capacity, n), start.dtype)
     projected = np.zeros((capacity, capacity))
     random, rows = np.random.default_rng(0), LongRows(threads)
-    block = _orthonormal(_orthonormal(np.ascontiguousarray(start.T), rows), rows)
+    first = np.ascontiguousarray(start.T)
+    block = _next_block(first, rows.exact_squares(first), basis[:0], random, rows)
     size = coupled = n_passes = 0
     while True:
         basis[size : size + width] = block
@@ -93,8 +98,7 @@ def leading_eigenpairs(
             wanted = slice(width + n_further)
             vectors = rows.mix(rotation[:, wanted].T, basis[:size]).T
             return Eigenpairs(values[wanted], vectors, residuals[wanted], n_passes, converged)
-        noise = 100 * float(np.finfo(basis.dtype).eps) * max(np.abs(overlap).max(), 1e-30)
-        block = _next_block(remainder, squares, basis[:size], noise, random, rows)
+        block = _next_block(remainder, squares, basis[:size], random, rows)
         if size == capacity:
             kept = width * max(1, capacity // width // 3)
             basis[:kept] = rows.mix(rotation[:, :kept].T, basis)
@@ -116,30 +120,27 @@ def fix_signs(vectors: np.ndarray) -> np.ndarray:
 
 
 def _next_block(
-    remainder: np.ndarray,
-    squares: np.ndarray,
-    basis: np.ndarray,
-    noise: float,
-    random: np.random.Generator,
-    rows: LongRows,
+    remainder: np.ndarray, squares: np.ndarray, basis: np.ndarray, random: np.random.Generator, rows: LongRows
 ) -> np.ndarray:
-    """Orthonormal rows, orthogonal to ``basis``, that span ``remainder`` as far as it exceeds ``noise``."""
-    least, largest = np.linalg.eigvalsh(squares)[[0, -1]]
-    if least < max(noise**2, 1e-13 * largest):
-        # The operator has no new direction to give, so random ones fill the block.
-        size = max(noise, 1e-6 * max(largest, 0) ** 0.5) / remainder.shape[1] ** 0.5
-        filled = remainder + size * random.standard_normal(remainder.shape)
-        block = _orthonormal(filled - (filled @ basis.T) @ basis, rows).astype(basis.dtype)
-    else:
-        block = rows.mix(_whitening(squares), remainder)
-    return _orthonormal(rows.mix(-rows.overlaps(block, basis), basis, block), rows)
+    """Orthonormal rows that are orthogonal to ``basis``, and with it span ``remainder``."""
+    block = _unit_rows(remainder, squares, LEAST_SHARE * np.sqrt(squares.diagonal().max()), random, rows)
+    for _ in range(MAX_PROJECTIONS):
+        shared = rows.overlaps(block, basis)
+        block = rows.mix(-shared, basis, block)
+        squares = rows.exact_squares(block)
+        block = _unit_rows(block, squares, LEAST_LENGTH, random, rows)
+        # What is left of a direction that lay mostly within the basis has the rounding error of the whole.
+        if np.linalg.eigvalsh(squares)[0] > 0.25:
+            break
+    return block
 
 
-def _orthonormal(block: np.ndarray, rows: LongRows) -> np.ndarray:
-    return rows.mix(_whitening(rows.exact_squares(block)), block)
-
-
-def _whitening(squares: np.ndarray) -> np.ndarray:
-    """The weights that make rows orthonormal, given their products with each other."""
+def _unit_rows(
+    block: np.ndarray, squares: np.ndarray, least: float, random: np.random.Generator, rows: LongRows
+) -> np.ndarray:
+    """The principal directions of ``block``, with a random one for each that is no longer than ``least``."""
     values, vectors = np.linalg.eigh(squares)
-    return np.asarray((vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1]))).T)
+    is_lost = values <= least**2
+    unit = rows.mix((vectors / np.sqrt(np.where(is_lost, np.inf, values))).T, block)
+    unit[is_lost] = random.standard_normal((is_lost.sum(), block.shape[1])) / np.sqrt(block.shape[1])
+    return unit

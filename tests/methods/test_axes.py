@@ -152,6 +152,19 @@ def test_noise_keeps_its_statistic_where_samples_far_outnumber_variants():
     assert abs(errors.mean()) < 0.45 * stated
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("rank", [3, 7, 15, 17, 30])
+def test_the_solver_stays_right_once_the_operator_has_no_more_directions(rank, dtype):
+    random = np.random.default_rng(rank)
+    copies = np.tile(random.normal(size=(rank, rank)), (600 // rank, 1))
+    matrix = (copies @ copies.T).astype(np.float32).astype(dtype)
+    start = random.normal(size=(len(matrix), 16)).astype(dtype)
+    pairs = eigen.leading_eigenpairs(lambda v: matrix @ v, start, lambda found: found.n_passes == 14)
+    exact = np.linalg.eigvalsh(matrix.astype(float))[::-1]
+    assert_allclose(pairs.values, exact[:16], atol=1e-5 * exact[0])
+    assert_allclose(pairs.vectors.T @ pairs.vectors, np.eye(16), atol=1e-4)
+
+
 def test_further_probes_join_the_earlier_ones():
     matrix, values, _ = cohort("two real axes")
     axes = principal_axes(matrix, 10, solver="iterative")
