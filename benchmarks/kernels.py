@@ -18,7 +18,10 @@ from hail_strat.genotypes.source import Genotypes
 from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.kernels import pairs
 from hail_strat.kernels.calls import Calls, SampleMask, aligned
-from hail_strat.kernels.loops.microkernel import ROWS, STEPS_PER_RUN, multiply
+from hail_strat.kernels.loops.dot_microkernel import ROWS, STEPS_PER_RUN, multiply
+from hail_strat.kernels.loops.lookup_microkernel import N_COLUMNS, N_VECTORS, add_lookups
+from hail_strat.kernels.loops.lookups import N_STEPS, N_TRIPLES
+from hail_strat.kernels.loops.processor import instruction_sets
 from hail_strat.kernels.loops.simd import load_words, popcount, total, words
 from hail_strat.kernels.products import CenteredCalls, Columns, accumulator
 from hail_strat.methods.standardized import Standardized
@@ -45,6 +48,12 @@ def _multiply_in_cache(dosages, limbs, sums):
 
 
 @numba.njit
+def _look_up_in_cache(indices, tables, sums):
+    for _ in range(REPEATS):
+        add_lookups(indices, (0, 0), tables, (0, 0), sums, (0, 0), N_STEPS)
+
+
+@numba.njit
 def _count_in_cache(bits):
     even = odd = words(0)
     for repeat in range(REPEATS):
@@ -54,12 +63,21 @@ def _count_in_cache(bits):
     return total(even + odd)
 
 
+def product_limit() -> float:
+    """Of the microkernel that this processor uses."""
+    if instruction_sets().quick_lookups:
+        operands = [aligned((N_VECTORS * N_TRIPLES, 64), np.uint8) for _ in range(3)]
+        return rate(
+            REPEATS * 3 * N_TRIPLES * 32 * N_VECTORS * N_COLUMNS, lambda: _look_up_in_cache(*operands)
+        )
+    operands = [aligned((8, 576), np.uint8), aligned((128, 128), np.int8), aligned((8, 16), np.int32)]
+    return rate(REPEATS * 2 * STEPS_PER_RUN * ROWS * 64, lambda: _multiply_in_cache(*operands))
+
+
 def limits(packed: np.ndarray) -> dict[str, float]:
-    operands = aligned((8, 576), np.uint8), aligned((128, 128), np.int8), aligned((8, 16), np.int32)
     bits, square = aligned((512,), np.uint64), np.ones((2048, 2048), np.float32)
-    products = REPEATS * 2 * STEPS_PER_RUN * ROWS * 128
     return {
-        "8-bit products": rate(products, lambda: _multiply_in_cache(*operands)),
+        "16-bit products": product_limit(),
         "float32 products": rate(2048**3, lambda: square @ square),
         "bits counted": rate(REPEATS * 512 * 64, lambda: _count_in_cache(bits)),
         "bytes read": rate(packed.nbytes, lambda: np.bitwise_or.reduce(packed.view(np.uint64).ravel())),
@@ -80,15 +98,14 @@ def kernel_rates(packed: np.ndarray) -> Iterator[tuple[str, str, float]]:
     yield "counts by sample", "bytes read", rate(packed.nbytes, lambda: calls.count_by_sample(mask))
     yield "lists of missing calls", "bytes read", rate(packed.nbytes, lambda: [centered(t) for t in tiles])
 
-    # 16 columns of two bytes each.
     tile, out = centered(tiles[0]), accumulator(N_SAMPLES, 16)
-    work = 32 * N_SAMPLES * len(tile.calls)
+    work = 16 * N_SAMPLES * len(tile.calls)
     thin, tall = (Columns.of(random.normal(size=(n, 16))) for n in (N_SAMPLES, len(tile.calls)))
-    yield "X V", "8-bit products", rate(work, lambda: tile.times(thin))
-    yield "X' W", "8-bit products", rate(work, lambda: tile.add_transposed_times(tall, out))
+    yield "X V", "16-bit products", rate(work, lambda: tile.times(thin))
+    yield "X' W", "16-bit products", rate(work, lambda: tile.add_transposed_times(tall, out))
     genotypes = Genotypes.of([ArrayReader(packed, N_SAMPLES)], ThreadEngine(1))
     matrix, vectors = Standardized.of(genotypes), random.normal(size=(N_SAMPLES, 16))
-    yield "a whole Lanczos pass", "8-bit products", rate(64 * n_calls, lambda: matrix.gram_times(vectors))
+    yield "a whole Lanczos pass", "16-bit products", rate(32 * n_calls, lambda: matrix.gram_times(vectors))
     few = Standardized.of(genotypes.select(samples=np.arange(2000), variants=np.arange(8192)).in_memory())
     yield "Gram matrix", "float32 products", rate(2000**2 / 2 * 8192, few.gram)
 

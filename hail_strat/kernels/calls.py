@@ -29,7 +29,7 @@ _decode = Kernel(
     row="int32[:, :]",
     out="float32[:, :]",
 )
-_transpose = Kernel("calls.transpose", **CALLS, square="uint64[:, :]", out="uint64[:, :]")
+_transpose = Kernel("calls.transpose", **CALLS, square="uint8[:, :]", out="uint8[:, :]")
 
 
 def padded(count: int, multiple: int) -> int:
@@ -179,9 +179,9 @@ class Calls:
     def transposed(self) -> "Calls":
         """One row per sample, padded with missing calls to a multiple of 64 bytes."""
         mask = SampleMask.everyone(self.n_samples)
-        out = aligned((4 * len(mask.blank), padded(len(self), 256) // 32), np.uint64)
-        _transpose(*self.arguments(mask), aligned((32, 8), np.uint64), out)
-        return Calls(out.view(np.uint8), np.arange(self.n_samples), len(self))
+        out = aligned((4 * len(mask.blank), padded(len(self), 256) // 4), np.uint8)
+        _transpose(*self.arguments(mask), aligned((256, 64), np.uint8), out)
+        return Calls(out, np.arange(self.n_samples), len(self))
 
     def of_samples(self, samples: np.ndarray) -> "Calls":
         """A repacked copy with these samples, in this order."""

@@ -10,6 +10,10 @@ from hail_strat.kernels.calls import CALLS, Calls, MissingCalls, SampleMask, ali
 from hail_strat.kernels.native import Kernel
 from plink_adapter.frozen import frozen
 
+#: Vectors enough for either form of the dense products.
+SCRATCH_SHAPE = 4096, 64
+
+_COLUMNS = {"integers": "int32[:, :, :]", "limbs": "int8[:, :, :]", "n_columns": "int64"}
 _MISSING = {"starts": "int64[:]", "samples": "uint32[:]"}
 _quantize = Kernel(
     "products.quantize",
@@ -23,9 +27,8 @@ _times = Kernel(
     "products.times",
     **CALLS,
     heterozygous_only="int64",
-    limbs="int8[:, :, :]",
-    decoded="uint8[:, :]",
-    sums="int32[:, :]",
+    **_COLUMNS,
+    scratch="uint8[:, :]",
     out="float64[:, :]",
 )
 _center = Kernel(
@@ -40,11 +43,10 @@ _center = Kernel(
 _transposed_times = Kernel(
     "products.transposed_times",
     **CALLS,
-    limbs="int8[:, :, :]",
+    **_COLUMNS,
     unit="float32[:, :]",
     shift="float32[:, :]",
-    decoded="uint8[:, :, :]",
-    sums="int32[:, :]",
+    scratch="uint8[:, :]",
     out="float32[:, :, :]",
 )
 _add_imputed = Kernel(
@@ -96,6 +98,10 @@ class Columns:
         _quantize(values, unit, integers, limbs, sums)
         return cls(integers, limbs, unit, sums, n_columns, precise)
 
+    def arguments(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """The values of a loop's ``_COLUMNS`` parameters."""
+        return self.integers, self.limbs, self.n_columns * (1 + self.is_precise)
+
 
 @frozen
 class CenteredCalls:
@@ -112,8 +118,8 @@ class CenteredCalls:
         With ``heterozygous_only``, 1 for a heterozygote and else 0 takes the place of the dosage.
         """
         out = aligned((len(self.calls), 16 * len(columns.limbs)), np.float64, zeroed=True)
-        scratch = aligned((8, 1024 + 64), np.uint8), aligned((8, 16), np.int32)
-        _times(*self.calls.arguments(self.mask), heterozygous_only, columns.limbs, *scratch, out)
+        scratch = aligned(SCRATCH_SHAPE, np.uint8)
+        _times(*self.calls.arguments(self.mask), heterozygous_only, *columns.arguments(), scratch, out)
         quantized = columns.integers, columns.sums, columns.unit.astype(np.float64)
         _center(self.mean, self.missing.starts, self.missing.samples, *quantized, out)
         n = columns.n_columns
@@ -122,9 +128,8 @@ class CenteredCalls:
     def add_transposed_times(self, columns: Columns, out: np.ndarray) -> None:
         """Add the transpose times ``columns`` to an ``accumulator``. Rows of masked samples mean nothing."""
         shift = self._add_at_missing(self.mean, columns, out)
-        # One spare step keeps the 16 parts out of each other's cache sets.
-        scratch = aligned((16, 128 + 1, 64), np.uint8), aligned((8, 16), np.int32)
-        _transposed_times(*self.calls.arguments(self.mask), columns.limbs, columns.unit, shift, *scratch, out)
+        operands = *self.calls.arguments(self.mask), *columns.arguments(), columns.unit, shift
+        _transposed_times(*operands, aligned(SCRATCH_SHAPE, np.uint8), out)
 
     def add_called_sums(self, columns: Columns, out: np.ndarray) -> None:
         """Add to an ``accumulator``, for each sample, the rows of ``columns`` at which it has a call."""

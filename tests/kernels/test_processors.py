@@ -11,6 +11,7 @@ import pytest
 HOST = set(llvm.get_host_cpu_features().flatten().split(","))
 AVX2 = "+sse2,+ssse3,+sse4.1,+sse4.2,+popcnt,+avx,+avx2,+fma,+bmi,+bmi2"
 AVX512 = AVX2 + ",+avx512f,+avx512bw"
+VNNI = AVX512 + ",+avx512vnni"
 #: Checks both products, with sums as large as they get, and prints the instruction sets that they used.
 PRODUCTS = """
 import numpy as np
@@ -19,29 +20,42 @@ from hail_strat.kernels.calls import SampleMask
 from hail_strat.kernels.loops.processor import instruction_sets
 from hail_strat.kernels.products import CenteredCalls, Columns, MissingCalls, accumulator, ungroup
 
+def rounded(n_rows, n_columns):
+    matrix = random.uniform(-1, 1, (n_rows, n_columns))
+    matrix[:, :2], matrix[2, 2] = (1, -1), -1e3
+    columns = Columns.of(matrix)
+    return columns, ungroup(columns.integers * columns.unit[:, None].astype(float), n_rows, n_columns)
+
 random = np.random.default_rng(0)
-dosages = random_dosages(random, 601, 9001, 0).astype(float)
-dosages[0], dosages[:, 0] = 2, 2
-none_missing = MissingCalls(np.zeros(602, np.int64), np.empty(0, np.uint32))
-x = CenteredCalls(as_calls(dosages), SampleMask.everyone(9001), np.zeros(601), none_missing)
-right, left = random.uniform(-1, 1, (9001, 19)), random.uniform(-1, 1, (601, 19))
-right[:, :2] = left[:, :2] = 1, -1
-np.testing.assert_allclose(x.times(Columns.of(right, precise=True)), dosages @ right, rtol=0, atol=1e-5)
-out = accumulator(9001, 19)
-x.add_transposed_times(Columns.of(left), out)
-np.testing.assert_allclose(ungroup(out, 9001, 19), dosages.T @ left, rtol=0, atol=2e-3)
+for m, n, width in (601, 9001, 19), (3, 270_001, 3), (270_001, 3, 3):
+    dosages = random_dosages(random, m, n, 0).astype(float)
+    dosages[0], dosages[:, 0], dosages[1, 1:], dosages[1:, 1] = 2, 2, 0, 0
+    none_missing = MissingCalls(np.zeros(m + 1, np.int64), np.empty(0, np.uint32))
+    x = CenteredCalls(as_calls(dosages), SampleMask.everyone(n), np.zeros(m), none_missing)
+    columns, right = rounded(n, width)
+    np.testing.assert_allclose(x.times(columns), dosages @ right, rtol=1e-10, atol=1e-8)
+    np.testing.assert_allclose(x.times(columns, heterozygous_only=True), (dosages == 1) @ right, atol=1e-8)
+    (columns, left), out = rounded(m, width), accumulator(n, width)
+    x.add_transposed_times(columns, out)
+    np.testing.assert_allclose(ungroup(out, n, width), dosages.T @ left, rtol=1e-5, atol=1e-4)
 print(sum(instruction_sets()))
 """
-#: The variables, the features that the host needs, and how many of AVX2, AVX-512 and VNNI may be used.
+#: The variables, the features that the host needs, and how many of the `InstructionSets` may be used.
 #: Where Numba turns AVX off, it leaves on features such as VAES, from which LLVM infers AVX2.
 SETTINGS = {
     "generic": ({"NUMBA_CPU_NAME": "generic"}, "", {0}),
     "nocona": ({"NUMBA_CPU_NAME": "nocona"}, "+sse3", {0, 1}),
     "no AVX": ({"NUMBA_ENABLE_AVX": "0"}, "", {0, 1}),
-    "no JIT": ({"NUMBA_DISABLE_JIT": "1"}, "", {0, 1, 2, 3}),
+    "no JIT": ({"NUMBA_DISABLE_JIT": "1"}, "", {0, 1, 2, 3, 4}),
     "implied by the name": ({"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}, AVX2, {1}),
     "taken back": ({"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": AVX512 + ",-avx"}, AVX2, {0}),
     "AVX-512": ({"NUMBA_CPU_NAME": "skylake-avx512", "NUMBA_CPU_FEATURES": AVX512}, AVX512, {2}),
+    "VNNI": ({"NUMBA_CPU_NAME": "cascadelake", "NUMBA_CPU_FEATURES": VNNI}, VNNI, {3}),
+    "look-ups": (
+        {"NUMBA_CPU_NAME": "cascadelake", "NUMBA_CPU_FEATURES": VNNI + ",+sse4a"},
+        VNNI + ",+sse4a",
+        {4},
+    ),
 }
 
 

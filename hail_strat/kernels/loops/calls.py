@@ -18,6 +18,7 @@ from hail_strat.kernels.loops.simd import (
     total,
     words,
 )
+from hail_strat.kernels.loops.squares import SIDE, transpose_calls
 
 
 @loop
@@ -113,24 +114,14 @@ def decode(
 
 @loop
 def transpose(packed: Array, rows: Array, blank: Array, square: Array, out: Array) -> None:
-    """Each word of ``out[sample]`` gets 32 variants; those past the last are missing."""
+    """Variants past the last are missing."""
     for offset in range(0, len(blank), 64):
-        for word in range(out.shape[1]):
-            for member in range(32):
-                variant = 32 * word + member
-                if variant < len(rows):
-                    store(square, (member, 0), load_codes(packed, rows[variant], offset, blank))
+        for first in range(0, len(rows), SIDE):
+            for member in range(SIDE):
+                if first + member < len(rows):
+                    store(square, (member, 0), load_codes(packed, rows[first + member], offset, blank))
                 else:
                     store(square, (member, 0), words(codes.LOW_BITS))
-            mask = 0xFFFFFFFF
-            for step in (16, 8, 4, 2, 1):
-                for first in range(0, 32, 2 * step):
-                    for upper in range(first, first + step):
-                        pair = load_words(square, (upper, 0)), load_words(square, (upper + step, 0))
-                        above, below = codes.exchange(pair[0], pair[1], 2 * step, mask)
-                        store(square, (upper, 0), above)
-                        store(square, (upper + step, 0), below)
-                mask ^= mask << step
-            for part in range(8):
-                for member in range(32):
-                    out[4 * offset + 32 * part + member, word] = square[member, part]
+            transpose_calls(square, (0, 0))
+            for member in range(SIDE):
+                store(out, (4 * offset + member, first >> 2), load_words(square, (member, 0)))

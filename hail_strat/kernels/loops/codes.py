@@ -64,10 +64,3 @@ def homozygous(codes: Array) -> Array:
 def dosages(codes: Array) -> Array:
     """The count of A1 in each 2-bit field; 0 for a missing call."""
     return heterozygous(codes) | two_copies(codes) << 1
-
-
-@loop
-def exchange(first: Array, second: Array, shift: int, mask: int) -> tuple[Array, Array]:
-    """Swap the fields of ``second`` under ``mask`` with the next higher ones of ``first``."""
-    difference = ((first >> shift) ^ second) & mask
-    return first ^ (difference << shift), second ^ difference

@@ -19,6 +19,8 @@ class InstructionSets(NamedTuple):
     avx2: bool = False
     avx512bw: bool = False
     avx512vnni: bool = False
+    #: AMD's AVX-512 permutes as quickly as it multiplies. Intel's has half the ports for that, or fewer.
+    quick_lookups: bool = False
 
 
 def numba_target() -> tuple[str, str]:
@@ -40,6 +42,11 @@ def instruction_sets() -> InstructionSets:
         return InstructionSets()
     registers = re.findall(r"vpaddb\s.*([yz]mm)", assembly)
     has_avx512 = "zmm" in registers
-    # The last mention of a feature decides.
-    has_vnni = re.findall(r"([+-])avx512vnni\b", features)[-1:] == ["+"]
-    return InstructionSets(bool(registers), has_avx512, has_avx512 and has_vnni)
+    has_vnni = has_avx512 and _is_on("avx512vnni", features)
+    # Only AMD's processors have SSE4a.
+    return InstructionSets(bool(registers), has_avx512, has_vnni, has_vnni and _is_on("sse4a", features))
+
+
+def _is_on(feature: str, features: str) -> bool:
+    """The last mention decides."""
+    return re.findall(rf"([+-]){feature}\b", features)[-1:] == ["+"]

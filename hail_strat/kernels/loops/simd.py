@@ -4,7 +4,7 @@ LLVM maps these vectors onto whatever registers the processor has, so the loops 
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
@@ -45,7 +45,7 @@ def repeat(builder: Any, value: Any, lanes: int) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(I32, lanes)(None))
 
 
-def pick(builder: Any, first: Any, lanes: range, second: Any = None) -> Any:
+def pick(builder: Any, first: Any, lanes: Sequence[int], second: Any = None) -> Any:
     """IR for some lanes of ``first``, which ``second`` continues."""
     return builder.shuffle_vector(first, second or first, ir.VectorType(I32, len(lanes))(list(lanes)))
 
@@ -206,6 +206,14 @@ def widen(_: Any, vector: Any) -> Any:
         )
 
     return pair(vector), generate
+
+
+@loop
+def add_as_doubles(vector: Any, out: Any, row: int, column: int) -> None:
+    """Add 16 integers or floats to ``out[row, column:]``."""
+    low, high = widen(vector)
+    store(out, (row, column), load_doubles(out, (row, column)) + low)
+    store(out, (row, column + 8), load_doubles(out, (row, column + 8)) + high)
 
 
 def _define_operator(name: str, on_integers: str, on_floats: str = "") -> None:

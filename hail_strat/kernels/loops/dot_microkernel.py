@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from hail_strat.kernels.loops.processor import instruction_sets
 from hail_strat.kernels.loops.simd import I32, I64, address, call, pick, repeat
 
-_HAS_AVX2, _HAS_AVX512, _HAS_VNNI = instruction_sets()
+_HAS_AVX2, _HAS_AVX512, _HAS_VNNI, _ = instruction_sets()
 #: Rows per call: as many as leave their sums in registers.
 ROWS = 8 if _HAS_AVX512 else 2 if _HAS_AVX2 else 1
 #: A step takes four dosages a row. Sums of this many steps fit 16 bits.
