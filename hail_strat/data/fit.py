@@ -53,7 +53,7 @@ class Roles:
         return self.having(Status.FITTED)
 
     def having(self, *statuses: Status) -> np.ndarray:
-        return np.isin(self.status, statuses)
+        return np.logical_or.reduce([self.status == status.value for status in statuses])
 
     @property
     def duplicates(self) -> np.ndarray:
