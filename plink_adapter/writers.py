@@ -27,41 +27,44 @@ _BGZF_BLOCK_BYTES = 1 << 16
 
 
 def write_table(
-    file: IO[bytes], frame: pl.DataFrame, *, header: bool = True, exact: Collection[str] = ()
+    file: IO[bytes],
+    frame: pl.DataFrame,
+    *,
+    header: bool = True,
+    exact: Collection[str] = (),
+    checks_text: bool = True,
 ) -> None:
     """Write tab-separated text without quotes, with ``NA`` for null and NaN.
 
-    Floats get the digits of a float32, about seven, except in the columns named in ``exact``.
+    Floats get the digits of a float32, about seven, except in the columns named in ``exact``. A cell with
+    a tab or a line break is refused, unless the caller knows that there is none and clears ``checks_text``.
     """
     columns = []
     for column in frame:
         if column.dtype.is_float():
             column = _printable(column, is_exact=column.name in exact)
-        elif column.dtype == pl.String and len(broken := column.str.contains_any(["\t", "\n"]).arg_true()):
-            raise InputError(
-                f"The {column.name} {shown(column[broken[0]])} holds a tab or a line break, so it cannot "
-                "be written to a table. Rename it."
-            )
+        elif checks_text and column.dtype == pl.String:
+            _check_text(column)
         columns.append(column)
     pl.DataFrame(columns).write_csv(
         file, separator="\t", include_header=header, null_value="NA", quote_style="never"
     )
 
 
-def write_chunks(file: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
+def write_chunks(file: IO[bytes], chunks: Iterable[pl.DataFrame], *, checks_text: bool = True) -> None:
     """Write consecutive rows as one table, under the header of the first chunk."""
     for number, chunk in enumerate(chunks):
-        write_table(file, chunk, header=number == 0)
+        write_table(file, chunk, header=number == 0, checks_text=checks_text)
 
 
-def write_bgzipped(file: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
+def write_bgzipped(file: IO[bytes], chunks: Iterable[pl.DataFrame], *, checks_text: bool = True) -> None:
     """As `write_chunks`, in BGZF: gzip in blocks, which any gzip reader takes and tabix can index."""
     from Bio.bgzf import BgzfWriter
 
     # On tables of numbers the usual level takes five times as long, and saves a tenth of the size.
     with BgzfWriter(fileobj=file, compresslevel=1) as compressed:
         for number, chunk in enumerate(chunks):
-            write_table(text := io.BytesIO(), chunk, header=number == 0)
+            write_table(text := io.BytesIO(), chunk, header=number == 0, checks_text=checks_text)
             text.seek(0)
             # For each block that the library cuts from one write, it copies all the rest.
             shutil.copyfileobj(text, compressed, _BGZF_BLOCK_BYTES)
@@ -78,11 +81,23 @@ class Md5Writer(io.BufferedIOBase):
         return self._file.write(content)
 
 
+def _check_text(column: pl.Series) -> None:
+    if (is_broken := column.str.contains_any(["\t", "\n"])).any():
+        raise InputError(
+            f"The {column.name} {shown(column.filter(is_broken)[0])} holds a tab or a line break, so it "
+            "cannot be written to a table. Rename it."
+        )
+
+
 def _printable(column: pl.Series, *, is_exact: bool) -> pl.Series:
     values = column.to_numpy()
-    size = np.abs(values)
-    if not is_exact and not ((size > _LARGEST) | ((size < _SMALLEST) & (size > 0))).any():
-        values = values.astype(np.float32, copy=False)
+    if column.dtype == pl.Float32:
+        if np.count_nonzero(np.isnan(values)) == column.null_count():
+            return column
+    elif not is_exact:
+        size = np.abs(values)
+        if not ((size > _LARGEST) | ((size < _SMALLEST) & (size > 0))).any():
+            values = values.astype(np.float32)
     return pl.Series(column.name, values, nan_to_null=True)
 
 

@@ -97,7 +97,8 @@ class Statistics:
         """One field of the flagged variants, without NaN: four bytes a variant, for ranks and medians."""
 
         def tested(span: slice, chunk: np.ndarray) -> np.ndarray:
-            return np.asarray(chunk[flags[span] & ~np.isnan(chunk[:, field]), field])
+            values = np.ascontiguousarray(chunk[:, field])
+            return np.asarray(values[flags[span] & ~np.isnan(values)])
 
         values, count = np.empty(np.count_nonzero(flags), np.float32), 0
         for found in self.map(phenotype, tested):

@@ -63,17 +63,19 @@ def _write_assoc(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs
         # By P as it is printed, so that the rows are those that a reader of the whole file would keep.
         passes = pl.col("P").cast(pl.String).cast(pl.Float64) <= settings.pfilter
         chunks = (chunk.filter(passes) for chunk in chunks)
+    # Unfiltered files all hold the same text, and are published together or not at all.
+    checks_text = phenotype == 0 or settings.pfilter is not None
     with outputs.open(stem + _assoc(settings)) as file:
-        (write_bgzipped if settings.gzip else write_chunks)(file, chunks)
+        (write_bgzipped if settings.gzip else write_chunks)(file, chunks, checks_text=checks_text)
 
 
 def _with_whole_counts(table: pl.DataFrame) -> pl.DataFrame:
     """MAC is a float, since dosages need not sum to a whole number. One that does is printed as such."""
-    counts = table["MAC"].fill_nan(None)
+    counts = pl.Series("MAC", table["MAC"].to_numpy(), nan_to_null=True)
     whole = counts.cast(pl.Int64)
     # Text takes several times as long to write.
-    are_whole = (whole == counts).all()
-    return table.with_columns(whole if are_whole else counts.cast(pl.String).str.strip_suffix(".0"))
+    printed = whole if (whole == counts).all() else counts.cast(pl.String).str.strip_suffix(".0")
+    return table.clone().replace_column(table.get_column_index("MAC"), printed)
 
 
 def _write_leads(analysis: Analysis, phenotype: int, stem: str, outputs: Outputs) -> None:

@@ -99,14 +99,15 @@ def leads(analysis: Analysis, phenotype: int, p_column: PColumn = as_floats) -> 
     assert analysis.associations is not None
     found = analysis.associations.phenotypes[phenotype].leads
     columns = association_columns(analysis, phenotype, found.rows, p_column)
-    return _association_rows(analysis.cohort.variants.take(found.rows), columns).with_columns(
-        LOCUS_START=found.starts, LOCUS_END=found.ends, N_HITS=found.n_hits
-    )
+    of_loci = {"LOCUS_START": found.starts, "LOCUS_END": found.ends, "N_HITS": found.n_hits}
+    columns += [pl.Series(name, values) for name, values in of_loci.items()]
+    return _association_rows(analysis.cohort.variants.take(found.rows), columns)
 
 
 def _association_rows(variants: pl.DataFrame, columns: list[pl.Series]) -> pl.DataFrame:
-    rows = variants.hstack(columns).with_columns(TEST=pl.lit("ADD"))
-    return rows.select(*ASSOCIATION_COLUMNS, pl.exclude(ASSOCIATION_COLUMNS))
+    test = pl.Series("TEST", ["ADD"]).new_from_index(0, variants.height)
+    by_name = {column.name: column for column in (*variants, test, *columns)}
+    return pl.DataFrame([*map(by_name.pop, ASSOCIATION_COLUMNS), *by_name.values()])
 
 
 def association_columns(
@@ -130,13 +131,10 @@ def association_columns(
         ("_RAW", Field.RAW_CHI_SQUARE, scan.raw),
     ):
         chi_square = values[field].astype(np.float64)
-        log_p = log_p_of(chi_square)
-        controlled = log_p_of(chi_square / inflation.factor) if inflation.factor > 1 else log_p
-        columns += [
-            pl.Series(f"CHISQ{suffix}", values[field]),
-            p_column(f"P{suffix}", log_p),
-            p_column(f"P{suffix}_GC", controlled),
-        ]
+        p = controlled = p_column(f"P{suffix}", log_p_of(chi_square))
+        if inflation.factor > 1:
+            controlled = p_column(p.name, log_p_of(chi_square / inflation.factor))
+        columns += [pl.Series(f"CHISQ{suffix}", values[field]), p, controlled.alias(f"P{suffix}_GC")]
     return [*columns, *_counts(analysis.cohort, rows, values, tested.n_cases is not None)]
 
 

@@ -78,10 +78,14 @@ def summarize_scan(
     bonferroni_p = 0.05 / max(1, int(notes[Note.NONE]))
     critical = chi_square_of(bonferroni_p)
 
-    def inflation(field: Field) -> Inflation:
+    def hits(_: slice, chunk: np.ndarray) -> list[int]:
+        return [np.count_nonzero(chunk[:, f] > critical) for f in (Field.RAW_CHI_SQUARE, Field.CHI_SQUARE)]
+
+    n_raw_hits, n_adjusted_hits = np.sum([*statistics.map(number, hits)], axis=0)
+
+    def inflation(field: Field, n_hits: int) -> Inflation:
         values = statistics.tested_values(number, field, is_common)
-        median = float(np.median(values)) if len(values) else np.nan
-        n_hits = sum(statistics.map(number, lambda _, chunk: np.count_nonzero(chunk[:, field] > critical)))
+        median = _median(values)
         factor = median / NULL_MEDIAN
         return Inflation(factor, len(values), int(n_hits), factor * _relative_error(values > median))
 
@@ -90,14 +94,24 @@ def summarize_scan(
         not_tested={note.name.lower(): int(notes[note]) for note in Note if note and notes[note]},
         bonferroni_p=bonferroni_p,
         min_allele_count=min_allele_count,
-        raw=inflation(Field.RAW_CHI_SQUARE),
-        adjusted=inflation(Field.CHI_SQUARE),
+        raw=inflation(Field.RAW_CHI_SQUARE, n_raw_hits),
+        adjusted=inflation(Field.CHI_SQUARE, n_adjusted_hits),
     )
+
+
+def _median(values: np.ndarray) -> float:
+    """As ``np.median``, which is several times slower, since it also selects the largest to look for NaN."""
+    if not len(values):
+        return np.nan
+    middle = len(values) // 2
+    parted = np.partition(values, middle)
+    return float(np.mean([parted[: len(values) - middle].max(), parted[middle]]))
 
 
 def _relative_error(is_above: np.ndarray) -> float:
     """Of a median, from which statistics exceed it. LD makes stretches differ more than chance would."""
     if len(is_above) < 2:
         return np.nan
-    shares = [stretch.mean() for stretch in np.array_split(is_above, min(N_STRETCHES, len(is_above)))]
+    stretches = np.array_split(is_above, min(N_STRETCHES, len(is_above)))
+    shares = [np.count_nonzero(stretch) / len(stretch) for stretch in stretches]
     return float(np.sqrt(max(np.var(shares, ddof=1) / len(shares), 0.25 / len(is_above))) / MEDIAN_SLOPE)

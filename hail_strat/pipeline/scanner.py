@@ -22,6 +22,9 @@ from hail_strat.pipeline.model_warnings import warn_of_model
 from hail_strat.pipeline.strata import Stratum
 from hail_strat.pipeline.study import Study
 
+#: Summing up a phenotype holds about twelve bytes a variant, and all threads together hold no more variants.
+MAX_SUMMED_VARIANTS = 8 << 20
+
 #: By the phenotype's number; a phenotype that is constant or absent in a stratum has none there.
 Models = dict[int, NullModel]
 
@@ -83,13 +86,18 @@ class Scanner:
         self, numbers: Sequence[int], models: Models, left_out: dict[str, np.ndarray]
     ) -> dict[int, TestedPhenotype]:
         """``models`` are the autosomes', and ``left_out`` flags the samples not tested, by reason."""
-        tested = {}
-        for number in numbers:
-            model = models.get(number)
-            tested[number] = findings.summarize(
-                self.cohort, number, self.statistics, self.settings, left_out, model
+
+        def summary(number: int) -> TestedPhenotype:
+            return findings.summarize(
+                self.cohort, number, self.statistics, self.settings, left_out, models.get(number)
             )
-            warn_of_model(self.cohort, self.fit, tested[number], model)
+
+        threads = self.study.threads
+        is_parallel = len(numbers) > 1 and threads.n_threads * self.cohort.n_variants <= MAX_SUMMED_VARIANTS
+        summaries = threads.stream if is_parallel and not self.statistics.is_shared else map
+        tested = dict(zip(numbers, summaries(summary, numbers), strict=True))
+        for number in numbers:
+            warn_of_model(self.cohort, self.fit, tested[number], models.get(number))
         return tested
 
     def _joined(self, run: list[Part]) -> Part:

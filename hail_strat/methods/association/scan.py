@@ -107,7 +107,9 @@ class BlockTest:
 
     def __call__(self, recipe: BlockRecipe) -> np.ndarray:
         tiles = self._tiles(recipe)
-        statistics = np.empty((len(recipe.rows), sum(map(len, self.groups)), len(Field)), np.float32)
+        # Each model's rows lie together, as they are stored.
+        shape = sum(map(len, self.groups)), len(recipe.rows), len(Field)
+        statistics = np.empty(shape, np.float32).swapaxes(0, 1)
         for group, design in zip(self.groups, self.designs, strict=True):
             if not isinstance(design, Design):
                 design = Design.of(design, for_dosages=self.dosages_per_tile is not None)
