@@ -1,6 +1,7 @@
 """Null models in the form that the kernels read."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -31,8 +32,7 @@ class Design:
     weights: Columns | np.ndarray | None
     #: The basis without its weights, as float32 (rank, padded samples), if any test decodes dosages.
     predictors: np.ndarray | None
-    #: For each model, the outcomes behind its saddlepoint, in the order to try; none for the normal tail.
-    outcomes: list[list[Outcomes]]
+    outcomes: list["ModelOutcomes"]
     #: For each model, the weighted sum of squares of the phenotype.
     total_squares: np.ndarray
     #: What each phenotype's plain column was centred on.
@@ -73,7 +73,7 @@ class Design:
             operand(columns.T),
             operand(weights[:, None]) if first.is_weighted else None,
             predictors,
-            [list(_outcomes(model)) for model in models],
+            [ModelOutcomes.of(model) for model in models],
             total_squares,
             means,
         )
@@ -81,6 +81,31 @@ class Design:
     @property
     def included(self) -> np.ndarray:
         return self.models[0].included
+
+
+@frozen
+class ModelOutcomes:
+    """The outcomes behind a model's saddlepoint, in the order to try; none for the normal tail."""
+
+    model: NullModel
+    first: Outcomes | None
+
+    @classmethod
+    def of(cls, model: NullModel) -> "ModelOutcomes":
+        if model.log_odds is not None:
+            return cls(model, case_outcomes(model, probabilities(model.log_odds) * model.included))
+        return cls(model, _empirical_outcomes(model) if _has_empirical_outcomes(model) else None)
+
+    def __iter__(self) -> Iterator[Outcomes]:
+        if self.first is not None:
+            yield self.first
+        if self.model.log_odds is not None and _has_empirical_outcomes(self.model):
+            yield self._second
+
+    @cached_property
+    def _second(self) -> Outcomes:
+        """Made on demand, since the first accounts for the scores of nearly all variants."""
+        return _empirical_outcomes(self.model)
 
 
 def design_bytes(n_samples: int, rank: int, n_models: int, *, is_weighted: bool, n_tails: int) -> int:
@@ -120,14 +145,11 @@ def _has_empirical_outcomes(model: NullModel) -> bool:
     return model.has_empirical_tail or (model.is_logistic and model.random_effect is not None)
 
 
-def _outcomes(model: NullModel) -> Iterator[Outcomes]:
-    if model.log_odds is not None:
-        yield case_outcomes(model, probabilities(model.log_odds) * model.included)
-    if _has_empirical_outcomes(model):
-        strata = np.where(model.included, 0, -1)
-        if model.is_logistic or model.has_unequal_variances:
-            strata[model.included] = _strata(model.root_weights[model.included])
-        yield Outcomes.empirical(model.tested_residuals, strata)
+def _empirical_outcomes(model: NullModel) -> Outcomes:
+    strata = np.where(model.included, 0, -1)
+    if model.is_logistic or model.has_unequal_variances:
+        strata[model.included] = _strata(model.root_weights[model.included])
+    return Outcomes.empirical(model.tested_residuals, strata)
 
 
 def _strata(root_weights: np.ndarray) -> np.ndarray:

@@ -17,13 +17,14 @@ def use_saddlepoint(scores: Scores, index: int, is_chosen: np.ndarray) -> None:
 
     A logistic model's beta becomes the saddlepoint itself: the likeliest, with the covariates held fixed.
     """
+    is_left = is_chosen & (scores.chi_square[:, index] > SADDLEPOINT_CHI_SQUARE)
     for outcomes in scores.design.outcomes[index]:
-        extreme = np.flatnonzero(is_chosen & (scores.chi_square[:, index] > SADDLEPOINT_CHI_SQUARE))
-        is_chosen = is_chosen.copy()
         for batch, dosages in adjusted_dosages(
-            scores.variants, scores.design, scores.adjusted.coefficients, extreme
+            scores.variants, scores.design, scores.adjusted.coefficients, np.flatnonzero(is_left)
         ):
-            is_chosen[_correct(scores, index, outcomes, batch, dosages)] = False
+            is_left[_correct(scores, index, outcomes, batch, dosages)] = False
+        if not is_left.any():
+            return
 
 
 def _correct(

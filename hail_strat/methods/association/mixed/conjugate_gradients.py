@@ -68,20 +68,29 @@ class System:
 
 def solve(kinship: Kinship, systems: Sequence[System]) -> None:
     """Advance all the systems together. A row leaves the passes as soon as it is solved."""
-    families = kinship.families
     for _ in range(MAX_ITERATIONS):
         systems = [system for system in systems if len(system.unsolved)]
         if not systems:
             return
-        left_out = [system.left_out for system in systems for _ in system.unsolved]
-        ends = np.cumsum([len(system.unsolved) for system in systems])
-        products = kinship.times(np.vstack([system.directions() for system in systems]), left_out)
-        steps = list(zip(systems, np.split(products, ends[:-1]), strict=True))
-        kinship.threads.scatter(steps).map(lambda step: step[0].advance(step[1], families))
+        advance_all(kinship, systems, next_products(kinship, systems))
     progress.warn(
         f"the mixed model had not converged after {MAX_ITERATIONS} iterations, so its P-values are "
         "approximate. A larger --k takes out the strong structure that slows it."
     )
+
+
+def next_products(kinship: Kinship, systems: Sequence[System]) -> list[np.ndarray]:
+    """K times the ``directions()`` of each system, in one pass."""
+    left_out = [system.left_out for system in systems for _ in system.unsolved]
+    ends = np.cumsum([len(system.unsolved) for system in systems])
+    products = kinship.times(np.vstack([system.directions() for system in systems]), left_out)
+    return np.split(products, ends[:-1])
+
+
+def advance_all(kinship: Kinship, systems: Sequence[System], products: Sequence[np.ndarray]) -> None:
+    """One iteration of each system, given their `next_products`."""
+    families, steps = kinship.families, list(zip(systems, products, strict=True))
+    kinship.threads.scatter(steps).map(lambda step: step[0].advance(step[1], families))
 
 
 def rows_per_pass(kinship: Kinship) -> int:

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hail_strat.methods.association.mixed.calibration import calibrate
-from hail_strat.methods.association.mixed.conjugate_gradients import System, rows_per_pass, solve
+from hail_strat.methods.association.mixed.conjugate_gradients import (
+    System,
+    advance_all,
+    next_products,
+    rows_per_pass,
+    solve,
+)
 from hail_strat.methods.association.mixed.design import MixedDesign
 from hail_strat.methods.association.mixed.groups import GroupModels, VariantGroup
 from hail_strat.methods.association.mixed.kinship import Kinship
@@ -36,10 +42,14 @@ def fit_variances(kinship: Kinship, models: Sequence[NullModel], seed: int) -> l
 def _maximize(kinship: Kinship, designs: Sequence[MixedDesign], seed: int) -> list[RemlSearch]:
     searches = [RemlSearch(TOLERANCE * max(1, len(design.at) / AMPLE_SAMPLES) ** 0.5) for design in designs]
     rows = [np.vstack([design.residuals, design.probes(N_PROBES, seed)]) for design in designs]
+    # Whatever the components, the solver starts with K times the rows.
+    first_products: dict[int, np.ndarray] = {}
     while unfinished := [index for index, search in enumerate(searches) if not search.is_done]:
         systems = [
             System(designs[i], searches[i].components, None, rows[i], REML_RESIDUAL) for i in unfinished
         ]
+        first_products = first_products or dict(enumerate(next_products(kinship, systems)))
+        advance_all(kinship, systems, [first_products[index] for index in unfinished])
         solve(kinship, systems)
         for index, system in zip(unfinished, systems, strict=True):
             solution = system.rows, system.solved, system.kinship_times_solved
