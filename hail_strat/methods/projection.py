@@ -70,16 +70,23 @@ def _place(genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: 
 
     sums = genotypes.sum(task)
     n_right = -(-k // 16)
-    right, scores = ungroup(sums[:n_right], n_samples, k) / lengths, np.empty((n_samples, k))
+    right = ungroup(sums[:n_right], n_samples, k) / lengths
     n_called = np.rint(sums[-1, :n_samples, len(rows) % 16]).astype(np.int64)
     pair_at = np.empty((k, k), int)
     pair_at[rows, columns] = pair_at[columns, rows] = np.arange(len(rows))
-    for start in range(0, n_samples, SOLVED_AT_ONCE):
-        batch = slice(start, start + SOLVED_AT_ONCE)
-        normal = ungroup(sums[n_right:, start:], len(right[batch]), len(rows)).take(pair_at, axis=1)
+
+    def solve(start: int) -> np.ndarray:
+        own = right[start : start + SOLVED_AT_ONCE]
+        normal = ungroup(sums[n_right:, start:], len(own), len(rows)).take(pair_at, axis=1)
         # A ridge far under any real sample's information, for axes that its calls say nothing about.
         normal += 1e-7 * np.eye(k)
-        scores[batch] = np.linalg.solve(normal, right[batch, :, None])[:, :, 0]
+        return np.linalg.solve(normal, own[:, :, None])[:, :, 0]
+
+    starts, engine = range(0, n_samples, SOLVED_AT_ONCE), genotypes.engine
+    # A cluster would take longer to be sent the sums than to solve.
+    scores = np.concatenate(
+        engine.scatter(starts).map(solve) if engine.shares_memory else [*map(solve, starts)]
+    )
     scores[n_called < k] = np.nan
     return Projected(scores / lengths, n_called, right / lengths)
 
