@@ -81,25 +81,33 @@ def ancestry_blocks(analysis: Analysis, grouping: Grouping) -> Iterator[Block]:
 def _assignments(analysis: Analysis, samples: np.ndarray, words: list[str], numbers: list[str]) -> Table:
     fit, listed = analysis.fit, samples[:MAX_SAVED]
     assert fit.groups is not None and fit.ancestry is not None
-    ids, names, shares = (
-        tables.identities(analysis, listed),
-        fit.ancestry.columns,
-        fit.ancestry[listed].to_numpy(),
-    )
-    mixtures = [
-        ", ".join(f"{row[group]:.0%} {names[group]}" for group in best if row[group] >= 0.05)
-        for row, best in zip(shares.tolist(), np.argsort(-shares)[:, :3].tolist(), strict=True)
-    ]
+    ids = tables.identities(analysis, listed)
     groups, probabilities, distances = fit.groups[listed]
     columns = ids.to_dict(as_series=False) | {
         "Group": groups.to_list(),
-        "Nearest mixture": mixtures,
-        "Probability": [f"{probability:.3f}" for probability in probabilities],
-        "Distance": [f"{distance:.1f}" for distance in distances],
+        "Nearest mixture": _mixtures(fit.ancestry[listed]),
+        "Probability": [f"{probability:.3f}" for probability in probabilities.to_list()],
+        "Distance": [f"{distance:.1f}" for distance in distances.to_list()],
     }
     header = [*ids.columns, *words, *numbers]
     rows = list(zip(*(columns[name] for name in header), strict=True))
     return Table(header, rows, len(header) - len(numbers), len(samples))
+
+
+def _mixtures(ancestry: pl.DataFrame) -> list[str]:
+    """Each sample's three largest shares, of those from 5%."""
+    shares = ancestry.to_numpy()
+    groups = np.argsort(-shares)[:, :3]
+    largest, names = np.take_along_axis(shares, groups, axis=1).astype(float), pl.Series(ancestry.columns)
+    parts = [
+        pl.when(pl.Series(share >= 0.05)).then(
+            pl.format(
+                "{}% {}", pl.Series(np.rint(100 * share)).cast(pl.Int64, strict=False), names.gather(group)
+            )
+        )
+        for share, group in zip(largest.T, groups.T, strict=True)
+    ]
+    return pl.select(pl.concat_str(parts, separator=", ", ignore_nulls=True)).to_series().to_list()
 
 
 def proportions(analysis: Analysis, grouping: Grouping) -> Figure:

@@ -120,7 +120,7 @@ def _to_draw(scan: Scan, field: Field, line: GenomeLine) -> tuple[Places, np.nda
         chi_square = scan.statistics.read(scan.phenotype, span)[:, field]
         rows = np.flatnonzero(np.isfinite(chi_square))
         places, y = line.places(span.start + rows, where[rows]), minus_log10_p(chi_square[rows])
-        kept = visible(places.x, y, N_ROWS, MAX_HITS) if len(rows) else rows
+        kept = np.flatnonzero(visible(places.x, y, N_ROWS, MAX_HITS)) if len(rows) else rows
         parts.append([column[kept] for column in (*places, y)])
     variants, x, is_odd, y = map(np.concatenate, zip(*parts, strict=True))
     return Places(variants, x, is_odd), y

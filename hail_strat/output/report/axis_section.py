@@ -65,7 +65,8 @@ def _one_axis(figures: Figures, phenotypes: list[Phenotype], axis: int) -> Itera
             note += " Orange: regions dropped from the fit."
         yield Block("Loadings", note, figures.loadings(axis), is_wide=True)
     for number, phenotype in enumerate(phenotypes):
-        if len(np.unique(phenotype.values[~np.isnan(phenotype.values)])) < 2:
+        known = phenotype.values[~np.isnan(phenotype.values)]
+        if (known == known[:1]).all():
             continue
         figure = figures.against_phenotype(axis, phenotype)
         yield Block(f"Against {phenotype.name}", tenths, figure, when={"phenotype": number})

@@ -16,7 +16,8 @@ MAX_SHOWN, MAX_SAVED = 200, 5000
 #: For the files of all the long tables together.
 MAX_SAVED_BYTES = 600_000
 #: A spreadsheet runs a cell that starts so, in quotes too. Some take the full-width signs as well.
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_FORMULA_SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
+_FORMULA = re.compile(rf"\s*[{re.escape(_FORMULA_SIGNS)}]")
 
 
 class PageTable(NamedTuple):
@@ -33,7 +34,7 @@ def bytes_for_each(tables: Iterable[Table]) -> int:
 
 
 def on_page(table: Table, max_bytes: int = MAX_SAVED_BYTES) -> PageTable:
-    lines = [_line(table.header, len(table.header)), *(_line(row, table.n_text) for row in table.rows)]
+    lines = _lines([table.header], len(table.header)) + _lines(table.rows, table.n_text)
     lines = lines[: max(2, bisect_right(list(accumulate(map(len, lines))), max_bytes))]
     # Without the byte-order mark, Excel does not read UTF-8.
     link = "data:text/csv;base64," + base64.b64encode(b"".join([b"\xef\xbb\xbf", *lines])).decode()
@@ -45,12 +46,23 @@ def on_page(table: Table, max_bytes: int = MAX_SAVED_BYTES) -> PageTable:
     return PageTable([shortened(name) for name in table.header], shown, link, extent)
 
 
-def _line(cells: Sequence[str], n_text: int) -> bytes:
-    words = [
-        '"' + ("'" if _FORMULA.match(cell) else "") + cell.replace('"', '""') + '"' for cell in cells[:n_text]
-    ]
-    numbers = [cell.replace(",", "") for cell in cells[n_text:]]
-    return (",".join([*words, *numbers]) + "\r\n").encode(errors="backslashreplace")
+def _lines(rows: Sequence[Sequence[str]], n_text: int) -> list[bytes]:
+    columns = list(zip(*rows, strict=True))
+    cells = [*map(_quotable, columns[:n_text]), *map(_without_commas, columns[n_text:])]
+    line = ",".join('"%s"' if place < n_text else "%s" for place in range(len(cells))) + "\r\n"
+    return [(line % row).encode(errors="backslashreplace") for row in zip(*cells, strict=True)]
+
+
+def _quotable(words: Sequence[str]) -> Sequence[str]:
+    """Most columns need no change, which is quick to see."""
+    joined = "".join(words)
+    if not any(mark in joined for mark in _FORMULA_SIGNS + '"'):
+        return words
+    return [("'" if _FORMULA.match(word) else "") + word.replace('"', '""') for word in words]
+
+
+def _without_commas(numbers: Sequence[str]) -> list[str]:
+    return [number.replace(",", "") for number in numbers]
 
 
 def file_name(*parts: str) -> str:

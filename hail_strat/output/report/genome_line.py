@@ -95,7 +95,9 @@ class GenomeLine:
             return [points([], [], {}, **placement)]
         (variants, x, is_odd), y = places, y.astype(np.float32)
         named = thinning.largest(y, n_named)
-        unnamed = np.setdiff1d(visible(x, y, n_rows, n_kept), named, assume_unique=True)
+        is_unnamed = visible(x, y, n_rows, n_kept)
+        is_unnamed[named] = False
+        unnamed = np.flatnonzero(is_unnamed)
         names = np.array(self.names(variants[named]), object)
         traces = []
         for side, colour in enumerate(colours):
@@ -115,9 +117,12 @@ class GenomeLine:
 
 
 def visible(x: np.ndarray, y: np.ndarray, n_rows: int, n_highest: int) -> np.ndarray:
-    """The highest points, and of the others one of those that would hide each other."""
-    highest = thinning.largest(y, n_highest) if n_highest else np.empty(0, np.intp)
-    return np.union1d(thinning.one_per_cell(x, y, N_COLUMNS, n_rows), highest)
+    """Flags the highest points, and of the others one of those that would hide each other."""
+    flags = np.zeros(len(y), bool)
+    flags[thinning.one_per_cell(x, y, N_COLUMNS, n_rows)] = True
+    if n_highest:
+        flags[thinning.largest(y, n_highest)] = True
+    return flags
 
 
 def _on_line(variants: np.ndarray, where: GenomeMap) -> tuple[np.ndarray, np.ndarray]:

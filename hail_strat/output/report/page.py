@@ -4,7 +4,7 @@ import base64
 import importlib.util
 import json
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -39,7 +39,7 @@ def render(analysis: Analysis, summary: dict[str, Any]) -> list[bytes]:
     def file_name(block: Block) -> str:
         return downloads.file_name(prefix, block.full_title)
 
-    body = Template(_read(_FOLDER / "page.html"), autoescape=True, trim_blocks=True, optimized=False).render(
+    body = _template().render(
         name=PurePath(names[0]).name + (f" and {len(names) - 1} more" if len(names) > 1 else ""),
         command=analysis.command,
         subtitle=" · ".join([f"hail-strat {analysis.command}", *sizes]),
@@ -84,6 +84,11 @@ def _heads(contents: Contents, prefix: str, commands: list[str]) -> Iterator[Hea
             steps.steps_after_test(analysis, prefix, scan.phenotype, number),
             {"phenotype": number},
         )
+
+
+@cache
+def _template() -> Template:
+    return Template(_read(_FOLDER / "page.html"), autoescape=True, trim_blocks=True, optimized=False)
 
 
 def _read(path: Path) -> str:

@@ -5,7 +5,7 @@ import polars as pl
 
 from hail_strat.data.analysis import Analysis
 from hail_strat.data.fit import NO_GROUP, Status
-from hail_strat.output.report.style import literals
+from hail_strat.output.report.style import MAX_NAME, escaped, literal
 
 
 def descriptions(analysis: Analysis, samples: np.ndarray) -> list[str]:
@@ -27,7 +27,10 @@ def descriptions(analysis: Analysis, samples: np.ndarray) -> list[str]:
 
 def _literals(texts: pl.Series) -> pl.Series:
     """Nulls stay null."""
-    return pl.Series(literals(texts.fill_null("").to_list()), dtype=pl.String).set(texts.is_null(), None)
+    joined = texts.str.join("").item()
+    if not (texts.str.len_bytes() > MAX_NAME).any() and escaped(joined) == joined:
+        return texts
+    return pl.Series([text and literal(text) for text in texts.to_list()], dtype=pl.String)
 
 
 def _assignments(groups: pl.DataFrame) -> list[pl.Series]:

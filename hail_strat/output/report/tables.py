@@ -125,10 +125,9 @@ def set_aside(analysis: Analysis) -> Table:
     samples = np.concatenate([np.flatnonzero(roles.status == status) for status in statuses])
     listed = samples[:MAX_SAVED]
     ids = identities(analysis, listed)
-    rows = [
-        [*who, status_name(Status(status)), _reason(reason)]
-        for who, status, reason in zip(ids.rows(), roles.status[listed], roles.reasons[listed], strict=True)
-    ]
+    names = np.array([status_name(status) for status in Status], object)[roles.status[listed]]
+    columns = *ids.to_dict(as_series=False).values(), names, map(_reason, roles.reasons[listed])
+    rows = list(zip(*columns, strict=True))
     return Table((*ids.columns, "Status", "Reason"), rows, ids.width + 2, len(samples))
 
 
