@@ -65,8 +65,14 @@ class SavedFit:
             cohort=cohort,
         )
 
+    def has_samples(self, samples: pl.DataFrame) -> bool:
+        """Whether these are the fit's, under the same IDs and in the same order."""
+        return all(ours.equals(samples[ours.name]) for ours in self.samples)
+
     def rows_by_id(self, samples: pl.DataFrame) -> np.ndarray:
         """The fit's row for each sample, or -1: by FID and IID, else by an IID that neither side repeats."""
+        if self.has_samples(samples):
+            return np.arange(samples.height)
         samples, ours = named_alike(samples, self.samples)
         rows = find(joined(samples["FID"], samples["IID"]), joined(ours["FID"], ours["IID"]))
         by_iid = find(samples["IID"], ours["IID"])

@@ -19,6 +19,8 @@ from plink_adapter.eigenvectors import read_eigenvec
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 from plink_adapter.matching import no_match
+from plink_adapter.outputs import SUMMARY
+from plink_adapter.records import read_record
 
 #: P.eigenvec has the digits of a float32.
 WRITTEN_PRECISION = 1e-6
@@ -73,18 +75,36 @@ def _read_scores(source: Any, samples: pl.DataFrame) -> GivenAxes:
         if np.isnan(scores := _saved_scores(saved, samples)).all():
             raise no_match("The result given as eigenvec=", "sample", saved.samples["IID"], samples["IID"])
         return GivenAxes(scores=scores, saved=saved)
-    scores = read_eigenvec(source, samples)
     if not isinstance(source, str | os.PathLike):
+        scores = read_eigenvec(source, samples)
         has_status = {"STATUS", "REASON"} <= set(getattr(source, "columns", ()))
         return GivenAxes(scores=scores, roles=_read_roles(source, samples) if has_status else None)
     if (location := _beside(source, ".eigenvec", fit_file.SUFFIX)) is None:
-        return GivenAxes(scores=scores, roles=_outliers_beside(source, samples))
-    if (saved := _load(location)) is not None:
+        return GivenAxes(scores=read_eigenvec(source, samples), roles=_outliers_beside(source, samples))
+    saved = _load(location)
+    if saved is not None and saved.has_samples(samples) and _were_written_together(source, location):
+        # The text is these scores, rounded, and slow to parse.
+        return GivenAxes(scores=saved.fit.scores, saved=saved)
+    scores = read_eigenvec(source, samples)
+    if saved is not None:
         exact = _saved_scores(saved, samples)
         if exact.shape == scores.shape and np.allclose(scores, exact, WRITTEN_PRECISION, 0, equal_nan=True):
             return GivenAxes(scores=exact, saved=saved)
         _warn_of_another_fit(source)
     return GivenAxes(scores=scores)
+
+
+def _were_written_together(eigenvec: storage.Location, fit: str) -> bool:
+    """Whether the summary beside them vouches for both files. From a store, parsing is the smaller cost."""
+    if storage.is_url(fit) or (summary := _beside(eigenvec, ".eigenvec", SUMMARY)) is None:
+        return False
+    files = {".eigenvec": storage.normalize(eigenvec), fit_file.SUFFIX: fit}
+    try:
+        written = read_record(summary).fingerprints
+        return all(suffix in written and written[suffix].matches(file) for suffix, file in files.items())
+    except InputError:
+        # The summary may be private.
+        return False
 
 
 def _saved_scores(saved: SavedFit, samples: pl.DataFrame) -> np.ndarray:
