@@ -18,6 +18,7 @@ from hail_strat.inputs.files import open_fileset
 from hail_strat.inputs.formats import FORMATS, GenotypeFiles
 from hail_strat.inputs.hail_objects import open_origin
 from hail_strat.inputs.wanted import with_ids
+from hail_strat.pipeline.input_calls import can_give_kinship
 from hail_strat.pipeline.kinship_variants import KinshipGenotypes, checksum_of
 from hail_strat.pipeline.matching import match_to_genome
 from hail_strat.pipeline.study import Study
@@ -72,27 +73,34 @@ class _Finder:
 
     def find(self, sample_rows: np.ndarray) -> Genotypes | InputError:
         stored = self.study.cohort.stored_variants
-        if has_same_rows(stored, self.saved):
-            return self._in_input(self.saved.stored_rows)
+        is_laid_out_alike = has_same_rows(stored, self.saved)
+        if is_laid_out_alike and (genotypes := self._in_input(self.saved.stored_rows, sample_rows)):
+            return genotypes
         # A sample that the fit lacks is not tested, so any other can hold its place.
         samples = sample_rows.clip(0)
         try:
             return self._where_fitted().select(samples=samples)
         except InputError as error:
             cause = error
-        if (rows := self._rows_in(stored)) is not None:
-            return self._in_input(rows)
+        rows = None if is_laid_out_alike else self._rows_in(stored)
+        if rows is not None and (genotypes := self._in_input(rows, sample_rows)):
+            return genotypes
         try:
             return cause if self.kinship.origin is None else self._in_origin().select(samples=samples)
         except InputError as error:
             return error
 
-    def _in_input(self, rows: np.ndarray) -> Genotypes:
-        """These stored variants, which the run's filters need not have kept, nor its source exported."""
+    def _in_input(self, rows: np.ndarray, sample_rows: np.ndarray) -> Genotypes | None:
+        """These stored variants, which the run's filters need not have kept, nor its source exported.
+
+        None if their calls are largely missing.
+        """
         cohort = self.study.cohort
         if isinstance(cohort.source, Selective) and not cohort.variant_filters.kept[rows].all():
-            return self.stack.enter_context(self._read_again(cohort, rows))
-        return self.study.before_variant_filters.select(variants=rows)
+            genotypes = self.stack.enter_context(self._read_again(cohort, rows))
+        else:
+            genotypes = self.study.before_variant_filters.select(variants=rows)
+        return genotypes if can_give_kinship(genotypes, self.saved, sample_rows) else None
 
     def _where_fitted(self) -> Genotypes:
         """The fit's own genotypes at the kinship's variants, with its samples in its order."""
@@ -176,7 +184,7 @@ class _Finder:
 
 def _unavailable(saved: SavedFit, cause: InputError) -> InputError:
     return InputError(
-        f"The kinship rests on {saved.variants.height:,} variants of the fit. This input lacks some, and the "
-        f"fit's own genotypes cannot be read. {cause} Put them back, or give all the filesets and choose "
-        "with --chr, or fit again; --no-mixed needs no kinship."
+        f"The kinship rests on {saved.variants.height:,} variants of the fit. This input lacks some, or "
+        f"their calls, and the fit's own genotypes cannot be read. {cause} Put them back, or give all the "
+        "filesets and choose with --chr, or fit again; --no-mixed needs no kinship."
     )

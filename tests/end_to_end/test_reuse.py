@@ -165,6 +165,39 @@ def test_the_genotypes_of_the_fit_may_move_but_not_change(families, run, refused
     assert_same_tests("five", rtol=1e-4)
 
 
+@pytest.mark.parametrize("n_present", [N_SAMPLES, N_SAMPLES - 1])
+def test_variants_without_calls_do_not_give_the_kinship(families, run, refused, n_present):
+    dosages, phenotype = families
+    blank = np.where(CHROMOSOMES[:, None] == 5, dosages, np.nan)[:, :n_present]
+    write_fileset("blank", blank, chromosomes=CHROMOSOMES, phenotype=phenotype[:n_present])
+    line = f"{TEST} --bfile blank --chr 5 --eigenvec p.eigenvec --out five"
+    run(line)
+    assert_same_tests("five", rtol=1e-3)
+    result = hail_strat.eigenstrat("blank", chr="5", eigenvec=hail_strat.pca("all"))
+    assert_allclose(result.assoc["P"], read("five.assoc")["P"], rtol=1e-4)
+    Path("all.bed").unlink()
+    assert "lacks some, or their calls" in refused(line)
+
+
+def test_other_calls_under_the_same_ids_are_pointed_out(families, run):
+    dosages, phenotype = families
+    line, backwards = f"{TEST} --bfile other --eigenvec p.eigenvec --out two", dosages[:, ::-1]
+    ids = [f"s{number}" for number in range(N_SAMPLES)]
+    write_fileset("other", backwards, chromosomes=CHROMOSOMES, phenotype=phenotype[::-1], ids=ids[::-1])
+    assert "other calls" not in run(line)
+    write_fileset("other", backwards, chromosomes=CHROMOSOMES, phenotype=phenotype)
+    assert "other calls" in run(line)
+
+
+def test_edited_scores_are_read_though_the_summary_lists_their_file(families, run):
+    text = Path("p.eigenvec").read_text()
+    header, first, second, rest = text.split("\n", 3)
+    (*ids, own), (*other_ids, other) = first.split("\t", 2), second.split("\t", 2)
+    rows = [header, "\t".join([*ids, other]), "\t".join([*other_ids, own]), rest]
+    Path("p.eigenvec").write_text("\n".join(rows))
+    assert "these were edited" in run(f"{TEST} --bfile all --no-mixed --eigenvec p.eigenvec --out two")
+
+
 def test_laplacian_axes_and_their_components(run):
     dosages = draw(80, 3000, fst=0.3)
     write_fileset("all", dosages, chromosomes=CHROMOSOMES[::2], phenotype=np.arange(80) % 7 + 0.5)
