@@ -27,6 +27,8 @@ def match_samples(
     no IID, one may have FID and IID joined into one name.
     """
     ours, theirs = samples["IID"], iids
+    if iids.equals(ours) and (fids is None or fids.equals(samples["FID"])) and ours.n_unique() == len(ours):
+        return np.arange(len(ours))
     rows = np.full(len(iids), -1) if fids is None else find(joined(fids, iids), joined(samples["FID"], ours))
     if (rows >= 0).all():
         return rows

@@ -1,6 +1,7 @@
 """The files of each phenotype's tests."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, cast
@@ -47,7 +48,8 @@ def _stems(cohort: Cohort) -> list[str]:
     safe = [re.sub(r"[^\w.+-]", "_", phenotype.name)[:100] for phenotype in cohort.phenotypes]
     # Some file systems ignore letter case.
     folded = [name.casefold() for name in safe]
-    return [f".{name}_{i + 1}" if folded.count(folded[i]) > 1 else f".{name}" for i, name in enumerate(safe)]
+    uses = Counter(folded)
+    return [f".{name}_{i + 1}" if uses[folded[i]] > 1 else f".{name}" for i, name in enumerate(safe)]
 
 
 def _assoc(settings: OutputSettings) -> str:
