@@ -78,8 +78,9 @@ def summarize_scan(
     bonferroni_p = 0.05 / max(1, int(notes[Note.NONE]))
     critical = chi_square_of(bonferroni_p)
 
-    def hits(_: slice, chunk: np.ndarray) -> list[int]:
-        return [np.count_nonzero(chunk[:, f] > critical) for f in (Field.RAW_CHI_SQUARE, Field.CHI_SQUARE)]
+    def hits(_: slice, chunk: np.ndarray) -> np.ndarray:
+        fields = Field.RAW_CHI_SQUARE, Field.CHI_SQUARE
+        return np.array([np.count_nonzero(chunk[:, field] > critical) for field in fields])
 
     n_raw_hits, n_adjusted_hits = np.sum([*statistics.map(number, hits)], axis=0)
 
