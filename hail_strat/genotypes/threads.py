@@ -43,20 +43,51 @@ class ThreadEngine:
         self, function: Callable[[Any], Any], items: Sequence[Any], result_bytes: int = 0
     ) -> Iterator[Any]:
         """Results in order. Few tasks are queued at a time, which bounds their memory."""
-        return self._results(function, items, self.n_threads + 1)
 
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """Enough tasks are queued that no thread waits for a slower one's."""
-        return list(self._results(function, items, 8 * self.n_threads))
-
-    def _results(self, function: Callable[[Any], Any], items: Sequence[Any], n_queued: int) -> Iterator[Any]:
         def task(item: Any) -> Any:
             blas.limit_in_worker()
             return function(item)
 
         blas.limit_loaded()
-        with contextlib.closing(in_order(task, items, self._pool, n_queued)) as results:
+        with contextlib.closing(in_order(task, items, self._pool, self.n_threads + 1)) as results:
             yield from progress.track(results, len(items))
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """The threads take the items themselves, so that they never wait for this one to hand them out."""
+        blas.limit_loaded()
+        work = _SharedWork(function, items)
+        try:
+            for thread in [self._pool.submit(work.run) for _ in range(min(self.n_threads, len(items)))]:
+                thread.result()
+        finally:
+            work.is_over = True
+        if work.errors:
+            raise work.errors[min(work.errors)]
+        return work.results
+
+
+class _SharedWork:
+    """Items are taken in order, so the first that fails is the same with any number of threads."""
+
+    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self._function, self._lock = function, threading.Lock()
+        self._left = enumerate(progress.track(items, len(items)))
+        self.results: list[Any] = [None] * len(items)
+        self.errors: dict[int, BaseException] = {}
+        self.is_over = False
+
+    def run(self) -> None:
+        blas.limit_in_worker()
+        while (taken := self._take()) is not None:
+            index, item = taken
+            try:
+                self.results[index] = self._function(item)
+            except BaseException as error:
+                self.errors[index], self.is_over = error, True
+
+    def _take(self) -> tuple[int, Any] | None:
+        with self._lock:
+            return None if self.is_over else next(self._left, None)
 
 
 @frozen
