@@ -11,13 +11,15 @@ from plink_adapter.frozen import frozen
 #: No sound record is as short, in either format.
 _MIN_RECORD_BYTES = 16
 
-_ENDS = {
-    "content": "uint8[:]",
-    "n_samples": "int64",
-    "ends": "int64[:]",
-    "n_found": "int64[:]",
-    "fault": "int64[:]",
-}
+_line_ends = Kernel("vcf.line_ends", content="uint8[:]", ends="int64[:]", n_found="int64[:]")
+_record_ends = Kernel(
+    "bcf.record_ends",
+    content="uint8[:]",
+    n_samples="int64",
+    ends="int64[:]",
+    n_found="int64[:]",
+    fault="int64[:]",
+)
 _SITES = {
     "content": "uint8[:]",
     "ends": "int64[:]",
@@ -31,11 +33,11 @@ _GENOTYPES = {
     "records": "int64[:, :]",
     "rows": "int64[:, :]",
     "values": "float64[:]",
+    "cells": "uint32[:]",
     "counts": "int8[:, :]",
     "steps": "uint16[:, :]",
     "fault": "int64[:]",
 }
-_ends = {False: Kernel("vcf.record_ends", **_ENDS), True: Kernel("bcf.record_ends", **_ENDS)}
 _sites = {False: Kernel("vcf.sites", **_SITES), True: Kernel("bcf.sites", **_SITES)}
 _genotypes = {False: Kernel("vcf.genotypes", **_GENOTYPES), True: Kernel("bcf.genotypes", **_GENOTYPES)}
 
@@ -57,11 +59,22 @@ def text_key(name: str) -> int:
     return int.from_bytes(name.encode()[-7:], "big")
 
 
-def record_ends(content: np.ndarray, n_samples: int, is_bcf: bool) -> np.ndarray:
-    """Where the whole records end, in ``content`` that starts with one and ends with ``PADDING`` bytes."""
-    ends, n_found = np.empty(len(content) // _MIN_RECORD_BYTES, np.int64), np.zeros(1, np.int64)
-    _run(_ends[is_bcf], content, n_samples, ends, n_found)
+def line_ends(content: np.ndarray) -> np.ndarray:
+    """The place after each line end in ``content``, but for its last ``PADDING`` bytes."""
+    ends, n_found = _room_for_ends(content)
+    _line_ends(content, ends, n_found)
     return ends[: n_found[0]].copy()
+
+
+def bcf_record_ends(content: np.ndarray, n_samples: int) -> np.ndarray:
+    """Where the whole records end, in ``content`` that starts with one and ends with ``PADDING`` bytes."""
+    ends, n_found = _room_for_ends(content)
+    _run(_record_ends, content, n_samples, ends, n_found)
+    return ends[: n_found[0]].copy()
+
+
+def _room_for_ends(content: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty(len(content) // _MIN_RECORD_BYTES, np.int64), np.zeros(1, np.int64)
 
 
 @frozen
@@ -112,7 +125,8 @@ class Records:
         # One more than a sample's GP can hold.
         n_alleles = int(self.table[:, codes.N_ALT].max(initial=1)) + 1
         values = np.empty(n_alleles * (n_alleles + 1) // 2 + 1)
-        _run(_genotypes[self.is_bcf], self.content, self.table, variants, values, counts, steps)
+        cells = np.empty(2 * counts.shape[1] + steps.shape[1] + codes.SPARE_CELLS, np.uint32)
+        _run(_genotypes[self.is_bcf], self.content, self.table, variants, values, cells, counts, steps)
 
 
 def _run(kernel: Kernel, *arguments: np.ndarray | int) -> None:

@@ -86,6 +86,10 @@ def test_truncated_and_damaged_files(tmp_path):
         (write(plain, [GOOD]).read_bytes()[:-3], f"line {len(META) + 2}: the file is truncated"),
         (blocks[:-28], f"truncated: it ends at byte {len(blocks) - 28:,}"),
         (blocks[:-100], "truncated"),
+        (blocks[:-28] + gzip.compress(b"\n"), f"damaged at byte {len(blocks) - 28:,}"),
+        (blocks + gzip.compress(text)[:-20], "truncated or damaged before byte"),
+        (blocks + blocks[:40], "truncated or damaged before byte"),
+        (blocks[:-32] + bytes(4) + blocks[-28:], "damaged between bytes"),
         (bcf[:-28], "truncated"),
         (blocks[:-90] + bytes(4) + blocks[-86:], "damaged between bytes"),
         (gzip.compress(text)[:-20], "truncated or damaged before byte"),
@@ -94,6 +98,16 @@ def test_truncated_and_damaged_files(tmp_path):
         plain.write_bytes(content)
         with pytest.raises(InputError, match=message):
             read(plain)
+
+
+def test_empty_lines_may_only_end_a_file_wherever_the_pieces_are_cut(tmp_path, monkeypatch):
+    ending = write(tmp_path / "a.vcf", [GOOD, GOOD, "", "\r", ""])
+    within = write(tmp_path / "b.vcf", [GOOD, "", "\r", GOOD])
+    for n_bytes in (1, 2, 3, 7, 50):
+        monkeypatch.setattr(inflating, "PIECE_BYTES", 2 * n_bytes)
+        assert len(read(ending).variants) == 2
+        with pytest.raises(InputError, match=f"line {len(META) + 3}: the record lacks"):
+            read(within)
 
 
 def test_cohorts_that_differ_are_refused(tmp_path):

@@ -53,6 +53,42 @@ def test_genotypes_are_those_of_htslib(tmp_path, formats, n_samples):
         assert read(path).variants.frame().equals(read(plain).variants.frame())
 
 
+@pytest.mark.parametrize("formats", [["GT"], ["GT:AD"], ["GT", "GT:AD:DS", "GT:DS:GP"]])
+def test_lines_of_any_width_and_ploidy_are_those_of_htslib(tmp_path, formats):
+    """Cells are found 64 bytes at a time, and their calls are read in vectors."""
+    for n_samples in (2, 15, 16, 17, 33, 300):
+        plain = write(tmp_path / "a.vcf", random_records(n_samples, 30, n_samples, formats, most_alts=2))
+        assert_allclose(dosages(read(plain)), by_htslib(plain), atol=ROUNDING)
+
+
+def test_cells_that_average_four_bytes_are_not_taken_for_bare_calls(tmp_path):
+    path = write(
+        tmp_path / "a.vcf", ["1 1 a A C . . . GT:AD 1:1 0 0/1:7", "1 2 b A C . . . GT:AD 1:1 0:1 1:0"]
+    )
+    assert dosages(read(path)).tolist() == [[2, 0, 1], [2, 0, 2]]
+
+
+def test_only_whole_keys_are_taken_from_a_long_info(tmp_path):
+    decoys = ["XMACH_R2=0.1", "DB", "R2", "ER2=0.2", "R2X=0.3", "BLEND=9", "CSQ=" + "a|R2=0.4," * 30]
+    infos = [";".join([*decoys[:n], f"MACH_R2=0.{n + 1}", *decoys[n:]]) for n in range(len(decoys) + 1)]
+    path = write(tmp_path / "a.vcf", [f"1 1 a A . . . {info} GT 0/0" for info in [*infos, ";".join(decoys)]])
+    assert_allclose(read(path).variants.frame(["INFO"])["INFO"], [*np.arange(1, 9) / 10, np.nan], rtol=1e-6)
+
+
+def test_compressed_files_may_be_joined_by_cat(tmp_path):
+    plain = write(tmp_path / "a.vcf", random_records(9, 90, 40, ["GT"]))
+    text, expected = plain.read_bytes(), dosages(read(plain))
+    (part := tmp_path / "part").write_bytes(text[:5000])
+    peers.run("bgzip", part)
+    blocks = (tmp_path / "part.gz").read_bytes()
+    for content in (
+        blocks + gzip.compress(text[5000:]),
+        gzip.compress(b"") + blocks + gzip.compress(text[5000:]),
+    ):
+        plain.write_bytes(content)
+        assert_array_equal(dosages(read(plain)), expected)
+
+
 def test_haplotype_dosages_are_summed(tmp_path):
     records = [
         "1 1 a A C . PASS . HDS 0.25,0.5 1,1 .",

@@ -20,12 +20,13 @@ _ATTRIBUTE = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,]*)')
 
 @frozen
 class Header:
-    """``contigs`` and ``fields`` (of FILTER, INFO and FORMAT) have the numbers that a BCF uses for them."""
+    """A BCF numbers its ``contigs`` and its ``fields`` (of FILTER, INFO and FORMAT)."""
 
     name: str
     is_bcf: bool
     sample_ids: list[str]
-    contigs: dict[str, int]
+    #: The name for each number, as the text of the sites writes it.
+    contigs: dict[str, str]
     fields: dict[str, int]
     n_lines: int
     #: As in VCF before 4.3, and in DRAGEN's files.
@@ -84,4 +85,5 @@ def _parsed(content: bytes, name: str, is_bcf: bool) -> Header:
         attributes, numbers = dict(_ATTRIBUTE.findall(body)), contigs if kind == "contig" else fields
         stated = attributes.get("IDX", "")
         numbers.setdefault(attributes.get("ID", ""), int(stated) if stated.isdecimal() else len(numbers))
-    return Header(name, is_bcf, ids, contigs, fields, n_lines, _PHRED_GP.search(text) is not None)
+    names = {str(number): contig for contig, number in contigs.items()}
+    return Header(name, is_bcf, ids, names, fields, n_lines, _PHRED_GP.search(text) is not None)

@@ -62,15 +62,14 @@ class _Reading:
     has_dosages: bool = False
 
     def variants(self, location: str) -> Iterator[pl.DataFrame]:
-        with self.scan.open(location) as (header, batches):
+        with self.scan.open(location, self.store) as (header, batches):
             progress.say(f"Reading {header.name}.")
             self.headers.append(header)
             check_same_samples(self.headers[0].samples, self.headers[0].name, header.samples, header.name)
             gathered: list[Sites] = []
-            for batch in batches:
-                self.store.append(batch.is_wanted, batch.packed)
-                gathered.append(batch.sites)
-                if len(gathered) * len(batch.sites.text) >= _SITE_BYTES:
+            for sites in batches:
+                gathered.append(sites)
+                if len(gathered) * len(sites.text) >= _SITE_BYTES:
                     yield self._frame(gathered, header)
                     gathered = []
             if gathered:

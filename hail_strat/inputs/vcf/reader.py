@@ -57,8 +57,8 @@ class VcfReader:
         self.check_unchanged()
         store = Store()
         for version in self.versions:
-            with replace(self.scan, wanted=None).open(version.location) as (_, batches):
-                for batch in batches:
-                    store.append(batch.is_wanted, batch.packed)
+            with replace(self.scan, wanted=None).open(version.location, store) as (_, batches):
+                for _ in batches:
+                    pass
         self.check_unchanged()
         return store

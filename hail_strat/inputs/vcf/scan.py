@@ -10,8 +10,8 @@ import numpy as np
 
 from hail_strat.inputs.vcf.batches import Batch, Cutter
 from hail_strat.inputs.vcf.header import Header, read_header
-from hail_strat.inputs.vcf.sites import Sites, quality_numbers, read_sites
-from hail_strat.inputs.vcf.store import Packed, packed_counts, packed_dosages
+from hail_strat.inputs.vcf.sites import Sites, info_keys, read_names, read_sites
+from hail_strat.inputs.vcf.store import Packed, Store, packed_counts, packed_dosages
 from hail_strat.inputs.wanted import Wanted
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.vcf import Fault, Malformed, Records, text_key
@@ -61,12 +61,19 @@ class Scan:
     wanted: Wanted | None = None
 
     @contextlib.contextmanager
-    def open(self, location: str) -> Iterator[tuple[Header, Iterator[Parsed]]]:
-        with contextlib.closing(read_pieces(location)) as pieces:
-            header, rest = read_header((piece() for piece in pieces), storage.redact(location))
-            after_header = itertools.chain([lambda: rest], pieces)
+    def open(self, location: str, store: Store) -> Iterator[tuple[Header, Iterator[Sites]]]:
+        """The genotypes go to ``store`` as the sites are taken."""
+
+        def stored(batch: Parsed) -> Sites:
+            store.append(batch.is_wanted, batch.packed)
+            return batch.sites
+
+        # One thread keeps the order, and writes while the calling one reads.
+        with contextlib.closing(read_pieces(location)) as pieces, ThreadPoolExecutor(1) as writer:
+            header, rest = read_header(map(Piece.read, pieces), storage.redact(location))
+            after_header = itertools.chain([Piece.of(rest)], pieces)
             with contextlib.closing(self._parsed(after_header, header)) as parsed:
-                yield header, parsed
+                yield header, in_order(stored, parsed, writer, self.n_threads)
 
     def _parsed(self, pieces: Iterator[Piece], header: Header) -> Generator[Parsed, None, None]:
         cutter, keys = Cutter(header), self._keys(header)
@@ -87,10 +94,10 @@ class Scan:
     def _keys(self, header: Header) -> np.ndarray:
         fields = self.fields._replace(probabilities=None) if header.has_phred_gp else self.fields
         if header.is_bcf:
-            keys = [*(header.fields.get(name or "", -2) for name in fields), *quality_numbers(header)]
+            keys = [header.fields.get(name or "", -2) for name in fields]
         else:
             keys = [-1 if name is None else text_key(name) for name in fields]
-        return np.array(keys, np.int64)
+        return np.array([*keys, *info_keys(header)], np.int64)
 
     def _parse(self, header: Header, keys: np.ndarray, batch: Batch) -> Parsed:
         try:
@@ -105,7 +112,7 @@ class Scan:
         sites = Sites(batch.first, records.sites, records.has_calls, records.has_dosages)
         is_wanted = np.ones(len(variants), bool)
         if self.wanted is not None:
-            is_wanted = self.wanted(read_sites(sites, header))
+            is_wanted = self.wanted(read_names(sites, header))
         try:
             if sites.has_dosages.any():
                 packed = packed_dosages(records.dosages(variants[is_wanted], n_samples))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from hail_strat.inputs.vcf.header import Header
+from hail_strat.kernels.vcf import text_key
 from plink_adapter import chromosomes
 from plink_adapter.errors import InputError
 from plink_adapter.text import shown
@@ -15,6 +16,13 @@ from plink_adapter.variant_files import QUALITY_KEYS, qualities
 _PASSING = r"^(\.|(PASS|GENOTYPED|GENOTYPED_ONLY|IMPUTED)(;(PASS|GENOTYPED|GENOTYPED_ONLY|IMPUTED))*)$"
 #: A caller's stand-ins for "any other allele".
 _PLACEHOLDERS = ["<NON_REF>", "<*>", "<X>"]
+_IS_PLACEHOLDER = pl.col("ALT").is_in(_PLACEHOLDERS)
+_ALTS = pl.col("ALT").str.split(",")
+_SPLIT = [_ALTS, _ALTS.list.len().alias("N_ALT"), pl.int_ranges(_ALTS.list.len()).alias("NUMBER")]
+_A1 = pl.when(_IS_PLACEHOLDER & (pl.col("N_ALT") == 1)).then(pl.lit(".")).otherwise("ALT")
+_ID = (
+    pl.when(pl.col("SNP") != ".").then("SNP").otherwise(pl.concat_str("CHR", "BP", "A2", _A1, separator=":"))
+)
 _NAN_BITS = str(0x7FC00000)
 _MAY_BE_HAPLOID = (chromosomes.Chromosome.X, chromosomes.Chromosome.Y, chromosomes.Chromosome.MT)
 
@@ -37,47 +45,36 @@ class Sites(NamedTuple):
         return cls(firsts[0], b"".join(texts), np.concatenate(has_calls), np.concatenate(has_dosages))
 
 
-def quality_numbers(header: Header) -> list[int]:
-    """A BCF's numbers for the INFO fields that hold an imputation r2."""
-    return [header.fields[key] for key in QUALITY_KEYS if key in header.fields]
+def info_keys(header: Header) -> list[int]:
+    """The numbers by which the loops know the INFO fields that are read: the r2, and in a VCF the END."""
+    if header.is_bcf:
+        return [header.fields[key] for key in QUALITY_KEYS if key in header.fields]
+    return [text_key(key) for key in (*QUALITY_KEYS, "END")]
 
 
 def read_sites(records: Sites, header: Header) -> pl.DataFrame:
     """The columns of a `VariantTable`; LEFT_OUT; and RECORD, which counts ``records`` from 0."""
-    titles = ["CHR", "POS", "SNP", "A2", "ALT", "LENGTH" if header.is_bcf else "QUAL", "FILTER", "INFO"]
-    sites = pl.read_csv(
-        "\t".join(titles).encode() + b"\n" + records.text,
-        separator="\t",
-        quote_char=None,
-        infer_schema=False,
-        encoding="utf8-lossy",
-        row_index_name="RECORD",
-    ).with_columns(
-        BP=pl.col("POS").cast(pl.Int64, strict=False), LACKS_PLOIDY=records.has_dosages & ~records.has_calls
+    sites = _columns(records, header).with_columns(
+        LACKS_PLOIDY=pl.Series(records.has_dosages & ~records.has_calls)
     )
-    sites = _named(sites, header) if header.is_bcf else _with_info(sites)
+    sites = _decoded(sites, header) if header.is_bcf else _with_info(sites)
     _check(sites, header, records.first)
 
     names = sites["CHR"].unique()
     kinds = chromosomes.kinds_of(chromosomes.recode(names, None))
     may_be_haploid = pl.col("CHR").is_in(names.filter(np.isin(kinds, _MAY_BE_HAPLOID)).implode())
-    sites = sites.with_columns(pl.col("ALT").str.split(",")).with_columns(N_ALT=pl.col("ALT").list.len())
-    sites = sites.with_columns(NUMBER=pl.int_ranges("N_ALT")).explode("ALT", "NUMBER")
-    is_placeholder = pl.col("ALT").is_in(_PLACEHOLDERS)
-    alt = pl.when(is_placeholder & (pl.col("N_ALT") == 1)).then(pl.lit(".")).otherwise("ALT")
-    described = pl.concat_str("CHR", "BP", "A2", alt, separator=":")
     # One r2 may stand for all the alleles.
     place = pl.when(pl.col("INFO").list.len() > 1).then("NUMBER").otherwise(0)
-    return sites.select(
+    return _by_allele(sites).select(
         "RECORD",
         "CHR",
-        SNP=pl.when(pl.col("SNP") != ".").then("SNP").otherwise(described),
+        SNP=_ID,
         BP="BP",
-        A1=alt,
+        A1=_A1,
         A2="A2",
         INFO=pl.col("INFO").list.get(place, null_on_oob=True).fill_nan(None),
         BIALLELIC=True,
-        LEFT_OUT=pl.when(is_placeholder & (pl.col("N_ALT") > 1))
+        LEFT_OUT=pl.when(_IS_PLACEHOLDER & (pl.col("N_ALT") > 1))
         .then(1)
         .when(pl.col("LACKS_PLOIDY") & may_be_haploid)
         .then(2)
@@ -88,18 +85,41 @@ def read_sites(records: Sites, header: Header) -> pl.DataFrame:
     )
 
 
+def read_names(records: Sites, header: Header) -> pl.DataFrame:
+    """CHR, SNP and BP alone, and unchecked: the few steps that every batch can afford."""
+    return _by_allele(_columns(records, header)).select(pl.col("CHR").fill_null(""), SNP=_ID, BP="BP")
+
+
+def _columns(records: Sites, header: Header) -> pl.DataFrame:
+    titles = ["CHR", "POS", "SNP", "A2", "ALT", "LENGTH" if header.is_bcf else "QUAL", "FILTER", "INFO"]
+    sites = pl.read_csv(
+        "\t".join(titles).encode() + b"\n" + records.text,
+        separator="\t",
+        quote_char=None,
+        infer_schema=False,
+        encoding="utf8-lossy",
+        row_index_name="RECORD",
+    )
+    sites.insert_column(sites.width, sites["POS"].cast(pl.Int64, strict=False).alias("BP"))
+    if not header.is_bcf:
+        return sites
+    names = {number: header.contigs.get(number) for number in sites["CHR"].unique()}
+    return sites.with_columns(pl.col("CHR").replace_strict(names, return_dtype=pl.String))
+
+
+def _by_allele(sites: pl.DataFrame) -> pl.DataFrame:
+    """A row for each ALT, which has its NUMBER among N_ALT."""
+    return sites.with_columns(_SPLIT).explode("ALT", "NUMBER")
+
+
 def _with_info(sites: pl.DataFrame) -> pl.DataFrame:
     end = pl.col("INFO").str.extract(r"(?:^|;)END=(\d+)").cast(pl.Int64, strict=False)
     return sites.with_columns(LENGTH=end - pl.col("BP") + 1, INFO=qualities(pl.col("INFO")))
 
 
-def _named(sites: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """With the header's names for a BCF's numbers."""
-
-    def names(numbers: dict[str, int]) -> dict[str, str]:
-        return {str(number): name for name, number in numbers.items()}
-
-    fields = names(header.fields)
+def _decoded(sites: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """A BCF's FILTER by the header's names, and its r2 from their bits."""
+    fields = {str(number): name for name, number in header.fields.items()}
     filters = {
         numbers: ";".join(fields.get(number, number) for number in numbers.split(","))
         for numbers in sites["FILTER"].drop_nulls().unique()
@@ -112,7 +132,6 @@ def _named(sites: pl.DataFrame, header: Header) -> pl.DataFrame:
         }
     )
     return sites.with_columns(
-        pl.col("CHR").replace_strict(names(header.contigs), default=None, return_dtype=pl.String),
         pl.col("FILTER").replace(filters),
         pl.col("LENGTH").cast(pl.Int64),
         INFO=values.group_by("row", maintain_order=True).agg("r2")["r2"],

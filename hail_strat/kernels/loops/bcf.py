@@ -111,7 +111,7 @@ def _plain_calls(content: Array, record: Array, allele: int, counts: Array) -> b
 
 @loop
 def _samples(
-    content: Array, record: Array, allele: int, values: Array, counts: Array, steps: Array
+    content: Array, record: Array, allele: int, values: Array, cells: Array, counts: Array, steps: Array
 ) -> tuple[int, int]:
     """Any record. Gives a fault, or 0, and its sample."""
     if _plain_calls(content, record, allele, counts):

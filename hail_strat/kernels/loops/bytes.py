@@ -11,7 +11,7 @@ from hail_strat.kernels.loops.simd import I64, address, loop, repeat
 
 Array = Any
 
-#: The bytes that `first_equal` compares.
+#: The bytes that `equal_bytes` compares.
 SEARCHED_BYTES = 64
 
 
@@ -31,14 +31,13 @@ def unsigned(content: Array, at: int, width: int) -> int:
 
 
 @intrinsic
-def first_equal(_: Any, content: Any, at: Any, byte: Any) -> Any:
-    """The place of ``byte`` among the ``SEARCHED_BYTES`` from ``at`` on; their number if it is absent."""
+def equal_bytes(_: Any, content: Any, at: Any, byte: Any) -> Any:
+    """A bit for each of the ``SEARCHED_BYTES`` from ``at`` on, which is set where that is ``byte``."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.VectorType(ir.IntType(8), SEARCHED_BYTES)
         searched = builder.load(address(context, builder, signature.args, values, kind), align=1)
         sought = repeat(builder, builder.trunc(values[2], kind.element), SEARCHED_BYTES)
-        flags = builder.bitcast(builder.icmp_unsigned("==", searched, sought), I64)
-        return builder.cttz(flags, context.get_constant(types.boolean, False))
+        return builder.bitcast(builder.icmp_unsigned("==", searched, sought), I64)
 
     return types.int64(content, at, types.int64), generate

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hail_strat.kernels.loops import vcf_codes as codes
-from hail_strat.kernels.loops.bytes import SEARCHED_BYTES, byte_at, first_equal
-from hail_strat.kernels.loops.simd import loop
+from hail_strat.kernels.loops.bytes import SEARCHED_BYTES, byte_at, equal_bytes
+from hail_strat.kernels.loops.simd import loop, lowest_bit
 from hail_strat.kernels.loops.vcf_cells import (
     COLON,
     COMMA,
@@ -16,8 +16,9 @@ from hail_strat.kernels.loops.vcf_cells import (
     RETURN,
     TAB,
     ZERO,
-    end_of_cell,
+    eight_bytes,
     ends_field,
+    find_cells,
     has_plain_call,
     is_phase_mark,
     read_call,
@@ -36,46 +37,48 @@ from plink_adapter.packing import STEPS
 
 Array = Any
 
-_ALT_COLUMN, _N_SITE_COLUMNS = 4, 8
+_ALT_COLUMN, _INFO_COLUMN = 4, 7
+_SEMICOLON, _EQUALS = b";="
+_KEY_LETTERS = 7
 
 
-def record_ends(content: Array, n_samples: int, ends: Array, n_found: Array, fault: Array) -> None:
-    """Empty lines after the last record are not counted, so that those which end a file are no records."""
-    at, start, n_lines, length = 0, 0, 0, len(content) - codes.PADDING
+def line_ends(content: Array, ends: Array, n_found: Array) -> None:
+    at, n_lines, length = 0, 0, len(content) - codes.PADDING
     while at < length and n_lines < len(ends):
-        place = first_equal(content, at, NEWLINE)
-        if place == SEARCHED_BYTES:
+        newlines = equal_bytes(content, at, NEWLINE)
+        if newlines:
+            at += lowest_bit(newlines) + 1
+            ends[n_lines], n_lines = at, n_lines + (at <= length)
+        else:
             at += SEARCHED_BYTES
-            continue
-        at += place + 1
-        if at <= length:
-            ends[n_lines], n_lines = at, n_lines + 1
-            # An empty line may have a carriage return.
-            n_found[0], start = n_lines if at - start > 2 else n_found[0], at
+    n_found[0] = n_lines
 
 
 def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array, fault: Array) -> None:
-    """Fill in ``records``, and copy the first eight columns to ``text``. ``keys`` name the fields."""
+    """Fill in ``records``, and copy the first eight columns to ``text``.
+
+    ``keys`` name GT, DS, GP and HDS, and then the only fields of INFO that are copied.
+    """
     at, n_written = 0, 0
     for number in range(len(ends)):
         record, column, n_alt = records[number], 0, 1
-        while column < _N_SITE_COLUMNS:
-            byte = content[at]
-            if byte == NEWLINE:
-                fault[0], fault[1] = codes.BAD_RECORD, number
-                return
+        while column < _INFO_COLUMN and byte_at(content, at) != NEWLINE:
+            byte = byte_at(content, at)
             n_alt += column == _ALT_COLUMN and byte == COMMA
             column += byte == TAB
             text[n_written] = byte
             at, n_written = at + 1, n_written + 1
             if column == _ALT_COLUMN and byte == TAB and content[at] == DOT and content[at + 1] == TAB:
                 n_alt = 0
-        text[n_written - 1] = NEWLINE
+        at, n_written = _copy_info(content, at, keys[N_FIELDS:], text, n_written)
+        if content[at - 1] == NEWLINE:
+            fault[0], fault[1] = codes.BAD_RECORD, number
+            return
         record[GT : GT + N_FIELDS], field = -1, 0
         while True:
             key = 0
             while not ends_field(content[at]):
-                key, at = (key << 8 | content[at]) & 0xFFFFFFFFFFFFFF, at + 1
+                key, at = _with_letter(key, content[at]), at + 1
             for which in range(N_FIELDS):
                 if key == keys[which]:
                     record[GT + which] = field
@@ -90,82 +93,143 @@ def sites(content: Array, ends: Array, keys: Array, records: Array, text: Array,
 
 
 @loop
-def _plain_calls(line: Array, record: Array, allele: int, counts: Array) -> bool:
-    """The usual line, of four bytes a sample, in a loop that LLVM vectorises. False if it is another."""
-    if record[GT] != 0 or not len(counts) or len(line) != 4 * len(counts) or record[N_ALT] > 9:
-        return False
-    ours, highest, n_odd = np.uint32(ZERO + allele), np.uint32(record[N_ALT]), np.uint32(0)
-    cells = line.view(np.uint32)
-    for sample in range(len(cells)):
-        cell = cells[sample]
-        first, mark, second, end = np.uint8(cell), np.uint8(cell >> 8), np.uint8(cell >> 16), cell >> 24
-        is_first, is_second = np.uint8(first - ZERO) <= highest, np.uint8(second - ZERO) <= highest
-        is_plain = (is_first | (first == DOT)) & (is_second | (second == DOT))
-        n_odd |= np.uint32(not (is_plain & is_phase_mark(mark) & (end <= RETURN)))
-        counts[sample] = np.int8(first == ours) + np.int8(second == ours) if is_first & is_second else NO_CALL
-    return bool(n_odd == 0)
+def _with_letter(key: int, letter: int) -> int:
+    return (key << 8 | letter) & (1 << 8 * _KEY_LETTERS) - 1
 
 
 @loop
-def _plain_dosages(content: Array, record: Array, steps: Array) -> bool:
+def _copy_info(content: Array, at: int, keys: Array, text: Array, n_written: int) -> tuple[int, int]:
+    """Copy the fields that have these ``keys``, and a line end. Annotations can be most of a file."""
+    while True:
+        end, key, n_letters = (
+            _end_of_info_field(content, at),
+            0,
+            lowest_bit(equal_bytes(content, at, _EQUALS)),
+        )
+        if n_letters <= min(_KEY_LETTERS, end - at):
+            for letter in content[at : at + n_letters]:
+                key = _with_letter(key, letter)
+        for sought in keys:
+            if key == sought:
+                for byte in content[at : end + 1]:
+                    text[n_written], n_written = byte, n_written + 1
+                text[n_written - 1] = _SEMICOLON
+        at = end + 1
+        if byte_at(content, end) != _SEMICOLON:
+            text[n_written] = NEWLINE
+            return at, n_written + 1
+
+
+@loop
+def _end_of_info_field(content: Array, at: int) -> int:
+    while True:
+        marks = equal_bytes(content, at, _SEMICOLON) | equal_bytes(content, at, TAB)
+        marks |= equal_bytes(content, at, NEWLINE)
+        if marks:
+            return int(at + lowest_bit(marks))
+        at += SEARCHED_BYTES
+
+
+@loop
+def _short_calls(heads: Array, is_bare: bool, n_alt: int, allele: int, counts: Array) -> bool:
+    """From the first four bytes of each cell, in a loop that LLVM vectorises. False if they do not suffice.
+
+    A bare cell is those four bytes: a diploid call and a tab.
+    """
+    # Each number is cut to a byte, or Numba's 64 bits would leave a vector few lanes.
+    ours, highest, dot = np.uint8(allele), np.uint8(min(n_alt, 9)), np.uint8(DOT - ZERO + 256)
+    any_odd = np.uint8(0)
+    for sample in range(len(counts)):
+        head = heads[sample]
+        first, mark = np.uint8(head - ZERO), np.uint8(head >> 8)
+        second, end = np.uint8((head >> 16) - ZERO), np.uint8(head >> 24)
+        if is_bare:
+            is_whole = is_phase_mark(mark) & (end <= RETURN)
+        else:
+            is_whole = ends_field(end if is_phase_mark(mark) else mark)
+            second = second if is_phase_mark(mark) else first
+        is_first, is_second = first <= highest, second <= highest
+        is_short = is_whole & (is_first | (first == dot)) & (is_second | (second == dot))
+        any_odd = np.uint8(any_odd | np.uint8(not is_short))
+        count = np.int8(np.int8(first == ours) + np.int8(second == ours))
+        counts[sample] = count if is_first & is_second else np.int8(NO_CALL)
+    return bool(any_odd == 0)
+
+
+@loop
+def _short_dosages(line: Array, cells: Array, field: int, steps: Array) -> bool:
     """The usual line of an imputation server: 0|1:0.987 and any other fields. False if it is another."""
-    at, stop, n_between = record[START], record[STOP], record[DS] - 1
-    if not len(steps) or record[GT] != 0 or n_between < 0 or record[N_ALT] != 1:
-        return False
     for sample in range(len(steps)):
-        if at >= stop or not has_plain_call(content, at):
+        if not has_plain_call(line, cells[sample]):
             return False
-        at += 4
-        for _ in range(n_between):
-            while not ends_field(byte_at(content, at)):
+        at = cells[sample] + 4
+        for _ in range(field - 1):
+            while not ends_field(byte_at(line, at)):
                 at += 1
-            at += byte_at(content, at) == COLON
-        dosage, end = read_short_number(content, at)
-        if (end == at) | (dosage > 2) | (not ends_field(byte_at(content, end))):
+            at += byte_at(line, at) == COLON
+        dosage, end = read_short_number(line, at)
+        if (end == at) | (dosage > 2) | (not ends_field(byte_at(line, end))):
             return False
-        steps[sample], at = int(dosage * STEPS + 0.5), end_of_cell(content, end) + 1
-    return bool(at == stop + 1)
+        steps[sample] = int(dosage * STEPS + 0.5)
+    return True
 
 
 @loop
 def _samples(
-    content: Array, record: Array, allele: int, values: Array, counts: Array, steps: Array
+    content: Array, record: Array, allele: int, values: Array, cells: Array, counts: Array, steps: Array
 ) -> tuple[int, int]:
-    """Any line. Gives a fault, or 0, and its sample."""
-    at, stop, n_alt = record[START], record[STOP], record[N_ALT]
-    if _plain_calls(content[at : stop + 1], record, allele, counts) or _plain_dosages(content, record, steps):
+    """Any line, by the quickest way that fits it. Gives a fault, or 0, and its sample."""
+    line, length, n_alt = content[record[START] :], record[STOP] - record[START], record[N_ALT]
+    n_samples, has_calls_first = len(counts) + len(steps), record[GT] == 0
+    is_bare = has_calls_first and len(counts) > 0 and length + 1 == 4 * n_samples
+    if is_bare and _short_calls(line[: length + 1].view(np.uint32), True, n_alt, allele, counts):
         return 0, 0
-    column = dosage_column(record)
+    n_cells = find_cells(line, length, cells, n_samples)
+    if n_cells != n_samples:
+        return (codes.TOO_FEW, n_cells) if n_cells < n_samples else (codes.TOO_MANY, 0)
+    if has_calls_first and len(counts):
+        heads = cells[n_samples:]
+        for sample in range(n_samples):
+            heads[sample] = eight_bytes(line, cells[sample])
+        if _short_calls(heads, False, n_alt, allele, counts):
+            return 0, 0
+    elif has_calls_first and record[DS] > 0 and n_alt == 1 and _short_dosages(line, cells, record[DS], steps):
+        return 0, 0
+    return _any_cells(line, record, allele, values, cells, counts, steps)
+
+
+@loop
+def _any_cells(
+    line: Array, record: Array, allele: int, values: Array, cells: Array, counts: Array, steps: Array
+) -> tuple[int, int]:
+    n_alt, column = record[N_ALT], dosage_column(record)
     call_field, dosage_field = record[GT], record[column]
     last_field = max(call_field, dosage_field)
     for sample in range(len(counts) + len(steps)):
-        if at >= stop:
-            return codes.TOO_FEW, sample
-        count, ploidy, n_values, field = NO_CALL, 2, 0, 0
+        at, count, ploidy, n_values, field = np.int64(cells[sample]), NO_CALL, 2, 0, 0
         while True:
             if field == call_field:
-                first, second, ploidy, at = read_call(content, at)
-                if min(first, second) == NO_ALLELE or not ends_field(byte_at(content, at)):
-                    return codes.POLYPLOID if is_phase_mark(content[at]) else codes.BAD_CALL, sample
+                first, second, ploidy, at = read_call(line, at)
+                if min(first, second) == NO_ALLELE or not ends_field(byte_at(line, at)):
+                    return codes.POLYPLOID if is_phase_mark(line[at]) else codes.BAD_CALL, sample
                 if max(first, second) > n_alt:
                     return codes.BAD_ALLELE, sample
                 count = count_of(first, second, allele)
             elif field == dosage_field:
-                n_values, at = read_numbers(content, at, values)
+                n_values, at = read_numbers(line, at, values)
             else:
-                while not ends_field(byte_at(content, at)):
+                while not ends_field(byte_at(line, at)):
                     at += 1
-            if field == last_field or byte_at(content, at) != COLON:
+            if field == last_field or byte_at(line, at) != COLON:
                 break
             at, field = at + 1, field + 1
-        at = end_of_cell(content, at) + 1
         if len(counts):
             counts[sample] = count
             continue
         dosage = dosage_of(column, values, n_values, n_alt, allele, ploidy)
         if store_dosage(steps, sample, dosage, count):
             return codes.BAD_DOSAGE, sample
-    return codes.TOO_MANY if at <= stop else 0, 0
+    return 0, 0
 
 
 genotypes = for_each_variant(_samples)

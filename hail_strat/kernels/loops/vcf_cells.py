@@ -6,8 +6,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from hail_strat.kernels.loops.bytes import byte_at
-from hail_strat.kernels.loops.simd import I64, address, loop
+from hail_strat.kernels.loops.bytes import SEARCHED_BYTES, byte_at, equal_bytes
+from hail_strat.kernels.loops.simd import I64, address, loop, lowest_bit, popcount
 
 Array = Any
 
@@ -15,26 +15,15 @@ TAB, NEWLINE, RETURN, COLON, COMMA, DOT, SLASH, BAR, ZERO, MINUS, PLUS, EXPONENT
 MISSING_ALLELE, NO_ALLELE = -1, -2
 _LOWER_CASE = 0x20
 _TENTHS = 0.1 ** np.arange(32)
-_EACH_BYTE = 0x0101010101010101
-_HIGH_BITS = ~(0x7F * _EACH_BYTE)
+_HIGH_BITS = ~0x7F7F7F7F7F7F7F7F
 
 
 @intrinsic
-def _eight_bytes(_: Any, content: Any, at: Any) -> Any:
+def eight_bytes(_: Any, content: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(address(context, builder, signature.args, values, I64), align=1)
 
     return types.int64(content, at), generate
-
-
-@intrinsic
-def _first_flagged(_: Any, flags: Any) -> Any:
-    """The number of the first byte that has a bit set; 8 if none has."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.lshr(builder.cttz(values[0], context.get_constant(types.boolean, False)), I64(3))
-
-    return types.int64(flags), generate
 
 
 @loop
@@ -48,17 +37,27 @@ def is_phase_mark(byte: Any) -> bool:
 
 
 @loop
-def end_of_cell(content: Array, at: int) -> int:
-    while byte_at(content, at) > RETURN:
-        word = _eight_bytes(content, at)
-        at += _first_flagged((word - (RETURN + 1) * _EACH_BYTE) & ~word & _HIGH_BITS)
-    return at
+def find_cells(line: Array, length: int, cells: Array, n_samples: int) -> int:
+    """Put in ``cells`` where each starts, and give their number. It stops soon after ``n_samples``."""
+    cells[0], n_found = 0, int(length > 0)
+    for at in range(0, length, SEARCHED_BYTES):
+        tabs = equal_bytes(line, at, TAB)
+        if length - at < SEARCHED_BYTES:
+            tabs &= (1 << length - at) - 1
+        place, n_found = n_found, n_found + popcount(tabs)
+        # Four at a time, wanted or not, since the end of a loop over each could not be predicted.
+        while tabs:
+            for _ in range(4):
+                cells[np.uint64(place)], place, tabs = at + lowest_bit(tabs) + 1, place + 1, tabs & tabs - 1
+        if n_found > n_samples:
+            break
+    return n_found
 
 
 @loop
 def has_plain_call(content: Array, at: int) -> bool:
     """Whether a diploid call of the first two alleles, or of missing ones, and a colon come next."""
-    word = _eight_bytes(content, at)
+    word = eight_bytes(content, at)
     # The dot, the slash, 0 and 1 are neighbours.
     first, second = np.uint8((word & 255) - DOT), np.uint8((word >> 16 & 255) - DOT)
     is_call = (first <= 3) & (first != 1) & (second <= 3) & (second != 1) & is_phase_mark(word >> 8 & 255)
@@ -111,9 +110,9 @@ def _read_allele(content: Array, start: int) -> tuple[int, int]:
 @loop
 def read_short_number(content: Array, at: int) -> tuple[float, int]:
     """As much as fits the pattern 0.123456, without a branch: the lengths of dosages cannot be predicted."""
-    digits = _eight_bytes(content, at) ^ 0x3030303030302E30
+    digits = eight_bytes(content, at) ^ 0x3030303030302E30
     # The sum overflows in each byte that is not a digit, or in the second if that is not the point.
-    length = _first_flagged(((digits + 0x7676767676767F76) | digits) & _HIGH_BITS)
+    length = lowest_bit(((digits + 0x7676767676767F76) | digits) & _HIGH_BITS) >> 3
     digits &= (1 << 4 * length << 4 * length) - 1
     digits = digits & ~0xFFFF | (digits & 255) << 8
     # Neighbouring digits join into pairs, fours and eights.

@@ -11,3 +11,5 @@ N_COLUMNS, N_FIELDS = 8, 4
 BAD_RECORD, TOO_FEW, TOO_MANY, BAD_CALL, BAD_ALLELE, POLYPLOID, BAD_DOSAGE = range(1, 8)
 #: Bytes after the last record, which a loop may read but does not use.
 PADDING = 64
+#: Room after the places of a line's cells, which are found up to 64 at a time.
+SPARE_CELLS = 68

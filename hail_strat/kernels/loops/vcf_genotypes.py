@@ -18,12 +18,23 @@ def for_each_variant(read_samples: Callable[..., tuple[int, int]]) -> Callable[.
     """A format's loop over variants, from its loop over one record's samples, which gives a fault or 0."""
 
     def genotypes(
-        content: Array, records: Array, rows: Array, values: Array, counts: Array, steps: Array, fault: Array
+        content: Array,
+        records: Array,
+        rows: Array,
+        values: Array,
+        cells: Array,
+        counts: Array,
+        steps: Array,
+        fault: Array,
     ) -> None:
-        """For each of ``rows`` (record, ALT allele), ``counts`` or ``steps``: the other has no columns."""
+        """For each of ``rows`` (record, ALT allele), ``counts`` or ``steps``: the other has no columns.
+
+        ``values`` is scratch for a sample's numbers, and ``cells`` for the places of a line's samples, then
+        their first bytes.
+        """
         for row in range(len(rows)):
             record, allele = records[rows[row, 0]], rows[row, 1]
-            problem, sample = read_samples(content, record, allele, values, counts[row], steps[row])
+            problem, sample = read_samples(content, record, allele, values, cells, counts[row], steps[row])
             if problem:
                 fault[0], fault[1], fault[2] = problem, rows[row, 0], sample
                 return
