@@ -62,6 +62,10 @@ class Request:
         The FORMAT fields of a VCF to read, in place of the usual ones.
     keep_filtered : bool
         Whether to use the records of a VCF whatever their FILTER.
+    genome_build : str, optional
+        The name of a VCF's build, for a header that does not show it.
+    is_tested : bool
+        Whether the run tests these variants, and so depends on the ploidy of X.
     wanted : callable, optional
         Flags, in a frame of variants, those that the run expects to read. It may still read others.
     """
@@ -73,6 +77,8 @@ class Request:
     call_field: str | None = None
     dosage_field: str | None = None
     keep_filtered: bool = False
+    genome_build: str | None = None
+    is_tested: bool = False
     wanted: Callable[[pl.DataFrame], np.ndarray] | None = None
 
 

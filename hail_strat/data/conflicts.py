@@ -71,8 +71,6 @@ def _unused_by_steps(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]
         yield ("king_cutoff",), "with --no-kinship"
     if columns.labels is None and columns.label_name is None and settings.panel.splits:
         yield ("splits",), "without --labels"
-    if not settings.output.ssf:
-        yield ("genome_build",), "without --ssf"
     writes_grm = settings.output.grm or settings.command == "gram"
     if not any((settings.quality.hwe, settings.quality.maf, settings.quality.mac, writes_grm)):
         yield ("nonfounders",), "without --hwe, --maf, --mac or --grm"

@@ -266,7 +266,7 @@ class OutputSettings:
     ssf: bool = _test(False, "also write P.ssf.tsv.gz, for the GWAS Catalog, LDSC and LocusZoom")
     genome_build: str | None = _test(
         None,
-        "for --ssf, such as GRCh38 (default: a MatrixTable's reference genome)",
+        "such as GRCh38: for --ssf, and the pseudoautosomal regions of a VCF without contig lengths",
         kind=str,
         metavar="NAME",
     )
