@@ -46,6 +46,11 @@ def kinds_of(names: pl.Series) -> NDArray[np.int8]:
     return np.array([_KINDS.get(name, Chromosome.AUTOSOME) for name in names], np.int8)
 
 
+def is_x(name: str) -> bool:
+    """Whether it names X, where numbers are read as in humans."""
+    return _code(name, _HUMAN_AUTOSOMES) == "X"
+
+
 def describe_reading(n_autosomes: int | None, chr_set: int | None) -> str:
     """A sentence that says how numbers were read, given what `count_autosomes` took and made."""
     if n_autosomes is None:

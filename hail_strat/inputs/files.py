@@ -32,7 +32,10 @@ class FileSource:
         return _readers(tuple(map(copy.copy, self.parts)), resources)
 
 
-def open_fileset(files: GenotypeFiles, n_threads: int, wanted: Wanted | None = None) -> Fileset:
+def open_fileset(
+    files: GenotypeFiles, n_threads: int, wanted: Wanted | None = None, **of_run: Any
+) -> Fileset:
+    """``of_run`` are further fields of the `Request`."""
     request = Request(
         check_count=limits.check_stored_variants,
         sample_file=files.sample,
@@ -42,6 +45,7 @@ def open_fileset(files: GenotypeFiles, n_threads: int, wanted: Wanted | None = N
         dosage_field=files.dosage_field,
         keep_filtered=files.keep_filtered,
         wanted=wanted,
+        **of_run,
     )
     opener = pkgutil.resolve_name(FORMATS[files.format].opener)
     fileset: Fileset = opener([*map(storage.normalize, files.locations)], request)
@@ -57,7 +61,13 @@ def open_files(files: GenotypeFiles, settings: Settings) -> Iterator[Input]:
             "A VCF or BCF is read in order, on one machine, so Spark's workers cannot share it. Leave out "
             "--spark and --engine, or convert it with plink2 --make-pgen or hl.import_vcf."
         )
-    fileset = open_fileset(files, resources.n_threads, wanted_by(settings) if is_sequential else None)
+    fileset = open_fileset(
+        files,
+        resources.n_threads,
+        wanted_by(settings) if is_sequential else None,
+        genome_build=settings.output.genome_build,
+        is_tested=settings.command == "eigenstrat",
+    )
     # The source outlives the run, which the temporary files must not. A copy of a reader has none.
     parts = tuple(map(copy.copy, fileset.parts)) if is_sequential else fileset.parts
     source = FileSource([*map(storage.redact, files.locations)], fileset.files, parts, files.reading)

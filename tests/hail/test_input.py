@@ -122,6 +122,20 @@ def test_expressions_names_and_frames_are_the_same_columns(hl, mt, study):
         assert cohort.labels.to_list() == frame.set_index("IID").batch[cohort.samples["IID"]].tolist()
 
 
+@pytest.mark.parametrize("name", ["GRCh37", "GRCh38", "GRCm38"])
+def test_a_vcf_has_the_pseudoautosomal_regions_of_its_matrix_table(hl, tmp_path, name):
+    genome = hl.get_reference(name)
+    (x,) = genome.x_contigs
+    edges = [end.position for par in genome.par if par.start.contig == x for end in (par.start, par.end)]
+    positions = sorted(edge - step for edge in edges for step in (0, 1))
+    mt = hl.utils.range_matrix_table(len(positions), 4, n_partitions=1)
+    mt = mt.key_rows_by(locus=hl.locus(x, hl.literal(positions)[mt.row_idx], genome), alleles=["A", "C"])
+    mt = mt.key_cols_by(s=hl.str(mt.col_idx)).annotate_entries(GT=hl.call(0, 1))
+    hl.export_vcf(mt, path := str(tmp_path / "x.vcf"))
+    ours, theirs = (read_cohort(data)[0].variants.frame() for data in (path, mt))
+    assert ours.equals(theirs) and ours["CHR"].to_list() == [x, "XY", "XY", x] * (len(edges) // 2)
+
+
 def test_awkward_matrix_table(hl, caplog):
     """Its own genome, a compound key, unsorted rows, and calls of every kind under another name."""
     lengths = dict.fromkeys(["1", "25", "sex"], 100)

@@ -8,6 +8,7 @@ import polars as pl
 
 from hail_strat.inputs.hail.row_keys import RowKeys
 from plink_adapter import chromosomes
+from plink_adapter.builds import is_within
 from plink_adapter.errors import InputError
 from plink_adapter.variant_table import MAX_HELD_VARIANTS, VariantTable
 
@@ -57,10 +58,8 @@ def _chromosome(locus_type: Any) -> pl.Expr:
         for contig in contigs:
             if chromosomes.recode(pl.Series([contig]), None)[0] != code:
                 name = name.replace(contig, code)
-    for region in genome.par:
-        if region.start.contig in genome.x_contigs:
-            inside = pl.col("position").is_between(region.start.position, region.end.position, "left")
-            name = (
-                pl.when((pl.col("contig") == region.start.contig) & inside).then(pl.lit("XY")).otherwise(name)
-            )
+    for contig in genome.x_contigs:
+        regions = [(par.start.position, par.end.position) for par in genome.par if par.start.contig == contig]
+        is_inside = (pl.col("contig") == contig) & is_within(pl.col("position"), regions)
+        name = pl.when(is_inside).then(pl.lit("XY")).otherwise(name)
     return name

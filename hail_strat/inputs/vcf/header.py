@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from plink_adapter.builds import Build, build_of
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 from plink_adapter.sample_files import samples_named
@@ -15,6 +16,7 @@ _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORM
 _TITLES = re.compile(rb"^(?!##|\r?\n).*\n", re.MULTILINE)
 _DECLARATION = re.compile(r"^##(contig|FILTER|INFO|FORMAT)=<(.*)>\s*$", re.MULTILINE)
 _PHRED_GP = re.compile(r"^##FORMAT=<ID=GP,.*(?i:phred)", re.MULTILINE)
+_CONTIG_LENGTH = re.compile(r"^##contig=<(?:.*, *)?length=(\d{1,12})\b", re.MULTILINE)
 _ATTRIBUTE = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,]*)')
 
 
@@ -31,6 +33,8 @@ class Header:
     n_lines: int
     #: As in VCF before 4.3, and in DRAGEN's files.
     has_phred_gp: bool
+    #: As the stated length of X shows it.
+    build: Build | None
 
     @property
     def samples(self) -> pl.DataFrame:
@@ -86,4 +90,5 @@ def _parsed(content: bytes, name: str, is_bcf: bool) -> Header:
         stated = attributes.get("IDX", "")
         numbers.setdefault(attributes.get("ID", ""), int(stated) if stated.isdecimal() else len(numbers))
     names = {str(number): contig for contig, number in contigs.items()}
-    return Header(name, is_bcf, ids, names, fields, n_lines, _PHRED_GP.search(text) is not None)
+    build = build_of(map(int, _CONTIG_LENGTH.findall(text)))
+    return Header(name, is_bcf, ids, names, fields, n_lines, _PHRED_GP.search(text) is not None, build)

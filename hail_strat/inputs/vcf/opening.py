@@ -12,7 +12,8 @@ from hail_strat.inputs.vcf.scan import Fields, Scan
 from hail_strat.inputs.vcf.sites import FAILED_FILTER, REASONS, UNKNOWN_PLOIDY, Sites, read_sites
 from hail_strat.inputs.vcf.store import Store
 from hail_strat.support import progress
-from plink_adapter import storage
+from plink_adapter import chromosomes, storage
+from plink_adapter.builds import BUILDS, build_named, is_within
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.variant_table import VariantTable
@@ -27,7 +28,8 @@ _MAX_THREADS = 16
 def open_vcf(locations: Sequence[str], request: Request) -> Fileset:
     check_distinct(locations)
     versions = [_version(location) for location in locations]
-    scan = Scan(_fields(request), min(request.n_threads, _MAX_THREADS), request.wanted)
+    build = build_named(request.genome_build or "")
+    scan = Scan(_fields(request), min(request.n_threads, _MAX_THREADS), request.wanted, build)
     reading = _Reading(scan, request)
     variants = VariantTable(frame for location in locations for frame in reading.variants(location))
     if not len(variants):
@@ -38,6 +40,8 @@ def open_vcf(locations: Sequence[str], request: Request) -> Fileset:
             f"No record of {storage.redact(locations[0])} has {sought} in its FORMAT. Give a file with "
             "genotypes, or name their field with --call-field or --dosage-field."
         )
+    if request.is_tested and not any(header.build for header in reading.headers):
+        _warn_of_pseudoautosomal(variants)
     samples = reading.headers[0].samples
     reader = VcfReader(versions, scan, samples.height, len(variants), reading.has_dosages, reading.store)
     reader.check_unchanged()
@@ -100,6 +104,21 @@ def _fields(request: Request) -> Fields:
     # A field of any other name is read as DS is.
     kind = dosage if dosage in Fields()[1:] else "DS"
     return Fields(call or "GT", *(dosage if name == kind else None for name in Fields()[1:]))
+
+
+def _warn_of_pseudoautosomal(variants: VariantTable) -> None:
+    """Where the build is not known, and the file does not set those regions apart either."""
+    names = variants.chromosome_names
+    x_names = [*filter(chromosomes.is_x, names)]
+    if not x_names or chromosomes.Chromosome.PAR in chromosomes.kinds_of(chromosomes.recode(names, None)):
+        return
+    regions = [region for build in BUILDS for region in build.pseudoautosomal]
+    is_in_doubt = pl.col("CHR").is_in(x_names) & is_within(pl.col("BP"), regions)
+    if count := sum(chunk.select(is_in_doubt.sum()).item() for _, chunk in variants.chunks(["CHR", "BP"])):
+        progress.warn(
+            f"{count:,} variants on X may be pseudoautosomal, but the header does not show the genome build, "
+            "so males count as haploid there. For a human or mouse, give --genome-build, such as GRCh38."
+        )
 
 
 def _left_out(reasons: np.ndarray, keep_filtered: bool) -> dict[str, np.ndarray]:

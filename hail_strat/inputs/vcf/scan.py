@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from hail_strat.inputs.wanted import Wanted
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.vcf import Fault, Malformed, Records, text_key
 from plink_adapter import storage
+from plink_adapter.builds import Build
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 from plink_adapter.inflating import Piece, read_pieces
@@ -54,11 +56,15 @@ class Parsed(NamedTuple):
 
 @frozen
 class Scan:
-    """``wanted`` flags, in a frame of variants, those whose genotypes are to be packed. None is all."""
+    """``wanted`` flags, in a frame of variants, those whose genotypes are to be packed. None is all.
+
+    ``build`` is that of a file whose header shows none.
+    """
 
     fields: Fields
     n_threads: int
     wanted: Wanted | None = None
+    build: Build | None = None
 
     @contextlib.contextmanager
     def open(self, location: str, store: Store) -> Iterator[tuple[Header, Iterator[Sites]]]:
@@ -71,6 +77,7 @@ class Scan:
         # One thread keeps the order, and writes while the calling one reads.
         with contextlib.closing(read_pieces(location)) as pieces, ThreadPoolExecutor(1) as writer:
             header, rest = read_header(map(Piece.read, pieces), storage.redact(location))
+            header = replace(header, build=header.build or self.build)
             after_header = itertools.chain([Piece.of(rest)], pieces)
             with contextlib.closing(self._parsed(after_header, header)) as parsed:
                 yield header, in_order(stored, parsed, writer, self.n_threads)
