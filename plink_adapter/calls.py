@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+#: Replaces, among counts of an allele, each ``MISSING`` that has a dosage of that allele.
+FillMissing = Callable[[NDArray[np.uint8], NDArray[np.float32]], None]
 
 
 class CallReader(Protocol):

@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plink_adapter import bed, storage, whole_dosages
-from plink_adapter.calls import CallReader
+from plink_adapter import bed, storage
+from plink_adapter.calls import CallReader, FillMissing
 from plink_adapter.errors import InputError
+from plink_adapter.packing import MISSING
 from plink_adapter.pgen_layout import (
     BLOCK_VARIANTS,
     FIXED_WIDTH,
@@ -42,22 +43,33 @@ _REF = 0
 class PgenReader:
     """A `CallReader` over a .pgen file. At a multi-allelic variant all ALT alleles count as A1.
 
-    A dosage without a hard call is given one, by `whole_dosages`.
+    A dosage without a hard call is given one by ``fill_missing``, or else is a missing call.
     """
 
     is_mapped = False
 
     def __init__(
-        self, layout: Layout, version: FileVersion, has_dosages: bool, has_multiallelic: bool
+        self,
+        layout: Layout,
+        version: FileVersion,
+        has_dosages: bool,
+        has_multiallelic: bool,
+        fill_missing: FillMissing | None = None,
     ) -> None:
         self.n_samples, self.n_variants = layout.n_samples, layout.n_variants
-        self.has_dosages = has_dosages
+        self.has_dosages, self._fill_missing = has_dosages, fill_missing
         self._layout, self._version, self._has_multiallelic = layout, version, has_multiallelic
         # A pgenlib reader has one file position and one buffer.
         self._per_thread = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PgenReader, (self._layout, self._version, self.has_dosages, self._has_multiallelic)
+        return PgenReader, (
+            self._layout,
+            self._version,
+            self.has_dosages,
+            self._has_multiallelic,
+            self._fill_missing,
+        )
 
     def check_unchanged(self) -> None:
         self._version.check()
@@ -77,7 +89,7 @@ class PgenReader:
                     # The missing code, -9, ends in the bits 11.
                     counts &= 3
                     if self.has_dosages:
-                        _call_dosages(reader, places[start : start + step], counts[:, : self.n_samples])
+                        self._call_dosages(reader, places[start : start + step], counts)
                     bed.squeeze(counts, out)
                     # REF counts 0, 1, 2, missing -> 00, 10, 11, 01
                     high = out & 0xAA
@@ -96,6 +108,14 @@ class PgenReader:
                     np.subtract(2, out, out=out)
                     np.copyto(out, np.nan, where=out > 2)
         return dosages if np.array_equal(wanted, rows) else dosages[index]
+
+    def _call_dosages(self, reader: Any, places: NDArray[np.uint32], counts: NDArray[np.uint8]) -> None:
+        """Complete the REF ``counts`` of these variants. Dosages are read only where a call is missing."""
+        if self._fill_missing and len(rows := np.flatnonzero(counts.max(axis=1) == MISSING)):
+            incomplete, dosages = counts[rows], np.empty((len(rows), self.n_samples), np.float32)
+            reader.read_dosages_list(places[rows], dosages, _REF)
+            self._fill_missing(incomplete, dosages)
+            counts[rows] = incomplete
 
     def _sources(self, wanted: Rows) -> Iterator[tuple[Any, NDArray[np.uint32], slice]]:
         """Open pgenlib readers, each with the places in it of one slice of the ascending rows."""
@@ -135,17 +155,9 @@ class PgenReader:
             ) from None
 
 
-def _call_dosages(reader: Any, places: NDArray[np.uint32], counts: NDArray[np.uint8]) -> None:
-    """Complete the REF ``counts`` of these variants. Dosages are read only where a call is missing."""
-    if len(rows := np.flatnonzero(counts.max(axis=1) == whole_dosages.MISSING)):
-        incomplete = counts[rows]
-        dosages = np.empty(incomplete.shape, np.float32)
-        reader.read_dosages_list(places[rows], dosages, _REF)
-        whole_dosages.fill_missing(incomplete, dosages)
-        counts[rows] = incomplete
-
-
-def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:
+def open_pgen(
+    location: str, *, n_samples: int, n_variants: int, fill_missing: FillMissing | None = None
+) -> CallReader:
     """Check a .pgen against its own index and the counts of its .psam and .pvar."""
     name, version = storage.redact(location), FileVersion.of(location)
     size = version.state.size
@@ -175,4 +187,6 @@ def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:
                 f"{name} is truncated: it has {size:,} bytes, but its index reaches to {offsets[-1]:,}. "
                 "Copy or export it again."
             )
-    return PgenReader(layout, version, bool(seen & _DOSAGE_BITS), bool(seen & _MULTIALLELIC_BIT))
+    return PgenReader(
+        layout, version, bool(seen & _DOSAGE_BITS), bool(seen & _MULTIALLELIC_BIT), fill_missing
+    )

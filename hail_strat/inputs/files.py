@@ -13,6 +13,7 @@ from hail_strat.data.source import Readers
 from hail_strat.inputs.formats import FORMATS, GenotypeFiles
 from hail_strat.inputs.interface import Input, OwnColumns
 from hail_strat.inputs.wanted import Wanted, wanted_by
+from hail_strat.kernels.dosages import fill_missing
 from plink_adapter import storage
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
@@ -45,6 +46,7 @@ def open_fileset(
         dosage_field=files.dosage_field,
         keep_filtered=files.keep_filtered,
         wanted=wanted,
+        fill_missing=fill_missing,
         **of_run,
     )
     opener = pkgutil.resolve_name(FORMATS[files.format].opener)

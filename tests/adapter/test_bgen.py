@@ -17,6 +17,7 @@ from hail_strat.inputs.bgen import index as bgen_index
 from hail_strat.inputs.bgen import layout, library
 from hail_strat.inputs.bgen import reader as bgen_reader
 from hail_strat.inputs.bgen.opening import open_bgen
+from hail_strat.kernels.dosages import fill_missing
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Request
@@ -95,7 +96,8 @@ def test_the_same_as_plink2s_copy(tmp_path, order, certain, bits):
     path = write_bgen(tmp_path / "x.bgen", probabilities(certain=certain), bit_depth=bits)
     sample = write_sample(tmp_path / "x.sample")
     peers.run("plink2", "--bgen", path, order, "--sample", sample, "--make-pgen", "--out", tmp_path / "p")
-    ours, theirs = opened(path, ref_first=order == "ref-first"), open_filesets([tmp_path / "p"])
+    ours = opened(path, ref_first=order == "ref-first")
+    theirs = open_filesets([tmp_path / "p"], fill_missing=fill_missing)
     assert ours.samples.drop("PHENOTYPE").equals(theirs.samples.select("FID", "IID", "SEX"))
     assert ours.samples["PHENOTYPE"][:2].to_list() == ["0", "1"]
     assert ours.variants.frame().drop("CHR").equals(theirs.variants.frame().drop("CHR"))

@@ -18,6 +18,7 @@ from bed_reader import open_bed, to_bed
 from numpy.testing import assert_allclose, assert_array_equal
 
 import peers
+from hail_strat.kernels.dosages import fill_missing
 from plink_adapter import bed, storage
 from plink_adapter.errors import InputError
 from plink_adapter.pgen import open_pgen
@@ -151,7 +152,8 @@ def test_dosages_match_plink2_across_index_blocks(tmp_path, bucket, is_remote):
         prefix,
     )
     peers.run("plink2", "--pfile", prefix, "--export", "A-transpose", "--make-bed", "--out", tmp_path / "e")
-    reader = open_filesets([uploaded(prefix, bucket) if is_remote else prefix]).parts[0]
+    location = uploaded(prefix, bucket) if is_remote else prefix
+    reader = pickle.loads(pickle.dumps(open_filesets([location], fill_missing=fill_missing).parts[0]))
     rows = np.array([69_999, 65_536, 65_535, 4, 0, *range(60_000, 70_000, 50)])
     lines = (tmp_path / "e.traw").read_text().replace("NA", "nan").splitlines()[1:]
     ref_counts = np.array([lines[row].split()[6:] for row in rows], float)

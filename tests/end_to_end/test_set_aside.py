@@ -11,11 +11,12 @@ from scipy.stats import hypergeom, ttest_ind
 import hail_strat
 from cohorts import as_calls
 from end_to_end.studies import draw, sample_ids, write_columns, write_fileset
+from hail_strat.kernels.dosages import fill_missing
 from hail_strat.methods.reference_calls import lack_reference_calls
 from hail_strat.pipeline import missing_calls
 from hail_strat.pipeline.losses import log_hypergeometric_tail
 from plink_adapter.errors import InputError
-from plink_adapter.whole_dosages import MISSING, fill_missing
+from plink_adapter.packing import MISSING
 
 
 def pca(dosages, name="data", **options):

@@ -39,10 +39,9 @@ def cohort(tmp_path, monkeypatch):
 
 def test_the_result_is_that_of_plink2s_split(cohort, caplog):
     peers.run(
-        "plink2",
-        *["--vcf", "a.vcf", "--psam", "a.psam", "--split-par", "b37", "--make-pgen", "--out", "split"],
+        "plink2", "--vcf", "a.vcf", "--psam", "a.psam", "--split-par", "b37", "--make-pgen", "--out", "s"
     )
-    expected = cohort("split").replace({"CHR": {"PAR1": "XY", "PAR2": "XY"}})
+    expected = cohort("s").replace({"CHR": {"PAR1": "XY", "PAR2": "XY"}})
     assert (expected["CHR"] == "XY").sum() == 4
 
     assert cohort("a.vcf", genome_build="grch37.p13").equals(expected)

@@ -14,13 +14,13 @@ from hail_strat.inputs.hail.exported_rows import ExportedRows
 from hail_strat.inputs.hail.layouts import Batch, Layout, damaged
 from hail_strat.inputs.hail.readers import LISTED_BYTES, NOT_LISTED, DosageReader, ListReader, whole_rows
 from hail_strat.kernels.calls import Calls, SampleMask
+from hail_strat.kernels.dosages import fill_missing
 from plink_adapter import storage
 from plink_adapter.bed import MAGIC, BedReader, row_bytes, squeeze
 from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 from plink_adapter.spool import created
-from plink_adapter.whole_dosages import fill_missing
 
 CALLS_PER_WORD = 24
 LISTED_BITS = 8 * LISTED_BYTES
@@ -154,7 +154,7 @@ def _call_dosages(packed: np.ndarray, reader: DosageReader, first: int) -> None:
     # The coding undoes itself, but for the inversion.
     completed = ~_as_bed(~packed[rows])
     counts = (completed[:, :, None] >> np.arange(0, 8, 2, dtype=np.uint8) & 3).reshape(len(rows), -1)
-    fill_missing(counts[:, : reader.n_samples], reader.read_dosages(first + rows))
+    fill_missing(counts, reader.read_dosages(first + rows))
     squeeze(counts, completed)
     packed[rows] = _as_bed(completed)
 

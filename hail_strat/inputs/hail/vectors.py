@@ -10,7 +10,7 @@ from typing import Any
 import hail as hl
 
 from hail_strat.inputs.hail.partitions import CALLS_PER_WORD, LISTED_BITS
-from plink_adapter.whole_dosages import MISSING
+from plink_adapter.packing import MISSING
 
 
 def dosage_of(call: Any) -> Any:

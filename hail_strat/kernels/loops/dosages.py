@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from hail_strat.kernels.loops.simd import loop
-from plink_adapter.packing import CALL_STEPS, NO_DOSAGE, STEP_BITS, STEPS
-from plink_adapter.whole_dosages import MISSING, N_STARTS
+from plink_adapter.packing import CALL_STEPS, MISSING, NO_DOSAGE, STEP_BITS, STEPS
 
 Array = Any
 
@@ -20,27 +19,55 @@ def pack_counts(counts: Array, row_counts: Array, packed: Array) -> None:
         _pack_row(row_counts, packed[variant])
 
 
-def pack_steps(steps: Array, draws: Array, row_counts: Array, packed: Array, fractions: Array) -> None:
-    """With the draws of `whole_dosages`. ``fractions[0]`` stays 0 if every dosage is a whole number."""
+def pack_steps(
+    steps: Array, draws: Array, row_steps: Array, row_counts: Array, packed: Array, fractions: Array
+) -> None:
+    """``fractions[0]`` stays 0 if every dosage is a whole number."""
     for variant in range(len(steps)):
-        row, checksum, bits = steps[variant], np.uint32(0), np.uint16(0)
+        row, bits = steps[variant], np.uint16(0)
         for sample in range(len(row)):
-            a2 = np.uint16(0 if row[sample] == NO_DOSAGE else 2 * STEPS - row[sample])
-            checksum = np.uint32(checksum + (0 if _is_certain(a2) else a2))
-            bits = np.uint16(bits | a2)
+            # It is A2 that a .pgen counts.
+            a2, has_dosage = np.uint16(2 * STEPS - row[sample]), row[sample] != NO_DOSAGE
+            is_call = has_dosage & _is_certain(a2)
+            row_counts[sample] = np.uint16(a2 + STEPS // 2) >> STEP_BITS if is_call else MISSING
+            row_steps[sample] = a2 if has_dosage and not is_call else NO_DOSAGE
+            bits = np.uint16(bits | (a2 if has_dosage else 0))
         fractions[0] |= bits & (STEPS - 1)
-        own_draws = draws[checksum % N_STARTS :]
-        for sample in range(len(row)):
-            a2, draw = np.uint16(2 * STEPS - row[sample]), own_draws[sample]
-            count = np.uint16(a2 + (STEPS // 2 if _is_certain(a2) else draw)) >> STEP_BITS
-            row_counts[sample] = MISSING if row[sample] == NO_DOSAGE else count
+        _draw(row_steps, draws, row_counts)
         _pack_row(row_counts, packed[variant])
+
+
+def fill_missing(dosages: Array, draws: Array, row_steps: Array, counts: Array) -> None:
+    for variant in range(len(dosages)):
+        row, row_counts = dosages[variant], counts[variant]
+        for sample in range(len(row)):
+            # No dosage is NaN, or pgenlib's -9.
+            is_open = (row_counts[sample] == MISSING) & (row[sample] > -1)
+            dosage = min(max(row[sample], np.float32(0)), np.float32(2))
+            row_steps[sample] = np.int32(np.rint(dosage * np.float32(STEPS))) if is_open else NO_DOSAGE
+        _draw(row_steps, draws, row_counts)
 
 
 def unpack_steps(steps: Array, dosages: Array) -> None:
     for place in range(len(steps)):
         dosage = np.float32(steps[place]) * np.float32(1 / STEPS)
         dosages[place] = np.float32(np.nan) if steps[place] == NO_DOSAGE else dosage
+
+
+@loop
+def _draw(steps: Array, draws: Array, counts: Array) -> None:
+    """A count for each of one variant's ``steps`` that is a dosage.
+
+    The variant reads the ``draws`` from its own start, which a checksum of those dosages chooses. So its
+    calls are the same in every block, file and run.
+    """
+    checksum = np.uint32(0)
+    for sample in range(len(steps)):
+        checksum = np.uint32(checksum + (0 if steps[sample] == NO_DOSAGE else steps[sample]))
+    own_draws = draws[checksum % (len(draws) - len(steps)) :]
+    for sample in range(len(steps)):
+        drawn = np.uint8(np.uint16(steps[sample] + own_draws[sample]) >> STEP_BITS)
+        counts[sample] = counts[sample] if steps[sample] == NO_DOSAGE else drawn
 
 
 @loop
