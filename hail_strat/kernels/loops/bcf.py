@@ -7,7 +7,7 @@ import numpy as np
 from hail_strat.kernels.loops import vcf_codes as codes
 from hail_strat.kernels.loops.bytes import unsigned
 from hail_strat.kernels.loops.simd import loop
-from hail_strat.kernels.loops.vcf_codes import GT, N_ALT, N_FIELDS, NO_CALL, SITE_END, START, STOP
+from hail_strat.kernels.loops.vcf_codes import DS, GT, N_ALT, N_FIELDS, NO_CALL, SITE_END, START, STOP
 from hail_strat.kernels.loops.vcf_genotypes import (
     count_of,
     dosage_column,
@@ -15,6 +15,7 @@ from hail_strat.kernels.loops.vcf_genotypes import (
     for_each_variant,
     store_dosage,
 )
+from plink_adapter.packing import STEPS
 
 Array = Any
 
@@ -110,11 +111,27 @@ def _plain_calls(content: Array, record: Array, allele: int, counts: Array) -> b
 
 
 @loop
+def _plain_dosages(content: Array, record: Array, counts: Array, steps: Array) -> bool:
+    """The usual imputed record: diploid calls, which go to ``counts``, and one DS each. False if another."""
+    if record[DS] < 0 or content[record[DS]] != 1 << 4 | FLOAT or record[N_ALT] != 1:
+        return False
+    dosages = content[record[DS] + 1 : record[DS] + 1 + 4 * len(steps)].view(np.float32)
+    n_odd = np.uint32(0)
+    for sample in range(len(steps)):
+        is_plain = (dosages[sample] >= 0) & (dosages[sample] <= 2)
+        n_odd = np.uint32(n_odd + (not is_plain))
+        steps[sample] = np.int32((dosages[sample] if is_plain else 0.0) * STEPS + 0.5)
+    return bool(n_odd == 0) and _plain_calls(content, record, 1, counts[: len(steps)])
+
+
+@loop
 def _samples(
     content: Array, record: Array, allele: int, values: Array, cells: Array, counts: Array, steps: Array
 ) -> tuple[int, int]:
     """Any record. Gives a fault, or 0, and its sample."""
-    if _plain_calls(content, record, allele, counts):
+    if _plain_calls(content, record, allele, counts) or _plain_dosages(
+        content, record, cells.view(np.int8), steps
+    ):
         return 0, 0
     n_alt, column = record[N_ALT], dosage_column(record)
     call_kind, most_alleles, calls, _ = _vector(content, record[GT], record[STOP], 1)
