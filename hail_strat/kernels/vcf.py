@@ -39,7 +39,10 @@ _GENOTYPES = {
     "fault": "int64[:]",
 }
 _sites = {False: Kernel("vcf.sites", **_SITES), True: Kernel("bcf.sites", **_SITES)}
-_genotypes = {False: Kernel("vcf.genotypes", **_GENOTYPES), True: Kernel("bcf.genotypes", **_GENOTYPES)}
+_genotypes = {
+    False: Kernel("vcf_samples.genotypes", **_GENOTYPES),
+    True: Kernel("bcf.genotypes", **_GENOTYPES),
+}
 
 
 class Fault(NamedTuple):

@@ -21,6 +21,7 @@ LINE = len(META) + 302
         ("1 9 rs9 A C . . . GT 0/0 0/1", "'rs9' at '1:9': the line ends before sample 's2'"),
         ("1 9 rs9 A C . . . GT", "ends before sample 's0'"),
         ("1 9 rs9 A C . . . GT 0/0 0/1 1/1 0/0", "more than the header's 3 samples"),
+        ("1 9 rs9 A C . . . GT 0/0 0\x001 1/1", "more than the header's 3 samples"),
         ("1 9 rs9 A C . . . GT 0/0 A/C 1/1", "sample 's1' is not a call"),
         ("1 9 rs9 A C . . . GT 0/0  1/1", "sample 's1' is not a call"),
         ("1 9 rs9 A C . . . GT 0/0 0/1 0/2", "sample 's2' names an allele"),

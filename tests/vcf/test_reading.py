@@ -68,6 +68,12 @@ def test_cells_that_average_four_bytes_are_not_taken_for_bare_calls(tmp_path):
     assert dosages(read(path)).tolist() == [[2, 0, 1], [2, 0, 2]]
 
 
+def test_an_allele_whose_number_exceeds_a_byte_is_not_taken_for_another(tmp_path):
+    alts = ",".join("C" * length for length in range(1, 301))
+    found = dosages(read(write(tmp_path / "a.vcf", [f"1 1 a A {alts} . . . GT 0/1 0/0"])))
+    assert found[0].tolist() == [1, 0] and not found[1:].any()
+
+
 def test_only_whole_keys_are_taken_from_a_long_info(tmp_path):
     decoys = ["XMACH_R2=0.1", "DB", "R2", "ER2=0.2", "R2X=0.3", "BLEND=9", "CSQ=" + "a|R2=0.4," * 30]
     infos = [";".join([*decoys[:n], f"MACH_R2=0.{n + 1}", *decoys[n:]]) for n in range(len(decoys) + 1)]

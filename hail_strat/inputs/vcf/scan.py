@@ -80,7 +80,7 @@ class Scan:
             header = replace(header, build=header.build or self.build)
             after_header = itertools.chain([Piece.of(rest)], pieces)
             with contextlib.closing(self._parsed(after_header, header)) as parsed:
-                yield header, in_order(stored, parsed, writer, self.n_threads)
+                yield header, in_order(stored, parsed, writer, n_ahead=4)
 
     def _parsed(self, pieces: Iterator[Piece], header: Header) -> Generator[Parsed, None, None]:
         cutter, keys = Cutter(header), self._keys(header)

@@ -17,6 +17,7 @@ from plink_adapter.variant_files import QUALITY_KEYS, qualities
 _PASSING = r"^(\.|(PASS|GENOTYPED|GENOTYPED_ONLY|IMPUTED)(;(PASS|GENOTYPED|GENOTYPED_ONLY|IMPUTED))*)$"
 #: A caller's stand-ins for "any other allele".
 _PLACEHOLDERS = ["<NON_REF>", "<*>", "<X>"]
+# Expressions that every batch may need are built once.
 _IS_PLACEHOLDER = pl.col("ALT").is_in(_PLACEHOLDERS)
 _ALTS = pl.col("ALT").str.split(",")
 _SPLIT = [_ALTS, _ALTS.list.len().alias("N_ALT"), pl.int_ranges(_ALTS.list.len()).alias("NUMBER")]

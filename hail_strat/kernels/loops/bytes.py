@@ -11,7 +11,7 @@ from hail_strat.kernels.loops.simd import I64, address, loop, repeat
 
 Array = Any
 
-#: The bytes that `equal_bytes` compares.
+#: The bytes that are compared at once.
 SEARCHED_BYTES = 64
 
 
@@ -30,14 +30,15 @@ def unsigned(content: Array, at: int, width: int) -> int:
     return int(word & ((1 << 8 * width) - 1))
 
 
-@intrinsic
-def equal_bytes(_: Any, content: Any, at: Any, byte: Any) -> Any:
-    """A bit for each of the ``SEARCHED_BYTES`` from ``at`` on, which is set where that is ``byte``."""
-
+def _comparer(relation: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.VectorType(ir.IntType(8), SEARCHED_BYTES)
         searched = builder.load(address(context, builder, signature.args, values, kind), align=1)
         sought = repeat(builder, builder.trunc(values[2], kind.element), SEARCHED_BYTES)
-        return builder.bitcast(builder.icmp_unsigned("==", searched, sought), I64)
+        return builder.bitcast(builder.icmp_unsigned(relation, searched, sought), I64)
 
-    return types.int64(content, at, types.int64), generate
+    return intrinsic(lambda _, content, at, byte: (types.int64(content, at, types.int64), generate))
+
+
+#: ``equal_bytes(content, at, byte)`` has a bit for each of the ``SEARCHED_BYTES`` from ``at`` on.
+equal_bytes, bytes_up_to = _comparer("=="), _comparer("<=")

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from hail_strat.kernels.loops.bytes import SEARCHED_BYTES, byte_at, equal_bytes
+from hail_strat.kernels.loops.bytes import SEARCHED_BYTES, byte_at, bytes_up_to
 from hail_strat.kernels.loops.simd import I64, address, loop, lowest_bit, popcount
 
 Array = Any
@@ -27,7 +27,7 @@ def eight_bytes(_: Any, content: Any, at: Any) -> Any:
 
 
 @loop
-def ends_field(byte: int) -> bool:
+def ends_field(byte: Any) -> bool:
     return (byte == COLON) | (byte <= RETURN)
 
 
@@ -41,7 +41,8 @@ def find_cells(line: Array, length: int, cells: Array, n_samples: int) -> int:
     """Put in ``cells`` where each starts, and give their number. It stops soon after ``n_samples``."""
     cells[0], n_found = 0, int(length > 0)
     for at in range(0, length, SEARCHED_BYTES):
-        tabs = equal_bytes(line, at, TAB)
+        # All that ends a call counts as a tab, or a stray control character would cut a call unseen.
+        tabs = bytes_up_to(line, at, RETURN)
         if length - at < SEARCHED_BYTES:
             tabs &= (1 << length - at) - 1
         place, n_found = n_found, n_found + popcount(tabs)
