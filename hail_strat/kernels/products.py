@@ -1,7 +1,7 @@
 """Products of centred calls with thin matrices, without decoding a genotype to floating point.
 
-The thin operand is rounded to 16 bits a column; from there the sums are exact integers. Missing calls
-count as dosage 0 in the dense product, and a sparse correction moves them to the mean.
+The thin operand is rounded to 14 bits or more a column; from there the sums are exact integers. Missing
+calls count as dosage 0 in the dense product, and a sparse correction moves them to the mean.
 """
 
 import numpy as np
@@ -81,18 +81,25 @@ class Columns:
 
     @classmethod
     def of(cls, matrix: np.ndarray, *, precise: bool = False) -> "Columns":
-        """``precise`` carries the rounding error in further columns: 32 bits for twice the work."""
-        n_rows, n_columns = matrix.shape
+        """``precise`` carries the rounding error in further columns: 27 bits for twice the work."""
+        return cls.among(len(matrix), slice(None), matrix, precise=precise)
+
+    @classmethod
+    def among(
+        cls, n_rows: int, rows: np.ndarray | slice, matrix: np.ndarray, *, precise: bool = False
+    ) -> "Columns":
+        """Of ``n_rows``, which are 0 but for these ``rows``."""
+        n_columns = matrix.shape[1]
         if precise:
-            coarse = cls.of(matrix)
+            coarse = cls.among(n_rows, rows, matrix)
             rounded = ungroup(coarse.integers * coarse.unit[:, None].astype(np.float64), n_rows, n_columns)
             # Rounding the original again repeats the first integers exactly.
-            matrix = np.hstack([matrix, matrix - rounded])
+            matrix = np.hstack([matrix, matrix - rounded[rows]])
         shape = (padded(matrix.shape[1], 16) // 16, padded(n_rows, 256), 16)
         values = aligned(shape, np.float32, zeroed=True)
         for group, first in enumerate(range(0, matrix.shape[1], 16)):
             part = matrix[:, first : first + 16]
-            values[group, :n_rows, : part.shape[1]] = part
+            values[group, :n_rows][rows, : part.shape[1]] = part
         unit, sums = np.empty((shape[0], 16), np.float32), np.zeros((shape[0], 16))
         integers, limbs = values.view(np.int32), aligned((shape[0], shape[1] // 4, 128), np.int8)
         _quantize(values, unit, integers, limbs, sums)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hail_strat.genotypes.blocks import Block
 from hail_strat.genotypes.source import Genotypes
-from hail_strat.kernels.calls import Counts, SampleMask
+from hail_strat.kernels.calls import Counts, SampleMask, padded
 from hail_strat.kernels.products import CenteredCalls, Columns, accumulator, ungroup
 from hail_strat.methods.missing_lists import MissingLists
 from plink_adapter.frozen import frozen
@@ -39,17 +39,13 @@ class Scaling:
         """Not yet scaled."""
         return CenteredCalls(block.calls, self.mask, self.mean[block.variants], self.missing.of(block))
 
-    def decode(self, block: Block, part: slice = slice(None)) -> np.ndarray:
-        mean, scale = self.mean[block.variants][part], self.scale[block.variants][part]
-        return block.calls[part].decode(self.mask, mean, scale)
-
 
 @frozen
 class Standardized:
     """X = (g - mean) / sqrt(p (1 - p)), with p = (1 + sum g) / (2 + 2 n), as variants x fitted samples.
 
     A missing call is 0. A monomorphic or dropped variant keeps its row, with a ``scale`` of 0, and is not
-    counted in M. Products are good to about 3e-5 of their size, and take one pass for 16 columns.
+    counted in M. Products are good to about 1e-4 of their size, and take one pass for 16 columns.
     """
 
     genotypes: Genotypes
@@ -103,7 +99,7 @@ class Standardized:
         return float(self.counts.sum_of_squares @ self.scaling.scale**2) / (2 * self.n_used)
 
     def times(self, matrix: np.ndarray, *, precise: bool = False, dtype: type = np.float64) -> np.ndarray:
-        """X times (n_samples, c): (n_variants, c). ``precise`` gives 1e-9 for twice the columns."""
+        """X times (n_samples, c): (n_variants, c). ``precise`` gives 1e-8 for twice the columns."""
         scaling, columns = self.scaling, self._columns(matrix, precise)
 
         def task(block: Block) -> np.ndarray:
@@ -159,20 +155,23 @@ class Standardized:
         right = None if columns is None else self.samples[columns]
         wanted = left if right is None else np.concatenate([left, right])
         genotypes, n_left = self.genotypes.select(samples=wanted), len(left)
-        scaling = replace(self.scaling, mask=SampleMask.everyone(len(wanted)))
+        mask, mean, scale = SampleMask.everyone(len(wanted)), self.scaling.mean, self.scaling.scale
         # Variants enough to keep BLAS busy, and for a small cohort few enough to stay in the cache.
-        step = min(max(512, DECODED_ENTRIES // len(wanted)), max(1024, len(wanted)))
+        step = min(max(512, DECODED_ENTRIES // len(wanted)), max(2048, len(wanted)))
 
         def task(block: Block) -> np.ndarray:
-            out = np.zeros((n_left, len(wanted) - n_left or n_left), np.float32)
-            for start in range(0, len(block.calls), step):
-                x = scaling.decode(block, slice(start, start + step))
+            # BLAS is quicker on whole vectors, and the padding decodes to 0.
+            calls = replace(block.calls, n_samples=padded(len(wanted), 16))
+            n_rows = calls.n_samples if right is None else n_left
+            out = np.zeros((n_rows, calls.n_samples - n_rows or n_rows), np.float32)
+            for start in range(0, len(calls), step):
+                part = slice(start, start + step)
+                x = calls[part].decode(mask, mean[block.variants][part], scale[block.variants][part])
                 out += x.T @ x if right is None else x[:, :n_left].T @ x[:, n_left:]
             return out
 
-        gram = genotypes.sum(task)
-        gram /= 2 * self.n_used
-        return gram
+        gram = genotypes.sum(task, np.float32)[:n_left, : len(wanted) - n_left or n_left]
+        return np.divide(gram, 2 * self.n_used, dtype=np.float64)
 
     def dense(self, variants: np.ndarray) -> np.ndarray:
         """These rows of X as float32 (len(variants), n_samples): for a shortlist."""
@@ -192,8 +191,5 @@ class Standardized:
         return product if self._has_everyone else product.take(self.samples, axis=0)
 
     def _columns(self, matrix: np.ndarray, precise: bool = False) -> Columns:
-        if self._has_everyone:
-            return Columns.of(matrix, precise=precise)
-        embedded = np.zeros((self.genotypes.n_samples, matrix.shape[1]), matrix.dtype)
-        embedded[self.samples] = matrix
-        return Columns.of(embedded, precise=precise)
+        rows = slice(None) if self._has_everyone else self.samples
+        return Columns.among(self.genotypes.n_samples, rows, matrix, precise=precise)
