@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from plink_adapter.chromosomes import is_x
+
 #: The first position of a region, and the one after its last.
 Region = tuple[int, int]
 
@@ -40,3 +42,8 @@ def build_of(contig_lengths: Iterable[int]) -> Build | None:
 
 def is_within(position: pl.Expr, regions: Iterable[Region]) -> pl.Expr:
     return pl.any_horizontal(False, *(position.is_between(*region, closed="left") for region in regions))
+
+
+def is_on_x_within(names: pl.Series, regions: Iterable[Region]) -> pl.Expr:
+    """Of variants with CHR and BP. ``names`` are the distinct values of CHR."""
+    return pl.col("CHR").is_in([*filter(is_x, names)]) & is_within(pl.col("BP"), regions)

@@ -77,7 +77,9 @@ def recode(names: pl.Series, n_autosomes: int | None) -> pl.Series:
     return names.replace(_codes(names, n_autosomes))
 
 
-def select(names: pl.Series, wanted: str, chr_set: int | None = None) -> NDArray[np.bool_]:
+def select(
+    names: pl.Series, wanted: str, chr_set: int | None = None, *, xy_is_on_x: bool = False
+) -> NDArray[np.bool_]:
     """Which names PLINK's ``--chr`` syntax takes, such as ``1-4,22 X``. Taking none is an error."""
     n_autosomes = count_autosomes(names, chr_set)
     codes = _codes(names, n_autosomes)
@@ -94,7 +96,9 @@ def select(names: pl.Series, wanted: str, chr_set: int | None = None) -> NDArray
                 f"--chr: {shown(word)} is neither a chromosome of the data ({_listed(codes)}) nor a "
                 "rising range such as 1-22."
             )
-        taken |= {code for code in present if ends[0] <= _rank(code, n_autosomes) <= ends[1]}
+        taken |= {code for code in {*present, "X"} if ends[0] <= _rank(code, n_autosomes) <= ends[1]}
+    if xy_is_on_x and "X" in taken:
+        taken.add("XY")
     if not taken & present:
         raise InputError(f"--chr {shown(wanted)} leaves no variant. The data has {_listed(codes)}.")
     return names.is_in([name for name, code in codes.items() if code in taken]).to_numpy(writable=True)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from plink_adapter import storage
+from plink_adapter.builds import Region
 from plink_adapter.calls import CallReader, FillMissing
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
@@ -36,6 +37,8 @@ class Fileset:
         Each sample's population, where the format has one.
     left_out : dict
         For each reason, flags of the variants that the files themselves mark as unfit for use.
+    pseudoautosomal : tuple of Region
+        Where on X males are diploid, if the files' build is known.
     """
 
     samples: pl.DataFrame
@@ -44,6 +47,7 @@ class Fileset:
     files: list[dict[str, str]] = field(repr=False)
     labels: pl.Series | None = None
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
+    pseudoautosomal: tuple[Region, ...] = ()
 
 
 @frozen

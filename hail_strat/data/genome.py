@@ -8,6 +8,7 @@ import polars as pl
 
 from hail_strat.methods.genome import GenomeMap, is_dummy_map
 from plink_adapter import chromosomes
+from plink_adapter.builds import Region, is_on_x_within
 from plink_adapter.chromosomes import Chromosome
 from plink_adapter.frozen import frozen
 from plink_adapter.variant_table import VariantTable
@@ -25,12 +26,15 @@ class Genome:
         A sentence that says so.
     is_assumed_human
         Whether neither ``--chr-set`` nor a reference genome gave that number.
+    pseudoautosomal
+        Regions of X that are inherited as XY is. Their variants keep their name and place on X.
     """
 
     variants: VariantTable
     n_autosomes: int | None
     reading: str
     is_assumed_human: bool
+    pseudoautosomal: tuple[Region, ...] = ()
 
     @cached_property
     def contig_names(self) -> pl.Series:
@@ -44,13 +48,24 @@ class Genome:
 
     @cached_property
     def contig_kinds(self) -> np.ndarray:
-        """For each of those names, its `Chromosome`."""
+        """For each of those names, its `Chromosome`. Only `on` tells the pseudoautosomal part of X apart."""
         return chromosomes.kinds_of(self.contig_names)
 
     def on(self, *kinds: Chromosome) -> np.ndarray:
         """Flags the variants on these kinds of chromosome."""
         flags: np.ndarray = np.isin(self.contig_kinds, kinds)[self.variants.chromosome_index]
+        flags[self._pseudoautosomal_rows] = Chromosome.PAR in kinds
         return flags
+
+    @cached_property
+    def _pseudoautosomal_rows(self) -> np.ndarray:
+        x_names = self.variants.chromosome_names.filter(self.contig_kinds == Chromosome.X)
+        if x_names.is_empty() or not self.pseudoautosomal:
+            return np.empty(0, np.intp)
+        is_inside = is_on_x_within(x_names, self.pseudoautosomal)
+        return np.flatnonzero(
+            self.variants.flags(lambda chunk: chunk.select(is_inside).to_series(), ["CHR", "BP"])
+        )
 
     def autosomal(self) -> np.ndarray:
         """Flags the biallelic autosomal variants; every biallelic one where there is none."""

@@ -76,7 +76,15 @@ def open_files(files: GenotypeFiles, settings: Settings) -> Iterator[Input]:
     labels = fileset.labels if settings.columns.labels is None else None
     columns = OwnColumns(labels=None if labels is None else [labels])
     with _readers(fileset.parts, resources) as readers:
-        yield Input(source, fileset.samples, fileset.variants, readers, columns, left_out=fileset.left_out)
+        yield Input(
+            source,
+            fileset.samples,
+            fileset.variants,
+            readers,
+            columns,
+            pseudoautosomal=fileset.pseudoautosomal,
+            left_out=fileset.left_out,
+        )
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from hail_strat.data.source import Readers, Source
+from plink_adapter.builds import Region
 from plink_adapter.frozen import frozen
 from plink_adapter.variant_table import VariantTable
 
@@ -30,6 +31,10 @@ class Input:
     columns: OwnColumns = OwnColumns()
     #: What ``--chr-set`` would say, where a reference genome does.
     n_autosomes: int | None = None
+    #: Where on X males are diploid, if a build says so.
+    pseudoautosomal: tuple[Region, ...] = ()
+    #: Whether the source itself lists the variants of XY under X.
+    xy_is_on_x: bool = False
     #: For each reason, flags of the variants that the source itself marks as unfit for use.
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
     #: For each reason, how many were filtered out before the source was read.

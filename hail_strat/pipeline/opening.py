@@ -81,9 +81,8 @@ def _genotypes(cohort: Cohort, readers: Readers, threads: ThreadEngine) -> Genot
 
 def _genome(opened: Input, chr_set: int | None) -> Genome:
     n_autosomes = chromosomes.count_autosomes(opened.variants.chromosome_names, chr_set)
-    return Genome(
-        opened.variants, n_autosomes, chromosomes.describe_reading(n_autosomes, chr_set), chr_set is None
-    )
+    reading = chromosomes.describe_reading(n_autosomes, chr_set)
+    return Genome(opened.variants, n_autosomes, reading, chr_set is None, opened.pseudoautosomal)
 
 
 def _cohort(
@@ -150,7 +149,7 @@ def _filter_variants(opened: Input, settings: FilterSettings) -> FilterCounts:
         filters.keep(~is_left_out, reason)
     if (wanted := words(settings.chr)) is not None:
         is_wanted: np.ndarray = chromosomes.select(
-            variants.chromosome_names, ",".join(wanted), settings.chr_set
+            variants.chromosome_names, ",".join(wanted), settings.chr_set, xy_is_on_x=opened.xy_is_on_x
         )
         filters.keep(is_wanted[variants.chromosome_index], "--chr")
     if settings.extract is not None:

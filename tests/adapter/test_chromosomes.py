@@ -56,3 +56,11 @@ def test_select(wanted, expected):
 def test_select_names_what_is_wrong(wanted, message):
     with pytest.raises(InputError, match=message):
         select(series(NAMES), wanted)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"), [("X", ["XY"]), ("1-X", ["1", "XY"]), ("XY", ["XY"]), ("1,Y", ["1", "Y"])]
+)
+def test_x_takes_what_its_source_lists_under_x(wanted, expected):
+    names = pl.Series(["1", "XY", "Y"])
+    assert names.filter(select(names, wanted, xy_is_on_x=True)).to_list() == expected

@@ -21,6 +21,7 @@ from hail_strat import InputError, cli
 from hail_strat.data.keywords import settings_of
 from hail_strat.inputs.hail import export
 from hail_strat.pipeline.opening import open_study
+from plink_adapter.chromosomes import Chromosome
 from variant_tables import frame_of
 
 PAPER = {"preset": "paper", "outlier_rounds": 0, "k": 3}
@@ -132,8 +133,10 @@ def test_a_vcf_has_the_pseudoautosomal_regions_of_its_matrix_table(hl, tmp_path,
     mt = mt.key_rows_by(locus=hl.locus(x, hl.literal(positions)[mt.row_idx], genome), alleles=["A", "C"])
     mt = mt.key_cols_by(s=hl.str(mt.col_idx)).annotate_entries(GT=hl.call(0, 1))
     hl.export_vcf(mt, path := str(tmp_path / "x.vcf"))
-    ours, theirs = (read_cohort(data)[0].variants.frame() for data in (path, mt))
-    assert ours.equals(theirs) and ours["CHR"].to_list() == [x, "XY", "XY", x] * (len(edges) // 2)
+    for data, inside in ((path, x), (mt, "XY")):
+        genome = read_cohort(data, chr="X")[0].genome
+        assert genome.variants.frame()["CHR"].to_list() == [x, inside, inside, x] * (len(edges) // 2)
+        assert genome.on(Chromosome.PAR).tolist() == [False, True, True, False] * (len(edges) // 2)
 
 
 def test_awkward_matrix_table(hl, caplog):

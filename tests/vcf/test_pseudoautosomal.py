@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 import hail_strat
 import peers
+from hail_strat.data.genome import Genome
+from plink_adapter.chromosomes import Chromosome
 from vcf_files import converted, read, write
 
 N_SAMPLES = 120
@@ -42,21 +45,30 @@ def test_the_result_is_that_of_plink2s_split(cohort, caplog):
         "plink2", "--vcf", "a.vcf", "--psam", "a.psam", "--split-par", "b37", "--make-pgen", "--out", "s"
     )
     expected = cohort("s").replace({"CHR": {"PAR1": "XY", "PAR2": "XY"}})
-    assert (expected["CHR"] == "XY").sum() == 4
+    is_inside = expected["CHR"] == "XY"
+    assert is_inside.sum() == 4
+    expected = expected.replace({"CHR": {"XY": "X"}})
 
     assert cohort("a.vcf", genome_build="grch37.p13").equals(expected)
     assert "pseudoautosomal" not in caplog.text
     unsplit = cohort("a.vcf")
     assert "7 variants on X may be pseudoautosomal" in caplog.text
-    assert ((unsplit["P"] != expected["P"]) == (expected["CHR"] == "XY")).all()
+    assert ((unsplit["P"] != expected["P"]) == is_inside).all()
 
     caplog.clear()
     path = with_length(Path("a.vcf"), 155_270_560)
     for data in (path, converted(path, "b")):
         assert cohort(data).equals(expected)
     with caplog.at_level("INFO", "hail_strat"):
-        assert cohort(path, chr="1,XY")["CHR"].value_counts().to_dict() == {"1": 300, "XY": 4}
+        assert cohort(path, chr="1,X").equals(expected)
     assert "pseudoautosomal" not in caplog.text and "genotypes again" not in caplog.text
+
+
+def test_the_regions_keep_their_place_on_x(cohort):
+    path = with_length(Path("a.vcf"), 155_270_560)
+    cohort(path, out="near", clump_p1=1, clump_r2=0, clump_kb=0.01)
+    leads = pl.read_csv("near.leads", separator="\t", infer_schema=False).filter(CHR="X")
+    assert ("2699520", "2699521") in leads.select("LOCUS_START", "LOCUS_END").rows()
 
 
 @pytest.mark.parametrize(("length", "build"), [(154_259_566, 0), (155_270_560, 1), (156_040_895, 2)])
@@ -64,10 +76,11 @@ def test_the_length_of_x_tells_the_build(tmp_path, length, build):
     positions = [place for place in POSITIONS if place < length - 20_000]
     records = [f"{name} {place} . A C . . . DS 0.5" for name in ("1", "X") for place in positions]
     fileset = read(with_length(write(tmp_path / "a.vcf", records), length))
-    on_x = ["X" if EDGES[0][build] < place < EDGES[1][build] else "XY" for place in positions]
-    variants = fileset.variants.frame()
-    assert variants["CHR"].to_list() == ["1"] * len(positions) + on_x
-    assert variants["SNP"][len(positions)] == f"X:{positions[0]}:A:C"
+    is_haploid = [False] * len(positions) + [EDGES[0][build] < place < EDGES[1][build] for place in positions]
+    genome = Genome(fileset.variants, 22, "", True, fileset.pseudoautosomal)
+    assert genome.variants.chromosome_names.to_list() == ["1", "X"]
+    assert genome.on(Chromosome.X).tolist() == is_haploid
+    assert genome.on(Chromosome.AUTOSOME, Chromosome.PAR).tolist() == [not each for each in is_haploid]
     # A dosage runs to 2 there, whatever the sample's sex.
     (is_left_out,) = fileset.left_out.values()
-    assert is_left_out.tolist() == (variants["CHR"] == "X").to_list()
+    assert is_left_out.tolist() == is_haploid

@@ -159,8 +159,16 @@ def exported(
         readers = Readers(() if keys_alone else _readers(export, samples.height, cluster, resources), cluster)
         key_types = {name: str(mt[name].dtype) for name in ("locus", *mt.col_key)}
         source = MatrixTableSource(mt, entries, evaluated("key"), rows, key_types, keys.has_rsid(mt))
-        n_autosomes = keys.count_autosomes(mt.locus.dtype)
-        yield Input(source, samples, variants, readers, own, n_autosomes)
+        n_autosomes, has_genome = keys.count_autosomes(mt.locus.dtype), isinstance(mt.locus.dtype, hl.tlocus)
+        yield Input(
+            source,
+            samples,
+            variants,
+            readers,
+            own,
+            n_autosomes,
+            xy_is_on_x=has_genome,
+        )
 
 
 def _export(mt: Any, folder: str, columns: dict[str, Any], entries: EntrySettings) -> Export:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from plink_adapter.builds import Build, build_of
+from plink_adapter.builds import Build, Region, build_of
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 from plink_adapter.sample_files import samples_named
@@ -39,6 +39,10 @@ class Header:
     @property
     def samples(self) -> pl.DataFrame:
         return samples_named(pl.Series(self.sample_ids))
+
+    @property
+    def pseudoautosomal(self) -> tuple[Region, ...]:
+        return () if self.build is None else self.build.pseudoautosomal
 
     def place(self, record: int) -> str:
         """Of a record, counted from 0, as a message names it."""

@@ -13,7 +13,7 @@ from hail_strat.inputs.vcf.sites import FAILED_FILTER, REASONS, UNKNOWN_PLOIDY, 
 from hail_strat.inputs.vcf.store import Store
 from hail_strat.support import progress
 from plink_adapter import chromosomes, storage
-from plink_adapter.builds import BUILDS, build_named, is_within
+from plink_adapter.builds import BUILDS, build_named, is_on_x_within
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.variant_table import VariantTable
@@ -40,7 +40,8 @@ def open_vcf(locations: Sequence[str], request: Request) -> Fileset:
             f"No record of {storage.redact(locations[0])} has {sought} in its FORMAT. Give a file with "
             "genotypes, or name their field with --call-field or --dosage-field."
         )
-    if request.is_tested and not any(header.build for header in reading.headers):
+    pseudoautosomal = next(filter(None, (header.pseudoautosomal for header in reading.headers)), ())
+    if request.is_tested and not pseudoautosomal:
         _warn_of_pseudoautosomal(variants)
     samples = reading.headers[0].samples
     reader = VcfReader(versions, scan, samples.height, len(variants), reading.has_dosages, reading.store)
@@ -50,7 +51,7 @@ def open_vcf(locations: Sequence[str], request: Request) -> Fileset:
         for header, location in zip(reading.headers, locations, strict=True)
     ]
     left_out = _left_out(np.concatenate(reading.reasons), request.keep_filtered)
-    return Fileset(samples, variants, (reader,), files, left_out=left_out)
+    return Fileset(samples, variants, (reader,), files, left_out=left_out, pseudoautosomal=pseudoautosomal)
 
 
 @dataclass
@@ -109,11 +110,10 @@ def _fields(request: Request) -> Fields:
 def _warn_of_pseudoautosomal(variants: VariantTable) -> None:
     """Where the build is not known, and the file does not set those regions apart either."""
     names = variants.chromosome_names
-    x_names = [*filter(chromosomes.is_x, names)]
-    if not x_names or chromosomes.Chromosome.PAR in chromosomes.kinds_of(chromosomes.recode(names, None)):
+    kinds = chromosomes.kinds_of(chromosomes.recode(names, None))
+    if chromosomes.Chromosome.PAR in kinds or not any(map(chromosomes.is_x, names)):
         return
-    regions = [region for build in BUILDS for region in build.pseudoautosomal]
-    is_in_doubt = pl.col("CHR").is_in(x_names) & is_within(pl.col("BP"), regions)
+    is_in_doubt = is_on_x_within(names, (region for build in BUILDS for region in build.pseudoautosomal))
     if count := sum(chunk.select(is_in_doubt.sum()).item() for _, chunk in variants.chunks(["CHR", "BP"])):
         progress.warn(
             f"{count:,} variants on X may be pseudoautosomal, but the header does not show the genome build, "

@@ -8,7 +8,7 @@ import polars as pl
 from hail_strat.inputs.vcf.header import Header
 from hail_strat.kernels.vcf import text_key
 from plink_adapter import chromosomes
-from plink_adapter.builds import is_within
+from plink_adapter.builds import is_on_x_within
 from plink_adapter.errors import InputError
 from plink_adapter.text import shown
 from plink_adapter.variant_files import QUALITY_KEYS, qualities
@@ -64,13 +64,13 @@ def read_sites(records: Sites, header: Header) -> pl.DataFrame:
 
     names = sites["CHR"].unique()
     kinds = chromosomes.kinds_of(chromosomes.recode(names, None))
-    chromosome = _chromosome(names, header)
-    may_be_haploid = chromosome.is_in(names.filter(np.isin(kinds, _MAY_BE_HAPLOID)).implode())
+    may_be_haploid = pl.col("CHR").is_in(names.filter(np.isin(kinds, _MAY_BE_HAPLOID)).implode())
+    may_be_haploid &= ~is_on_x_within(names, header.pseudoautosomal)
     # One r2 may stand for all the alleles.
     place = pl.when(pl.col("INFO").list.len() > 1).then("NUMBER").otherwise(0)
     return _by_allele(sites).select(
         "RECORD",
-        CHR=chromosome,
+        "CHR",
         SNP=_ID,
         BP="BP",
         A1=_A1,
@@ -90,17 +90,7 @@ def read_sites(records: Sites, header: Header) -> pl.DataFrame:
 
 def read_names(records: Sites, header: Header) -> pl.DataFrame:
     """CHR, SNP and BP alone, and unchecked: the few steps that every batch can afford."""
-    sites = _columns(records, header)
-    chromosome = _chromosome(sites["CHR"].unique(), header)
-    return _by_allele(sites).select(CHR=chromosome.fill_null(""), SNP=_ID, BP="BP")
-
-
-def _chromosome(names: pl.Series, header: Header) -> pl.Expr:
-    """CHR, but XY in the pseudoautosomal regions, which a VCF lists under X."""
-    if header.build is None or not (x_names := [name for name in names if name and chromosomes.is_x(name)]):
-        return pl.col("CHR")
-    is_inside = pl.col("CHR").is_in(x_names) & is_within(pl.col("BP"), header.build.pseudoautosomal)
-    return pl.when(is_inside).then(pl.lit("XY")).otherwise("CHR")
+    return _by_allele(_columns(records, header)).select(pl.col("CHR").fill_null(""), SNP=_ID, BP="BP")
 
 
 def _columns(records: Sites, header: Header) -> pl.DataFrame:

@@ -101,7 +101,9 @@ def _adjustment(analysis: Analysis) -> str:
 
 def _sex_chromosomes(cohort: Cohort) -> Iterator[str]:
     kinds, sex = cohort.genome.contig_kinds, cohort.samples["SEX"]
-    if Chromosome.X in kinds:
+    if cohort.genome.on(Chromosome.PAR).any():
+        yield "The pseudoautosomal regions were tested as autosomes."
+    if cohort.genome.on(Chromosome.X).any():
         yield (
             "On X, males counted 0 or 2 alleles, and sex was a covariate."
             if (sex != UNKNOWN_SEX).any()
