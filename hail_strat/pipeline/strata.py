@@ -37,7 +37,7 @@ def strata(cohort: Cohort, fit: Fit, left_out: np.ndarray) -> list[Stratum]:
     predictors, sex = np.hstack([fit.scores, cohort.covariates.values]), cohort.samples["SEX"].to_numpy()
     tested = ~left_out & ~np.isnan(predictors).any(axis=1)
     found = [Stratum(_AS_AUTOSOMES, tested, predictors)]
-    if Chromosome.X in cohort.genome.contig_kinds:
+    if cohort.genome.on(Chromosome.X).any():
         with_sex = np.column_stack([predictors, sex == MALE, sex == UNKNOWN_SEX])
         found.append(Stratum((Chromosome.X,), tested, with_sex, haploid=sex == MALE))
     if Chromosome.Y in cohort.genome.contig_kinds:
