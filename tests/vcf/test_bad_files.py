@@ -57,6 +57,18 @@ def test_a_bad_record_is_named(tmp_path, record, message):
         read(converted(write(tmp_path / "a.vcf", [GOOD, record]), "b"))
 
 
+@pytest.mark.parametrize("n_fed", [0, len(META), len(META) + 1, len(META) + 2])
+@pytest.mark.parametrize("last_end", ["\r", "\n"])
+def test_lines_that_end_with_a_carriage_return_alone_are_named(tmp_path, n_fed, last_end):
+    """The first ``n_fed`` lines end with a line feed."""
+    path = write(tmp_path / "a.vcf", [GOOD] * 4)
+    path.write_bytes(
+        (path.read_text().strip().replace("\n", "\r").replace("\r", "\n", n_fed) + last_end).encode()
+    )
+    with pytest.raises(InputError, match="carriage return alone"):
+        read(path)
+
+
 def test_files_without_genotypes(tmp_path):
     path = tmp_path / "a.vcf"
     whole = write(path, [GOOD]).read_text()

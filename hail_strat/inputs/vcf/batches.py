@@ -25,6 +25,9 @@ class Batch(NamedTuple):
     content: np.ndarray
     ends: np.ndarray
 
+    def record(self, number: int) -> bytes:
+        return self.content[self.ends[number - 1] if number else 0 : self.ends[number]].tobytes()
+
 
 class Cutter:
     """Threads inflate their pieces at once, and take turns only to pass on the record that a piece cuts.

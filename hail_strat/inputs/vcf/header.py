@@ -11,9 +11,15 @@ from plink_adapter.frozen import frozen
 from plink_adapter.sample_files import samples_named
 from plink_adapter.text import shown
 
+BARE_RETURNS = (
+    "lines end with a carriage return alone, as on an old Mac, but a VCF's must end with a line feed. "
+    r"Convert the uncompressed text with tr -s '\r' '\n'."
+)
+
 _BCF_MAGIC, _BCF_TEXT_START = b"BCF\x02", 9
 _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 _TITLES = re.compile(rb"^(?!##|\r?\n).*\n", re.MULTILINE)
+_TITLES_BESIDE_RETURN = re.compile(rb"#CHROM\t(?:(?<=\r#CHROM\t)|[^\r\n]*\r[^\r\n])")
 _DECLARATION = re.compile(r"^##(contig|FILTER|INFO|FORMAT)=<(.*)>\s*$", re.MULTILINE)
 _PHRED_GP = re.compile(r"^##FORMAT=<ID=GP,.*(?i:phred)", re.MULTILINE)
 _CONTIG_LENGTH = re.compile(r"^##contig=<(?:.*, *)?length=(\d{1,12})\b", re.MULTILINE)
@@ -65,6 +71,8 @@ def read_header(pieces: Iterator[bytes], name: str) -> tuple[Header, bytes]:
                 f"{name} is not a VCF or BCF: it starts with {shown(content[:20].decode('latin-1'))}, not "
                 "with ##fileformat. Check the path."
             )
+        elif _TITLES_BESIDE_RETURN.search(content):
+            raise InputError(f"{name}: {BARE_RETURNS}")
         elif titles := _TITLES.search(content):
             return _parsed(content[: titles.end()], name, False), content[titles.end() :]
     raise InputError(f"{name} is empty, or ends within its header. Copy it again.")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hail_strat.inputs.vcf.batches import Batch, Cutter
-from hail_strat.inputs.vcf.header import Header, read_header
+from hail_strat.inputs.vcf.header import BARE_RETURNS, Header, read_header
 from hail_strat.inputs.vcf.sites import Sites, info_keys, read_names, read_sites
 from hail_strat.inputs.vcf.store import Packed, Store, packed_counts, packed_dosages
 from hail_strat.inputs.wanted import Wanted
@@ -126,6 +126,8 @@ class Scan:
             else:
                 packed = packed_counts(records.counts(variants[is_wanted], n_samples))
         except Malformed as error:
+            if not header.is_bcf and b"\r" in batch.record(number := error.args[0].record).rstrip():
+                raise InputError(f"{header.place(batch.first + number)}: {BARE_RETURNS}") from None
             raise _explained(error.args[0], sites, header) from None
         return Parsed(sites, is_wanted, packed)
 
