@@ -11,7 +11,7 @@ import polars as pl
 
 from plink_adapter import storage
 from plink_adapter.builds import Region
-from plink_adapter.calls import CallReader, FillMissing
+from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 from plink_adapter.text import shown
@@ -70,8 +70,6 @@ class Request:
         The name of a VCF's build, for a header that does not show it.
     is_tested : bool
         Whether the run tests these variants, and so depends on the ploidy of X.
-    fill_missing : callable, optional
-        Gives calls to the dosages of a .pgen that lack one.
     wanted : callable, optional
         Flags, in a frame of variants, those that the run expects to read. It may still read others.
     """
@@ -85,7 +83,6 @@ class Request:
     keep_filtered: bool = False
     genome_build: str | None = None
     is_tested: bool = False
-    fill_missing: FillMissing | None = None
     wanted: Callable[[pl.DataFrame], np.ndarray] | None = None
 
 

@@ -71,6 +71,9 @@ class PgenReader:
             self._fill_missing,
         )
 
+    def filled_by(self, fill_missing: FillMissing) -> PgenReader:
+        return PgenReader(self._layout, self._version, self.has_dosages, self._has_multiallelic, fill_missing)
+
     def check_unchanged(self) -> None:
         self._version.check()
 
@@ -155,9 +158,7 @@ class PgenReader:
             ) from None
 
 
-def open_pgen(
-    location: str, *, n_samples: int, n_variants: int, fill_missing: FillMissing | None = None
-) -> CallReader:
+def open_pgen(location: str, *, n_samples: int, n_variants: int) -> CallReader:
     """Check a .pgen against its own index and the counts of its .psam and .pvar."""
     name, version = storage.redact(location), FileVersion.of(location)
     size = version.state.size
@@ -187,6 +188,4 @@ def open_pgen(
                 f"{name} is truncated: it has {size:,} bytes, but its index reaches to {offsets[-1]:,}. "
                 "Copy or export it again."
             )
-    return PgenReader(
-        layout, version, bool(seen & _DOSAGE_BITS), bool(seen & _MULTIALLELIC_BIT), fill_missing
-    )
+    return PgenReader(layout, version, bool(seen & _DOSAGE_BITS), bool(seen & _MULTIALLELIC_BIT))

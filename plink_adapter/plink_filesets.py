@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Literal
 
 import polars as pl
 
 from plink_adapter import storage
 from plink_adapter.bed import MAGIC, open_bed, row_bytes
-from plink_adapter.calls import CallReader, FillMissing
+from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Fileset, Request, check_distinct, check_same_samples
 from plink_adapter.pgen import open_pgen
@@ -30,22 +29,21 @@ _FLAGS = {"bed": "--bfile", "pgen": "--pfile"}
 
 
 def open_plink(prefixes: Sequence[str], request: Request) -> Fileset:
-    return open_filesets(prefixes, None, request.check_count, request.fill_missing)
+    return open_filesets(prefixes, None, request.check_count)
 
 
 def open_bfiles(prefixes: Sequence[str], request: Request) -> Fileset:
-    return open_filesets(prefixes, "bed", request.check_count, request.fill_missing)
+    return open_filesets(prefixes, "bed", request.check_count)
 
 
 def open_pfiles(prefixes: Sequence[str], request: Request) -> Fileset:
-    return open_filesets(prefixes, "pgen", request.check_count, request.fill_missing)
+    return open_filesets(prefixes, "pgen", request.check_count)
 
 
 def open_filesets(
     prefixes: Sequence[storage.Location],
     kind: Kind | None = None,
     check_count: Callable[[int], None] | None = None,
-    fill_missing: FillMissing | None = None,
 ) -> Fileset:
     """Open and check filesets that hold the same samples, such as one for each chromosome.
 
@@ -57,8 +55,6 @@ def open_filesets(
         By default, the one that the extension names, else whichever exists, .bed first.
     check_count : callable, optional
         Gets the number of variants before their tables are read, and may refuse it.
-    fill_missing : callable, optional
-        Gives calls to the dosages of a .pgen that lack one.
     """
     found = [_find(storage.normalize(prefix), kind) for prefix in prefixes]
     check_distinct([paths[0] for _, paths in found])
@@ -77,7 +73,7 @@ def open_filesets(
             for frame in read_variants(variant_file):
                 n_variants += frame.height
                 yield frame
-            open_calls = open_bed if part_kind == "bed" else partial(open_pgen, fill_missing=fill_missing)
+            open_calls = open_bed if part_kind == "bed" else open_pgen
             parts.append(open_calls(calls_file, n_samples=cohort.height, n_variants=n_variants))
             version.check()
 

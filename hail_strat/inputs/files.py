@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import field, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from plink_adapter.calls import CallReader
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Fileset, Request
 from plink_adapter.frozen import frozen
+from plink_adapter.pgen import PgenReader
 
 
 @frozen
@@ -30,7 +31,7 @@ class FileSource:
     view = "frames"
 
     def reopen(self, resources: ResourceSettings) -> contextlib.AbstractContextManager[Readers]:
-        return _readers(tuple(map(copy.copy, self.parts)), resources)
+        return _readers(_with_drawn_calls(map(copy.copy, self.parts)), resources)
 
 
 def open_fileset(
@@ -46,12 +47,16 @@ def open_fileset(
         dosage_field=files.dosage_field,
         keep_filtered=files.keep_filtered,
         wanted=wanted,
-        fill_missing=fill_missing,
         **of_run,
     )
     opener = pkgutil.resolve_name(FORMATS[files.format].opener)
     fileset: Fileset = opener([*map(storage.normalize, files.locations)], request)
-    return fileset
+    return replace(fileset, parts=_with_drawn_calls(fileset.parts))
+
+
+def _with_drawn_calls(parts: Iterable[CallReader]) -> tuple[CallReader, ...]:
+    """A .pgen may have dosages without calls. The adapter's reader lacks the kernel that draws them."""
+    return tuple(part.filled_by(fill_missing) if isinstance(part, PgenReader) else part for part in parts)
 
 
 @contextlib.contextmanager

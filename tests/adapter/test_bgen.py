@@ -17,12 +17,12 @@ from hail_strat.inputs.bgen import index as bgen_index
 from hail_strat.inputs.bgen import layout, library
 from hail_strat.inputs.bgen import reader as bgen_reader
 from hail_strat.inputs.bgen.opening import open_bgen
-from hail_strat.kernels.dosages import fill_missing
+from hail_strat.inputs.files import open_fileset
+from hail_strat.inputs.formats import GenotypeFiles
 from plink_adapter import storage
 from plink_adapter.errors import InputError
 from plink_adapter.fileset import Request
 from plink_adapter.oxford_samples import read_oxford_samples
-from plink_adapter.plink_filesets import open_filesets
 
 N_SAMPLES, N_VARIANTS = 37, 90
 IDS = [f"s{i}" for i in range(N_SAMPLES)]
@@ -97,7 +97,7 @@ def test_the_same_as_plink2s_copy(tmp_path, order, certain, bits):
     sample = write_sample(tmp_path / "x.sample")
     peers.run("plink2", "--bgen", path, order, "--sample", sample, "--make-pgen", "--out", tmp_path / "p")
     ours = opened(path, ref_first=order == "ref-first")
-    theirs = open_filesets([tmp_path / "p"], fill_missing=fill_missing)
+    theirs = open_fileset(GenotypeFiles.of(tmp_path / "p"), 1)
     assert ours.samples.drop("PHENOTYPE").equals(theirs.samples.select("FID", "IID", "SEX"))
     assert ours.samples["PHENOTYPE"][:2].to_list() == ["0", "1"]
     assert ours.variants.frame().drop("CHR").equals(theirs.variants.frame().drop("CHR"))

@@ -153,7 +153,7 @@ def test_dosages_match_plink2_across_index_blocks(tmp_path, bucket, is_remote):
     )
     peers.run("plink2", "--pfile", prefix, "--export", "A-transpose", "--make-bed", "--out", tmp_path / "e")
     location = uploaded(prefix, bucket) if is_remote else prefix
-    reader = pickle.loads(pickle.dumps(open_filesets([location], fill_missing=fill_missing).parts[0]))
+    reader = pickle.loads(pickle.dumps(open_filesets([location]).parts[0].filled_by(fill_missing)))
     rows = np.array([69_999, 65_536, 65_535, 4, 0, *range(60_000, 70_000, 50)])
     lines = (tmp_path / "e.traw").read_text().replace("NA", "nan").splitlines()[1:]
     ref_counts = np.array([lines[row].split()[6:] for row in rows], float)

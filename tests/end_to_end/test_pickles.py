@@ -10,7 +10,13 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import hail_strat
+import peers
 from end_to_end.studies import contents, diseases, draw, heights, read, write_columns, write_fileset
+from hail_strat.data.settings import ResourceSettings
+from hail_strat.genotypes.source import Genotypes
+from hail_strat.genotypes.threads import ThreadEngine
+from hail_strat.inputs.files import FileSource
+from plink_adapter.plink_filesets import open_filesets
 
 N = 90
 COMMANDS = {
@@ -60,3 +66,11 @@ def test_a_pickle_holds_no_genotypes_and_notices_that_they_have_changed():
     write_fileset("tall", draw(2000, 3000, seed=1))
     with pytest.raises(hail_strat.InputError, match=r"tall\.bed has changed"):
         next(pickle.loads(content).residualize())
+
+
+def test_a_pgen_reader_that_was_pickled_without_the_kernel_still_gives_every_dosage_a_call():
+    peers.run("plink2", "--dummy", 50, 200, "dosage-freq=0.5", "--seed", 1, "--out", "d")
+    source = FileSource([], [], open_filesets(["d"]).parts)
+    with pickle.loads(pickle.dumps(source)).reopen(ResourceSettings()) as readers, ThreadEngine(1) as threads:
+        calls = Genotypes.of(readers.parts, threads).collect().dosages()
+    assert_array_equal(np.isnan(calls), np.isnan(source.parts[0].read_dosages(np.arange(200))))
