@@ -78,10 +78,11 @@ def test_the_iterative_solver_on_real_spectra(public, name):
 
 
 @pytest.mark.parametrize("solver", ["exact", "iterative"])
-def test_rounding_error_makes_no_axis(solver):
-    seven = populations(np.random.default_rng(0), 3000, [7], 0.01)[0]
-    matrix = Standardized.of(as_genotypes(np.tile(seven, (1, 130))))
-    assert principal_axes(matrix, 10, solver=solver).n_spanned == 6
+@pytest.mark.parametrize("n_lines", range(3, 9))
+def test_rounding_error_makes_no_axis(n_lines, solver):
+    lines = populations(np.random.default_rng(0), 1500, [n_lines], 0.01)[0]
+    matrix = Standardized.of(as_genotypes(np.repeat(lines, 900 // n_lines, axis=1)))
+    assert principal_axes(matrix, 10, solver=solver).n_spanned == n_lines - 1
 
 
 def test_a_warm_start_saves_passes():
