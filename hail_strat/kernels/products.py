@@ -91,8 +91,7 @@ class Columns:
         """Of ``n_rows``, which are 0 but for these ``rows``."""
         n_columns = matrix.shape[1]
         if precise:
-            coarse = cls.among(n_rows, rows, matrix)
-            rounded = ungroup(coarse.integers * coarse.unit[:, None].astype(np.float64), n_rows, n_columns)
+            rounded = cls.among(n_rows, rows, matrix).rounded(n_rows)
             # Rounding the original again repeats the first integers exactly.
             matrix = np.hstack([matrix, matrix - rounded[rows]])
         shape = (padded(matrix.shape[1], 16) // 16, padded(n_rows, 256), 16)
@@ -104,6 +103,10 @@ class Columns:
         integers, limbs = values.view(np.int32), aligned((shape[0], shape[1] // 4, 128), np.int8)
         _quantize(values, unit, integers, limbs, sums)
         return cls(integers, limbs, unit, sums, n_columns, precise)
+
+    def rounded(self, n_rows: int) -> np.ndarray:
+        """What the integers stand for, without the further columns of ``precise``."""
+        return ungroup(self.integers * self.unit[:, None].astype(np.float64), n_rows, self.n_columns)
 
     def arguments(self) -> tuple[np.ndarray, np.ndarray, int]:
         """The values of a loop's ``_COLUMNS`` parameters."""

@@ -18,6 +18,9 @@ from plink_adapter.frozen import frozen
 DECODED_ENTRIES = 4 << 20
 #: Each worker holds a few copies of a tile of the Gram matrix, and Spark must send them to the driver.
 MAX_GRAM_TILE = 3000
+#: The scale of a variant with a frequency of 1 in 3,000. Beside a rarer one, rounding leaves the others too
+#: few digits, so a block with any multiplies its rounding error too.
+MAX_ROUNDED_SCALE = 3000**0.5
 
 
 def count_calls(genotypes: Genotypes, samples: np.ndarray | None = None) -> Counts:
@@ -38,6 +41,14 @@ class Scaling:
     def centered(self, block: Block) -> CenteredCalls:
         """Not yet scaled."""
         return CenteredCalls(block.calls, self.mask, self.mean[block.variants], self.missing.of(block))
+
+    def transposed_times(self, block: Block, centered: CenteredCalls, scaled: np.ndarray) -> np.ndarray:
+        """An ``accumulator`` with the transpose of the block's ``centered`` calls times ``scaled``."""
+        columns, out = Columns.of(scaled), accumulator(block.calls.n_samples, scaled.shape[1])
+        centered.add_transposed_times(columns, out)
+        if (self.scale[block.variants] > MAX_ROUNDED_SCALE).any():
+            centered.add_transposed_times(Columns.of(scaled - columns.rounded(len(scaled))), out)
+        return out
 
 
 @frozen
@@ -113,11 +124,8 @@ class Standardized:
         scaling, n_columns = self.scaling, matrix.shape[1]
 
         def task(block: Block) -> np.ndarray:
-            at, out = block.variants, accumulator(block.calls.n_samples, n_columns)
-            scaling.centered(block).add_transposed_times(
-                Columns.of(matrix[at] * scaling.scale[at, None]), out
-            )
-            return out
+            scaled = matrix[block.variants] * scaling.scale[block.variants, None]
+            return scaling.transposed_times(block, scaling.centered(block), scaled)
 
         return self._sum_for_samples(task, n_columns, np.float64)
 
@@ -130,11 +138,10 @@ class Standardized:
         scaling, columns, weights = self.scaling, self._columns(matrix), weights / (2 * self.n_used)
 
         def task(block: Block) -> np.ndarray:
-            centered, out = scaling.centered(block), accumulator(block.calls.n_samples, columns.n_columns)
+            centered = scaling.centered(block)
             product = centered.times(columns)
             product *= weights[segment[block.variants]] * scaling.scale[block.variants, None] ** 2
-            centered.add_transposed_times(Columns.of(product), out)
-            return out
+            return scaling.transposed_times(block, centered, product)
 
         return self._sum_for_samples(task, columns.n_columns, np.result_type(matrix, np.float32).type)
 

@@ -77,6 +77,19 @@ def test_the_iterative_solver_on_real_spectra(public, name):
     assert_accurate(principal_axes(matrix, 10, solver="iterative"), matrix, *naive.eigenpairs(dosages))
 
 
+def test_private_variants_of_a_large_cohort_leave_the_axes_their_accuracy():
+    random = np.random.default_rng(0)
+    private = np.zeros((120, 40_000))
+    for sample, rows in enumerate(np.split(private, [50, 80, 100, 113])):
+        rows[:, 1000 * sample] = 1
+    dosages = np.vstack([populations(random, 200, [25_000, 15_000], 0.05)[0], private])
+    x = naive.standardize(dosages)
+    values, loadings = (part[..., :-7:-1] for part in np.linalg.eigh(x @ x.T))
+    axes = principal_axes(Standardized.of(as_genotypes(dosages)), 6, solver="iterative")
+    assert_allclose(axes.spectrum.values[:6], values / (2 * len(x)), rtol=3e-5)
+    assert_allclose(np.abs((axes.vectors[:, :6] * (x.T @ loadings)).sum(axis=0)), values**0.5, rtol=1e-7)
+
+
 @pytest.mark.parametrize("solver", ["exact", "iterative"])
 @pytest.mark.parametrize("n_lines", range(3, 9))
 def test_rounding_error_makes_no_axis(n_lines, solver):
