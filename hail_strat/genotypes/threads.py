@@ -49,18 +49,22 @@ class ThreadEngine:
             return function(item)
 
         blas.limit_loaded()
-        with contextlib.closing(in_order(task, items, self._pool, self.n_threads + 1)) as results:
-            yield from progress.track(results, len(items))
+        results = in_order(task, items, self._pool, self.n_threads + 1)
+        with contextlib.closing(results), progress.bar(len(items)) as count_one:
+            for result in results:
+                yield result
+                count_one()
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """The threads take the items themselves, so that they never wait for this one to hand them out."""
         blas.limit_loaded()
-        work = _SharedWork(function, items)
-        try:
-            for thread in [self._pool.submit(work.run) for _ in range(min(self.n_threads, len(items)))]:
-                thread.result()
-        finally:
-            work.is_over = True
+        with progress.bar(len(items)) as count_one:
+            work = _SharedWork(function, items, count_one)
+            try:
+                for thread in [self._pool.submit(work.run) for _ in range(min(self.n_threads, len(items)))]:
+                    thread.result()
+            finally:
+                work.is_over = True
         if work.errors:
             raise work.errors[min(work.errors)]
         return work.results
@@ -69,9 +73,11 @@ class ThreadEngine:
 class _SharedWork:
     """Items are taken in order, so the first that fails is the same with any number of threads."""
 
-    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
-        self._function, self._lock = function, threading.Lock()
-        self._left = enumerate(progress.track(items, len(items)))
+    def __init__(
+        self, function: Callable[[Any], Any], items: Sequence[Any], count_one: Callable[[], object]
+    ) -> None:
+        self._function, self._count_one = function, count_one
+        self._left, self._lock = enumerate(items), threading.Lock()
         self.results: list[Any] = [None] * len(items)
         self.errors: dict[int, BaseException] = {}
         self.is_over = False
@@ -84,6 +90,8 @@ class _SharedWork:
                 self.results[index] = self._function(item)
             except BaseException as error:
                 self.errors[index], self.is_over = error, True
+            with self._lock:
+                self._count_one()
 
     def _take(self) -> tuple[int, Any] | None:
         with self._lock:

@@ -2,12 +2,9 @@
 
 import contextlib
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 log = logging.getLogger("hail_strat")
 #: Set by the command line when stderr is a terminal.
@@ -47,10 +44,13 @@ def warn(message: str, *, lead: bool = False) -> None:
     log.warning(message)
 
 
-def track(items: Iterable[Item], total: int) -> Iterable[Item]:
+@contextlib.contextmanager
+def bar(total: int) -> Iterator[Callable[[], object]]:
+    """Gives what to call when a task has ended. Leaving wipes the bar, so that a message has its line."""
     if not show_bars:
-        return items
+        yield lambda: None
+        return
     from tqdm import tqdm
 
-    bar: Iterable[Item] = tqdm(items, total=total, unit="block", leave=False, delay=0.3)
-    return bar
+    with tqdm(total=total, unit="block", leave=False, delay=0.3) as shown:
+        yield shown.update

@@ -12,7 +12,7 @@ import pytest
 
 from hail_strat.genotypes.spark_tasks import tree_sum
 from hail_strat.genotypes.threads import ThreadEngine
-from hail_strat.support import blas
+from hail_strat.support import blas, progress
 
 #: In a new process, because this one has loaded SciPy's BLAS already.
 PRELUDE = """
@@ -119,6 +119,27 @@ def test_ctrl_c_does_not_wait_for_a_task():
         list(engine.stream(task, range(2)))
     assert not ended.is_set()
     released.set()
+
+
+@pytest.mark.parametrize("n_threads", [1, 64])
+def test_a_map_raises_its_first_error_and_closes_a_bar_that_counted_ended_tasks(n_threads, monkeypatch):
+    ended, seen = [], []
+    monkeypatch.setattr(progress, "show_bars", True)
+    monkeypatch.setattr("tqdm.tqdm.update", lambda _: seen.append(len(ended)))
+    monkeypatch.setattr("tqdm.tqdm.close", lambda _: seen.append("closed"))
+    monkeypatch.setattr("tqdm.tqdm.__del__", lambda _: None)
+
+    def task(item):
+        time.sleep(0.02 * (item == 7))
+        ended.append(item)
+        if item in (7, 8):
+            raise ValueError(item)
+
+    with pytest.raises(ValueError, match="7"), ThreadEngine(n_threads) as engine:
+        engine.map(task, range(40))
+    assert seen.pop() == "closed"
+    assert len(seen) == len(ended)
+    assert all(n_ended > number for number, n_ended in enumerate(seen))
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 37])
