@@ -12,9 +12,12 @@ from hail_strat.support import progress
 MIN_SHARE_OF_CALLS = 0.8
 
 
-def can_give_kinship(genotypes: Genotypes, saved: SavedFit, sample_rows: np.ndarray) -> bool:
+def can_give_kinship(
+    genotypes: Genotypes, saved: SavedFit, sample_rows: np.ndarray, is_swapped: np.ndarray | None
+) -> bool:
     """``genotypes`` are at the kinship's variants, and ``sample_rows`` are their samples' in the fit, or -1.
 
+    ``is_swapped`` flags the variants whose A1 is the fit's A2.
     Other calls than the fit's give a valid kinship too, but may mean that the IDs name other people.
     """
     fit, known = saved.fit, np.flatnonzero(sample_rows >= 0)
@@ -22,7 +25,8 @@ def can_give_kinship(genotypes: Genotypes, saved: SavedFit, sample_rows: np.ndar
     assert fit.call_rate is not None
     present, places = np.unique(sample_rows[known], return_index=True)
     has_everyone = len(present) == saved.samples.height
-    if has_everyone and checksum_of(genotypes.select(samples=known[places])) == fit.kinship_variants.checksum:
+    as_fitted = genotypes.select(samples=known[places])
+    if has_everyone and checksum_of(as_fitted, is_swapped) == fit.kinship_variants.checksum:
         return True
     spread = np.arange(0, genotypes.n_variants, max(1, genotypes.n_variants // CHECKED_VARIANTS))
     call_rates = sample_call_rates(genotypes.select(variants=spread))[known]

@@ -55,8 +55,13 @@ def own_genotypes(study: Study, variants: KinshipVariants) -> KinshipGenotypes:
     return KinshipGenotypes(study.genotypes.select(variants=variants.rows), contigs, variants.is_pruned)
 
 
-def checksum_of(genotypes: Genotypes) -> int:
+def checksum_of(genotypes: Genotypes, is_swapped: np.ndarray | None = None) -> int:
+    """Of the calls as they would be with A1 and A2 exchanged at the flagged variants."""
     spread = np.unique(np.linspace(0, genotypes.n_variants - 1, CHECKED_VARIANTS).astype(np.int64))
     packed = genotypes.select(variants=spread).collect().packed
+    if is_swapped is not None:
+        # A homozygote's two bits are alike, and the other homozygote's are their opposite.
+        homozygous = ~(packed ^ packed >> 1) & 0x55
+        packed = np.where(is_swapped[spread, None], packed ^ 3 * homozygous, packed)
     # The last byte of a row may be part padding.
     return zlib.crc32(packed[:, : genotypes.n_samples // 4].tobytes())

@@ -82,15 +82,17 @@ class _Finder:
             return self._where_fitted().select(samples=samples)
         except InputError as error:
             cause = error
-        rows = None if is_laid_out_alike else self._rows_in(stored)
-        if rows is not None and (genotypes := self._in_input(rows, sample_rows)):
+        rows, is_swapped = (None, None) if is_laid_out_alike else self._rows_in(stored)
+        if rows is not None and (genotypes := self._in_input(rows, sample_rows, is_swapped)):
             return genotypes
         try:
             return cause if self.kinship.origin is None else self._in_origin().select(samples=samples)
         except InputError as error:
             return error
 
-    def _in_input(self, rows: np.ndarray, sample_rows: np.ndarray) -> Genotypes | None:
+    def _in_input(
+        self, rows: np.ndarray, sample_rows: np.ndarray, is_swapped: np.ndarray | None = None
+    ) -> Genotypes | None:
         """These stored variants, which the run's filters need not have kept, nor its source exported.
 
         None if their calls are largely missing.
@@ -100,7 +102,7 @@ class _Finder:
             genotypes = self.stack.enter_context(self._read_again(cohort, rows))
         else:
             genotypes = self.study.before_variant_filters.select(variants=rows)
-        return genotypes if can_give_kinship(genotypes, self.saved, sample_rows) else None
+        return genotypes if can_give_kinship(genotypes, self.saved, sample_rows, is_swapped) else None
 
     def _where_fitted(self) -> Genotypes:
         """The fit's own genotypes at the kinship's variants, with its samples in its order."""
@@ -155,7 +157,7 @@ class _Finder:
         opened = self.stack.enter_context(open_origin(origin, self.saved.variants["BP"], self.resources))
         everything = Genotypes.of(opened.readers.parts, opened.readers.cluster or self.study.threads)
         if genotypes := self._as_fitted(
-            everything, opened.samples, self._rows_in(opened.variants), origin.name
+            everything, opened.samples, self._rows_in(opened.variants)[0], origin.name
         ):
             return genotypes
         raise InputError(f"The samples, variants or calls of {origin.name} are not those that were fitted.")
@@ -173,13 +175,15 @@ class _Finder:
         progress.say(f"Reading the variants of the kinship from {name}.")
         return genotypes
 
-    def _rows_in(self, variants: VariantTable) -> np.ndarray | None:
-        """Of the kinship's variants, in their order; None if any is absent."""
+    def _rows_in(self, variants: VariantTable) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+        """Of the kinship's variants, in their order, and which are swapped; None if any is absent."""
         genome = self.study.cohort.genome
         theirs = Genome(variants, genome.n_autosomes, "", genome.is_assumed_human)
         matches = match_to_genome(self.saved.variants, theirs)
-        is_complete = len(matches.in_model) == self.saved.variants.height
-        return matches.in_cohort[np.argsort(matches.in_model)] if is_complete else None
+        if len(matches.in_model) < self.saved.variants.height:
+            return None, None
+        order = np.argsort(matches.in_model)
+        return matches.in_cohort[order], matches.is_swapped[order]
 
 
 def _unavailable(saved: SavedFit, cause: InputError) -> InputError:

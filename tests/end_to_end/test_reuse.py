@@ -189,6 +189,20 @@ def test_other_calls_under_the_same_ids_are_pointed_out(families, run):
     assert "other calls" in run(line)
 
 
+def test_exchanged_alleles_are_not_other_calls(families, run):
+    dosages, phenotype = families
+    is_swapped = np.arange(N_VARIANTS) % 3 == 0
+    swapped = np.where(is_swapped[:, None], 2 - dosages, dosages)
+    write_fileset("other", swapped, chromosomes=CHROMOSOMES, phenotype=phenotype)
+    lines = zip(Path("other.bim").read_text().splitlines(True), is_swapped, strict=True)
+    Path("other.bim").write_text(
+        "".join(line.replace("A\tG", "G\tA") if flag else line for line, flag in lines)
+    )
+    Path("all.bed").unlink()
+    assert "other calls" not in run(f"{TEST} --bfile other --eigenvec p.eigenvec --out two")
+    assert_allclose(read("two.assoc")["P"], read("one.assoc")["P"], rtol=1e-3)
+
+
 def test_edited_scores_are_read_though_the_summary_lists_their_file(families, run):
     text = Path("p.eigenvec").read_text()
     header, first, second, rest = text.split("\n", 3)
