@@ -141,6 +141,13 @@ class CenteredCalls:
         operands = *self.calls.arguments(self.mask), *columns.arguments(), columns.unit, shift
         _transposed_times(*operands, aligned(SCRATCH_SHAPE, np.uint8), out)
 
+    def add_transposed_times_matrix(self, matrix: np.ndarray, out: np.ndarray, *, precise: bool) -> None:
+        """As `add_transposed_times`. ``precise`` adds the product with the rounding error as well."""
+        columns = Columns.of(matrix)
+        self.add_transposed_times(columns, out)
+        if precise:
+            self.add_transposed_times(Columns.of(matrix - columns.rounded(len(matrix))), out)
+
     def add_called_sums(self, columns: Columns, out: np.ndarray) -> None:
         """Add to an ``accumulator``, for each sample, the rows of ``columns`` at which it has a call."""
         out -= self._add_at_missing(np.full(len(self.mean), -1.0), columns, out)[:, None]

@@ -17,6 +17,8 @@ MAX_ENTRIES = 16 << 20
 MAX_TILE_ENTRIES = 1 << 20
 #: So many samples' normal equations stay in the cache while they are built and solved.
 SOLVED_AT_ONCE = 512
+#: On so few axes it takes precise loadings and scores to recognise a sample among its neighbours.
+FEW_AXES = 3
 
 
 class Projected(NamedTuple):
@@ -64,7 +66,8 @@ def _place(genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: 
             centered = CenteredCalls(calls, mask, mean[at], calls.find_missing(mask, calls.count(mask)[:, 0]))
             part = np.ones((len(calls), k + 1), np.float32)
             part[:, :k], part[~used[at]] = loadings[at], 0
-            centered.add_transposed_times(Columns.of(part[:, :k] * scale[at, None].astype(np.float32)), right)
+            scaled = part[:, :k] * scale[at, None].astype(np.float32)
+            centered.add_transposed_times_matrix(scaled, right, precise=k <= FEW_AXES)
             centered.add_called_sums(Columns.of((part @ firsts) * (part @ seconds)), left)
         return np.concatenate([right, left])
 

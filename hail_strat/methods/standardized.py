@@ -44,10 +44,9 @@ class Scaling:
 
     def transposed_times(self, block: Block, centered: CenteredCalls, scaled: np.ndarray) -> np.ndarray:
         """An ``accumulator`` with the transpose of the block's ``centered`` calls times ``scaled``."""
-        columns, out = Columns.of(scaled), accumulator(block.calls.n_samples, scaled.shape[1])
-        centered.add_transposed_times(columns, out)
-        if (self.scale[block.variants] > MAX_ROUNDED_SCALE).any():
-            centered.add_transposed_times(Columns.of(scaled - columns.rounded(len(scaled))), out)
+        out = accumulator(block.calls.n_samples, scaled.shape[1])
+        has_very_rare = bool((self.scale[block.variants] > MAX_ROUNDED_SCALE).any())
+        centered.add_transposed_times_matrix(scaled, out, precise=has_very_rare)
         return out
 
 

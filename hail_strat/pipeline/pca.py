@@ -9,6 +9,7 @@ from hail_strat.methods.axes import Axes
 from hail_strat.methods.call_rates import sample_call_rates
 from hail_strat.methods.eigen import column_lengths
 from hail_strat.methods.noise import MAX_AUTO_K, most_axes
+from hail_strat.methods.projection import FEW_AXES
 from hail_strat.methods.shared_axes import count_significant
 from hail_strat.methods.standardized import Standardized
 from hail_strat.pipeline.fitting import AxisFitter
@@ -50,10 +51,12 @@ def fit_pca(
         call_rates = (
             None if cohort.labels is None else sample_call_rates(genotypes.select(variants=matrix.used))
         )
-    if asked is not None and asked > axes.n_spanned:
-        raise _too_many_axes(settings, matrix.n_samples, matrix.n_used, axes.n_spanned)
-    n_significant = count_significant(matrix, axes, loadings, cohort.genome.map_of(screening.variants))
-    k = asked or min(cap, axes.n_spanned, max(1, n_significant) if is_auto else cap)
+        if asked is not None and asked > axes.n_spanned:
+            raise _too_many_axes(settings, matrix.n_samples, matrix.n_used, axes.n_spanned)
+        n_significant = count_significant(matrix, axes, loadings, cohort.genome.map_of(screening.variants))
+        k = asked or min(cap, axes.n_spanned, max(1, n_significant) if is_auto else cap)
+        if k <= FEW_AXES:
+            loadings = matrix.times(axes.vectors[:, :k], precise=True, dtype=np.float32)
     _warn(settings, matrix, axes, k, n_significant)
 
     model = principal_model(cohort, screening.variants, matrix, axes, loadings[:, :k])
