@@ -1,6 +1,6 @@
 """Products of centred calls with thin matrices, without decoding a genotype to floating point.
 
-The thin operand is rounded to 14 bits or more a column; from there the sums are exact integers. Missing
+The thin operand is rounded to 13 to 16 bits a column; from there the sums are exact integers. Missing
 calls count as dosage 0 in the dense product, and a sparse correction moves them to the mean.
 """
 
@@ -81,7 +81,7 @@ class Columns:
 
     @classmethod
     def of(cls, matrix: np.ndarray, *, precise: bool = False) -> "Columns":
-        """``precise`` carries the rounding error in further columns: 27 bits for twice the work."""
+        """``precise`` carries the rounding error in further columns: twice the bits for twice the work."""
         return cls.among(len(matrix), slice(None), matrix, precise=precise)
 
     @classmethod

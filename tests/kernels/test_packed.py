@@ -10,7 +10,8 @@ import naive
 from cohorts import as_calls, random_dosages
 from hail_strat.kernels import pairs
 from hail_strat.kernels.calls import Counts, SampleMask
-from hail_strat.kernels.products import CenteredCalls, Columns, accumulator, ungroup
+from hail_strat.kernels.loops import lookups
+from hail_strat.kernels.products import SCRATCH_SHAPE, CenteredCalls, Columns, accumulator, ungroup
 
 sizes = st.sampled_from([1, 2, 3, 5, 31, 63, 255, 256, 257, 513, 1030])
 
@@ -131,3 +132,7 @@ def test_counts_of_the_columns_of_bit_planes(random, dosages, calls, included):
     expected = np.transpose([flags.sum(axis=0) for flags in (np.isnan(dosages), dosages == 1, dosages == 2)])
     is_called = expected[:, 0] < len(dosages)
     assert sorted(counts.table[counts.n_called > 0].tolist()) == sorted(expected[is_called].tolist())
+
+
+def test_the_sums_of_a_sweep_of_lookups_end_within_the_scratch():
+    assert SCRATCH_SHAPE[0] >= lookups._SUMS + lookups.ROWS_PER_SWEEP
