@@ -27,7 +27,7 @@ DENSE_SAMPLES = 500
 NEGLIGIBLE = 1e-6
 #: So under this share the matrix has no more axes.
 NULL_SHARE = 10 * NEGLIGIBLE
-#: Nor has it any once the eigenvalues add up to the trace, within their own accuracy.
+#: The passes round more: it has none once their eigenvalues add up to the trace within this share.
 VALUE_ACCURACY = 1e-4
 #: An eigenvalue is distinct if such a step comes after it, or if it stands so high above the block's last.
 DISTINCT_STEP, DISTINCT_HEIGHT = 0.03, 0.1
@@ -60,6 +60,7 @@ class Axes:
         """How many of the vectors are axes of the data, and not of its null space."""
         values = self.spectrum.values
         is_left = self.spectrum.remaining()[1][:-1] > VALUE_ACCURACY * self.spectrum.trace
+        is_left |= self.solver == "exact"
         return min(int((is_left & (values > NULL_SHARE * values[0])).sum()), self.spectrum.rank)
 
     def with_norm(self, matrix: Standardized, seed: int, n_probes: int | None = None) -> "Axes":
