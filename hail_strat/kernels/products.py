@@ -1,6 +1,6 @@
 """Products of centred calls with thin matrices, without decoding a genotype to floating point.
 
-The thin operand is rounded to 14 bits or more a column; from there the sums are exact integers. Missing
+The thin operand is rounded to 13 to 16 bits a column; from there the sums are exact integers. Missing
 calls count as dosage 0 in the dense product, and a sparse correction moves them to the mean.
 """
 
@@ -81,7 +81,7 @@ class Columns:
 
     @classmethod
     def of(cls, matrix: np.ndarray, *, precise: bool = False) -> "Columns":
-        """``precise`` carries the rounding error in further columns: 27 bits for twice the work."""
+        """``precise`` carries the rounding error in further columns: twice the bits for twice the work."""
         return cls.among(len(matrix), slice(None), matrix, precise=precise)
 
     @classmethod
@@ -91,8 +91,7 @@ class Columns:
         """Of ``n_rows``, which are 0 but for these ``rows``."""
         n_columns = matrix.shape[1]
         if precise:
-            coarse = cls.among(n_rows, rows, matrix)
-            rounded = ungroup(coarse.integers * coarse.unit[:, None].astype(np.float64), n_rows, n_columns)
+            rounded = cls.among(n_rows, rows, matrix).rounded(n_rows)
             # Rounding the original again repeats the first integers exactly.
             matrix = np.hstack([matrix, matrix - rounded[rows]])
         shape = (padded(matrix.shape[1], 16) // 16, padded(n_rows, 256), 16)
@@ -104,6 +103,10 @@ class Columns:
         integers, limbs = values.view(np.int32), aligned((shape[0], shape[1] // 4, 128), np.int8)
         _quantize(values, unit, integers, limbs, sums)
         return cls(integers, limbs, unit, sums, n_columns, precise)
+
+    def rounded(self, n_rows: int) -> np.ndarray:
+        """What the integers stand for, without the further columns of ``precise``."""
+        return ungroup(self.integers * self.unit[:, None].astype(np.float64), n_rows, self.n_columns)
 
     def arguments(self) -> tuple[np.ndarray, np.ndarray, int]:
         """The values of a loop's ``_COLUMNS`` parameters."""
@@ -137,6 +140,13 @@ class CenteredCalls:
         shift = self._add_at_missing(self.mean, columns, out)
         operands = *self.calls.arguments(self.mask), *columns.arguments(), columns.unit, shift
         _transposed_times(*operands, aligned(SCRATCH_SHAPE, np.uint8), out)
+
+    def add_transposed_times_matrix(self, matrix: np.ndarray, out: np.ndarray, *, precise: bool) -> None:
+        """As `add_transposed_times`. ``precise`` adds the product with the rounding error as well."""
+        columns = Columns.of(matrix)
+        self.add_transposed_times(columns, out)
+        if precise:
+            self.add_transposed_times(Columns.of(matrix - columns.rounded(len(matrix))), out)
 
     def add_called_sums(self, columns: Columns, out: np.ndarray) -> None:
         """Add to an ``accumulator``, for each sample, the rows of ``columns`` at which it has a call."""

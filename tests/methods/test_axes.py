@@ -77,11 +77,25 @@ def test_the_iterative_solver_on_real_spectra(public, name):
     assert_accurate(principal_axes(matrix, 10, solver="iterative"), matrix, *naive.eigenpairs(dosages))
 
 
+def test_private_variants_of_a_large_cohort_leave_the_axes_their_accuracy():
+    random = np.random.default_rng(0)
+    private = np.zeros((120, 40_000))
+    for sample, rows in enumerate(np.split(private, [50, 80, 100, 113])):
+        rows[:, 1000 * sample] = 1
+    dosages = np.vstack([populations(random, 200, [25_000, 15_000], 0.05)[0], private])
+    x = naive.standardize(dosages)
+    values, loadings = (part[..., :-7:-1] for part in np.linalg.eigh(x @ x.T))
+    axes = principal_axes(Standardized.of(as_genotypes(dosages)), 6, solver="iterative")
+    assert_allclose(axes.spectrum.values[:6], values / (2 * len(x)), rtol=3e-5)
+    assert_allclose(np.abs((axes.vectors[:, :6] * (x.T @ loadings)).sum(axis=0)), values**0.5, rtol=1e-7)
+
+
 @pytest.mark.parametrize("solver", ["exact", "iterative"])
-def test_rounding_error_makes_no_axis(solver):
-    seven = populations(np.random.default_rng(0), 3000, [7], 0.01)[0]
-    matrix = Standardized.of(as_genotypes(np.tile(seven, (1, 130))))
-    assert principal_axes(matrix, 10, solver=solver).n_spanned == 6
+@pytest.mark.parametrize("n_lines", range(3, 9))
+def test_rounding_error_makes_no_axis(n_lines, solver):
+    lines = populations(np.random.default_rng(0), 1500, [n_lines], 0.01)[0]
+    matrix = Standardized.of(as_genotypes(np.repeat(lines, 900 // n_lines, axis=1)))
+    assert principal_axes(matrix, 10, solver=solver).n_spanned == n_lines - 1
 
 
 def test_a_warm_start_saves_passes():
