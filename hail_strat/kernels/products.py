@@ -10,11 +10,12 @@ from hail_strat.kernels.calls import CALLS, Calls, MissingCalls, SampleMask, ali
 from hail_strat.kernels.native import Kernel
 from plink_adapter.frozen import frozen
 
+Variants = np.ndarray | slice
+_ALL = slice(None)
 #: Vectors enough for either form of the dense products.
 SCRATCH_SHAPE = 4096, 64
 
 _COLUMNS = {"integers": "int32[:, :, :]", "limbs": "int8[:, :, :]", "n_columns": "int64"}
-_MISSING = {"starts": "int64[:]", "samples": "uint32[:]"}
 _quantize = Kernel(
     "products.quantize",
     values="float32[:, :, :]",
@@ -34,7 +35,8 @@ _times = Kernel(
 _center = Kernel(
     "products.center",
     mean="float64[:]",
-    **_MISSING,
+    starts="int64[:]",
+    samples="uint32[:]",
     integers="int32[:, :, :]",
     sums="float64[:, :]",
     unit="float64[:, :]",
@@ -52,7 +54,9 @@ _transposed_times = Kernel(
 _add_imputed = Kernel(
     "products.add_imputed",
     mean="float64[:]",
-    **_MISSING,
+    starts="int64[:]",
+    ends="int64[:]",
+    samples="uint32[:]",
     integers="int32[:, :, :]",
     unit="float32[:, :]",
     shift="float32[:, :]",
@@ -135,27 +139,25 @@ class CenteredCalls:
         n = columns.n_columns
         return out[:, :n] + out[:, n : 2 * n] if columns.is_precise else out[:, :n]
 
-    def add_transposed_times(self, columns: Columns, out: np.ndarray) -> None:
-        """Add the transpose times ``columns`` to an ``accumulator``. Rows of masked samples mean nothing."""
-        shift = self._add_at_missing(self.mean, columns, out)
-        operands = *self.calls.arguments(self.mask), *columns.arguments(), columns.unit, shift
-        _transposed_times(*operands, aligned(SCRATCH_SHAPE, np.uint8), out)
+    def add_transposed_times(self, columns: Columns, out: np.ndarray, variants: Variants = _ALL) -> None:
+        """Add the transpose times ``columns`` to an ``accumulator``. Rows of masked samples mean nothing.
 
-    def add_transposed_times_matrix(self, matrix: np.ndarray, out: np.ndarray, *, precise: bool) -> None:
-        """As `add_transposed_times`. ``precise`` adds the product with the rounding error as well."""
-        columns = Columns.of(matrix)
-        self.add_transposed_times(columns, out)
-        if precise:
-            self.add_transposed_times(Columns.of(matrix - columns.rounded(len(matrix))), out)
+        ``columns`` has a row for each of these ``variants``.
+        """
+        shift = self._add_at_missing(self.mean[variants], columns, out, variants)
+        operands = *self.calls[variants].arguments(self.mask), *columns.arguments(), columns.unit, shift
+        _transposed_times(*operands, aligned(SCRATCH_SHAPE, np.uint8), out)
 
     def add_called_sums(self, columns: Columns, out: np.ndarray) -> None:
         """Add to an ``accumulator``, for each sample, the rows of ``columns`` at which it has a call."""
-        out -= self._add_at_missing(np.full(len(self.mean), -1.0), columns, out)[:, None]
+        out -= self._add_at_missing(np.full(len(self.mean), -1.0), columns, out, _ALL)[:, None]
 
-    def _add_at_missing(self, weights: np.ndarray, columns: Columns, out: np.ndarray) -> np.ndarray:
+    def _add_at_missing(
+        self, weights: np.ndarray, columns: Columns, out: np.ndarray, variants: Variants
+    ) -> np.ndarray:
         """Add each weighted row to the samples that miss its variant; return the sum of those rows."""
-        total = np.empty_like(columns.unit)
-        missing = self.missing.starts, self.missing.samples
+        total, starts = np.empty_like(columns.unit), self.missing.starts
+        missing = starts[:-1][variants], starts[1:][variants], self.missing.samples
         _add_imputed(weights, *missing, columns.integers, columns.unit, total, out)
         return total
 

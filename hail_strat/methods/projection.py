@@ -67,7 +67,9 @@ def _place(genotypes: Genotypes, mean: np.ndarray, scale: np.ndarray, loadings: 
             part = np.ones((len(calls), k + 1), np.float32)
             part[:, :k], part[~used[at]] = loadings[at], 0
             scaled = part[:, :k] * scale[at, None].astype(np.float32)
-            centered.add_transposed_times_matrix(scaled, right, precise=k <= FEW_AXES)
+            centered.add_transposed_times(coarse := Columns.of(scaled), right)
+            if k <= FEW_AXES:
+                centered.add_transposed_times(Columns.of(scaled - coarse.rounded(len(scaled))), right)
             centered.add_called_sums(Columns.of((part @ firsts) * (part @ seconds)), left)
         return np.concatenate([right, left])
 

@@ -18,9 +18,9 @@ from plink_adapter.frozen import frozen
 DECODED_ENTRIES = 4 << 20
 #: Each worker holds a few copies of a tile of the Gram matrix, and Spark must send them to the driver.
 MAX_GRAM_TILE = 3000
-#: The scale of a variant with a frequency of 1 in 3,000. Beside a rarer one, rounding leaves the others too
-#: few digits, so a block with any multiplies its rounding error too.
-MAX_ROUNDED_SCALE = 3000**0.5
+#: A rare variant's weight is large, and would leave the others too few digits. So the variants between these
+#: scales (frequencies of 0.4%, 0.02% and 0.0015%) are rounded apart.
+SCALE_BANDS = 16, 64, 256
 
 
 def count_calls(genotypes: Genotypes, samples: np.ndarray | None = None) -> Counts:
@@ -45,8 +45,11 @@ class Scaling:
     def transposed_times(self, block: Block, centered: CenteredCalls, scaled: np.ndarray) -> np.ndarray:
         """An ``accumulator`` with the transpose of the block's ``centered`` calls times ``scaled``."""
         out = accumulator(block.calls.n_samples, scaled.shape[1])
-        has_very_rare = bool((self.scale[block.variants] > MAX_ROUNDED_SCALE).any())
-        centered.add_transposed_times_matrix(scaled, out, precise=has_very_rare)
+        scale = self.scale[block.variants]
+        band = np.where(scale > 0, np.searchsorted(SCALE_BANDS, scale), -1)
+        for number in np.flatnonzero(np.bincount(band[band >= 0])):
+            variants = np.flatnonzero(band == number)
+            centered.add_transposed_times(Columns.of(scaled.take(variants, axis=0)), out, variants)
         return out
 
 

@@ -88,6 +88,9 @@ def test_products(random, dosages, calls, included):
     left, out = random.normal(size=(len(dosages), width)), accumulator(len(included), width)
     fast.add_transposed_times(Columns.of(left), out)
     assert_product(ungroup(out, len(included), width)[included], x.T[included], left, 2e-4)
+    some, out = random.permutation(len(dosages))[::2], accumulator(len(included), width)
+    fast.add_transposed_times(Columns.of(left[some]), out, some)
+    assert_product(ungroup(out, len(included), width)[included], x[some].T[included], left[some], 2e-4)
 
 
 @pytest.mark.parametrize("dosage", [2, np.nan])

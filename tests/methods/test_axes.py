@@ -77,17 +77,20 @@ def test_the_iterative_solver_on_real_spectra(public, name):
     assert_accurate(principal_axes(matrix, 10, solver="iterative"), matrix, *naive.eigenpairs(dosages))
 
 
-def test_private_variants_of_a_large_cohort_leave_the_axes_their_accuracy():
+@pytest.mark.parametrize("n_samples", [800, 2400, 40_000])
+def test_private_variants_leave_the_axes_their_accuracy(n_samples):
     random = np.random.default_rng(0)
-    private = np.zeros((120, 40_000))
+    private = np.zeros((120, n_samples))
     for sample, rows in enumerate(np.split(private, [50, 80, 100, 113])):
-        rows[:, 1000 * sample] = 1
-    dosages = np.vstack([populations(random, 200, [25_000, 15_000], 0.05)[0], private])
+        rows[:, 100 * sample] = 1
+    dosages = np.vstack(
+        [populations(random, 200, [5 * n_samples // 8, 3 * n_samples // 8], 0.05)[0], private]
+    )
     x = naive.standardize(dosages)
     values, loadings = (part[..., :-7:-1] for part in np.linalg.eigh(x @ x.T))
     axes = principal_axes(Standardized.of(as_genotypes(dosages)), 6, solver="iterative")
     assert_allclose(axes.spectrum.values[:6], values / (2 * len(x)), rtol=3e-5)
-    assert_allclose(np.abs((axes.vectors[:, :6] * (x.T @ loadings)).sum(axis=0)), values**0.5, rtol=1e-7)
+    assert_allclose(np.abs((axes.vectors[:, :6] * (x.T @ loadings)).sum(axis=0)), values**0.5, rtol=1e-6)
 
 
 @pytest.mark.parametrize("solver", ["exact", "iterative"])

@@ -97,7 +97,14 @@ def center(
 
 @loop
 def add_imputed(
-    mean: Array, starts: Array, samples: Array, integers: Array, unit: Array, shift: Array, out: Array
+    mean: Array,
+    starts: Array,
+    ends: Array,
+    samples: Array,
+    integers: Array,
+    unit: Array,
+    shift: Array,
+    out: Array,
 ) -> None:
     """Give ``out`` the share of missing calls imputed by the mean, and ``shift`` that of every sample."""
     for group in range(len(integers)):
@@ -107,7 +114,7 @@ def add_imputed(
             low, high = widen(row)
             all_low, all_high = all_low + low * mean[variant], all_high + high * mean[variant]
             imputed = floats(row) * load_floats(unit, (group, 0)) * mean[variant]
-            for index in range(starts[variant], starts[variant + 1]):
+            for index in range(starts[variant], ends[variant]):
                 prefetch(out, (group, samples[np.uint64(min(index + CALLS_AHEAD, len(samples) - 1))], 0))
                 cell = (group, samples[np.uint64(index)], 0)
                 store(out, cell, load_floats(out, cell) + imputed)
