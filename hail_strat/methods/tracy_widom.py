@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from numpy.polynomial import Chebyshev, legendre
+from numpy.polynomial import legendre
 
 from plink_adapter.frozen import frozen
 
@@ -13,6 +13,7 @@ CRITICAL = 0.9793
 MIN_REMAINING = 10
 #: Between these the tail is a Fredholm determinant; below it is 1, and above its asymptote is good to 0.1%.
 LOWEST, HIGHEST = -8.0, 10.0
+AIRY_STEP = 0.05
 
 
 @frozen
@@ -66,42 +67,27 @@ def log_tail(statistic: float) -> float:
             - np.log(4 * np.sqrt(np.pi) * statistic**0.75)
             + np.log1p(-41 / (72 * zeta) * (1 - 1.5 / zeta))
         )
-    points, weights = _quadrature()
-    kernel = weights * airy(statistic + points)
-    eigenvalues = np.minimum(np.linalg.eigvalsh(kernel), 1 - 1e-16)
+    eigenvalues = np.minimum(np.linalg.eigvalsh(_airy_kernel(statistic)), 1 - 1e-16)
     return float(np.log(-np.expm1(np.log1p(-eigenvalues).sum())))
 
 
+def _airy_kernel(statistic: float) -> np.ndarray:
+    """Ai(statistic + x + y) at each pair of nodes, weighted. Importing SciPy's Ai would slow a small run.
+
+    Airy's integral of exp(i (t^3 / 3 + x t)) factors over the two nodes. It is taken along a line above the
+    real axis, where it decays like a Gaussian.
+    """
+    nodes, root_weights, steps, waves = _quadrature()
+    height = max(statistic, 0.25) ** 0.5
+    t = steps + 1j * height
+    by_node = (root_weights * np.exp(-height * nodes))[:, None] * waves
+    integral = (by_node * np.exp(1j * (t**3 / 3 + statistic * t))) @ by_node.T
+    return np.asarray(integral.real * AIRY_STEP / np.pi)
+
+
 @functools.cache
-def _quadrature() -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of Gauss-Legendre nodes on (0, 16): their sum, and their weight."""
+def _quadrature() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Gauss-Legendre nodes x on (0, 16), the roots of their weights, the steps t, and exp(i x t)."""
     nodes, weights = legendre.leggauss(40)
-    nodes, roots = 8 * (nodes + 1), np.sqrt(8 * weights)
-    return np.add.outer(nodes, nodes), np.outer(roots, roots)
-
-
-def airy(x: np.ndarray) -> np.ndarray:
-    """Ai(x) from -8 up. Importing SciPy's would measurably slow a small run."""
-    scaled: np.ndarray = _scaled_airy()(x)
-    return scaled * np.exp(-_decay(x))
-
-
-def _decay(x: np.ndarray) -> np.ndarray:
-    """A smooth stand-in for the exponent of Ai's decay, so that what is interpolated stays near 1."""
-    exponent: np.ndarray = 2 / 3 * ((x + np.sqrt(x * x + 16)) / 2) ** 1.5
-    return exponent
-
-
-@functools.cache
-def _scaled_airy() -> Chebyshev:
-    def integrate(x: np.ndarray) -> np.ndarray:
-        # Airy's integral along the line Im t = height, where it decays like a Gaussian.
-        height, step = np.sqrt(np.maximum(x, 0.25))[:, None], 0.05
-        t = np.arange(step / 2, 10, step)
-        size = np.exp(height**3 / 3 - height * x[:, None] - height * t * t + _decay(x)[:, None])
-        integral: np.ndarray = (
-            (size * np.cos(t**3 / 3 + (x[:, None] - height**2) * t)).sum(axis=1) * step / np.pi
-        )
-        return integral
-
-    return Chebyshev.interpolate(integrate, 110, (LOWEST, HIGHEST + 32))
+    nodes, steps = 8 * (nodes + 1), np.arange(AIRY_STEP / 2, 10, AIRY_STEP)
+    return nodes, np.sqrt(8 * weights), steps, np.exp(1j * np.outer(nodes, steps))

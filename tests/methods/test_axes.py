@@ -15,7 +15,7 @@ from hail_strat.genotypes.threads import ThreadEngine
 from hail_strat.methods import eigen
 from hail_strat.methods.axes import NOISE_TOLERANCE, _is_accurate, principal_axes
 from hail_strat.methods.standardized import Standardized
-from hail_strat.methods.tracy_widom import CRITICAL, HIGHEST, LOWEST, Spectrum, airy, log_tail
+from hail_strat.methods.tracy_widom import CRITICAL, HIGHEST, Spectrum, log_tail
 
 DESIGNS = {
     "ten real axes": (6000, [75] * 12, 0.02),
@@ -203,14 +203,7 @@ def test_threads_share_the_solvers_long_vectors_and_change_no_digit():
     assert_allclose(abs(shared.vectors[:, :3]), np.eye(len(values), 3), atol=1e-4)
 
 
-def test_airy_matches_scipy_over_all_that_the_tail_needs():
-    # Ai has zeros below 0. Above, it falls to 1e-80, so only a relative error means anything.
-    oscillating, decaying = np.linspace(LOWEST, 0, 200), np.linspace(0, HIGHEST + 32, 500)
-    assert_allclose(airy(oscillating), special.airy(oscillating)[0], rtol=0, atol=1e-9)
-    assert_allclose(airy(decaying), special.airy(decaying)[0], rtol=1e-7)
-
-
-@pytest.mark.parametrize("statistic", [-6, -2, 0, 3, 9.9, 10.1, 20, 40])
+@pytest.mark.parametrize("statistic", [-7.9, -6, -4, -2, 0, 0.3, 1, 3, 6, 9.9, 10.1, 20, 40])
 def test_the_tail_matches_a_finer_determinant_of_scipys_airy(statistic):
     nodes, weights = special.roots_legendre(120)
     nodes, roots = 10 * (nodes + 1), np.sqrt(10 * weights)
