@@ -153,6 +153,8 @@ def _are_titles(row: list[str], last_column: pl.Series, known: pl.Series) -> boo
 def even_rows(body: Cells, width: int, origin: str, known: pl.Series) -> Cells:
     """The rows of this length. Another row is an error if it mentions a sample, else a title or footnote."""
     is_even = (body.counts >= width) & (body.filled <= width)
+    if is_even.all():
+        return body
     odd = body.take(~is_even)
     for line, row in zip(odd.lines, odd.rows(_MAX_NOTES), strict=False):
         # Cut again, since the row may have another separator. "n = 20" is a footnote even if 20 is an ID.

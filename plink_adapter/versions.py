@@ -11,6 +11,7 @@ from plink_adapter.errors import InputError
 from plink_adapter.frozen import frozen
 
 _N_PIECES, _PIECE_BYTES = 16, 4096
+_TAGGING_STORES = ("s3://", "s3a://", "gs://", "gcs://")
 
 
 @frozen
@@ -19,21 +20,25 @@ class FileVersion:
 
     Inode and change time are left out: they differ between machines, and a new hard link or ``chmod``
     alters the latter. A checksum of evenly spaced pieces tells apart two files of one length and stamp.
+    An object in S3 or Google Cloud Storage needs none, since each version has a stamp of its own.
     """
 
     location: str = field(repr=False)
     state: storage.State
-    pieces_crc32: int
+    pieces_crc32: int | None
     host: str
 
     @classmethod
     def of(cls, location: str) -> FileVersion:
         state = storage.state(location) or storage.State(0, None)
-        return cls(storage.absolute(location), state, _pieces_crc32(location, state.size), platform.node())
+        is_tagged = state.stamp is not None and location.startswith(_TAGGING_STORES)
+        pieces_crc32 = None if is_tagged else _pieces_crc32(location, state.size)
+        return cls(storage.absolute(location), state, pieces_crc32, platform.node())
 
     def check(self) -> None:
         """Raise `InputError` if the file has changed."""
-        if storage.state(self.location) != self.state or not self._has_same_pieces():
+        has_same_state = storage.state(self.location) == self.state
+        if not (has_same_state and (self.pieces_crc32 is None or self._has_same_pieces())):
             raise changed(self.location)
 
     def check_quickly(self) -> None:
@@ -47,7 +52,8 @@ class FileVersion:
             raise changed(self.location)
 
     def _has_same_pieces(self) -> bool:
-        return _pieces_crc32(self.location, self.state.size) == self.pieces_crc32
+        known = self.pieces_crc32
+        return known is not None and _pieces_crc32(self.location, self.state.size) == known
 
 
 def changed(location: str) -> InputError:

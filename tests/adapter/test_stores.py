@@ -1,6 +1,7 @@
 """The real clients of each store, against servers on the loopback interface."""
 
 import json
+import platform
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -12,12 +13,14 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 from fsspec.implementations.memory import MemoryFileSystem
 from fsspec.registry import _registry
 from gcp_storage_emulator.server import create_server
+from moto.server import ThreadedMotoServer
 from pyarrow.fs import LocalFileSystem
 
 import hail_strat
 from hail_strat.genotypes import spark, spark_tasks
 from plink_adapter import storage
 from plink_adapter.errors import InputError, TransientError
+from plink_adapter.versions import FileVersion
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +150,26 @@ def test_google_cloud_storage(point_clients, study, monkeypatch):
     with create_server("127.0.0.1", port, in_memory=True, default_bucket="cohorts"):
         point_clients(port)
         assert_runs_at("gs://cohorts/a", study)
+
+
+def test_an_object_in_s3_is_told_from_its_successor_by_its_tag_alone(point_clients, monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    try:
+        point_clients(server.get_host_and_port()[1])
+        fsspec.config.conf["s3"] |= {"anon": False, "key": "dummy", "secret": "dummy"}
+        fsspec.filesystem("s3").mkdir("versions")
+        storage.write_bytes(location := "s3://versions/g.bed", bytes(1000))
+        monkeypatch.setattr(storage, "read_ranges", None)
+        (version := FileVersion.of(location)).check()
+        storage.write_bytes(location, bytes(999) + b"1")
+        with pytest.raises(InputError, match="has changed"):
+            version.check()
+        monkeypatch.setattr(platform, "node", lambda: "a worker")
+        with pytest.raises(InputError, match="has changed"):
+            version.check_quickly()
+    finally:
+        server.stop()
 
 
 @pytest.mark.parametrize("folder", ["hdfs://namenode:8020/data", "hdfs:/data"])
