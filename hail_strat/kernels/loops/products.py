@@ -2,7 +2,8 @@
 
 The dense part has two forms, which give the same integer sums: ``times`` adds dosages times integers to
 ``out`` (variants, columns), and ``transposed_times`` adds transposed dosages times columns, less ``shift``,
-to ``out`` (groups, samples, 16). A missing call counts 0 in both.
+to ``out`` (groups, samples, 16). A missing call counts 0 in both. Both forms take the same parameters:
+``lookups`` reads the ``integers`` of ``n_columns``, and ``dot_products`` all their ``limbs``.
 """
 
 import numpy as np
