@@ -35,6 +35,11 @@ DISTINCT_STEP, DISTINCT_HEIGHT = 0.03, 0.1
 DISTINCT_TOLERANCE = 1e-3
 #: The residual that leaves any other eigenvalue within 1%, and the one for choosing K.
 NOISE_TOLERANCE, COUNTING_TOLERANCE = 0.018, 3e-3
+#: Where variants far outnumber samples, noise is so narrow that any mixture of it has a small residual. So
+#: an eigenvalue that the last pass raised by over this share is held to the second of those.
+SETTLED_RISE = 2e-3
+#: A first pass shows no rise. It is trusted for noise that reaches this multiple of the mean eigenvalue.
+BROAD_NOISE = 1.5
 COUNTING_PROBES = 96
 #: Rough axes past the block, which take the place of those that go with their outliers.
 N_RESERVE = 3 * BLOCK
@@ -115,11 +120,11 @@ def principal_axes(
         if start is None or must_count:
             probes = Probes.of(matrix, max(width, COUNTING_PROBES * must_count), random)
         fresh = random.standard_normal((n, width), np.float32) if probes is None else probes.block(width)
-        is_accurate = partial(_is_accurate, k, COUNTING_TOLERANCE if must_count else NOISE_TOLERANCE)
+        tolerance = COUNTING_TOLERANCE if must_count else NOISE_TOLERANCE
         pairs = leading_eigenpairs(
             matrix.gram_times,
             _first_block(fresh, start, rows),
-            is_accurate,
+            partial(_is_accurate, k, tolerance, matrix.gram_trace / n),
             n_further=N_RESERVE,
             threads=threads,
         )
@@ -165,7 +170,7 @@ def _is_exact(k: int, found: Progress) -> bool:
     return bool((found.residuals[:k] <= limits).all())
 
 
-def _is_accurate(k: int, noise_tolerance: float, found: Progress) -> bool:
+def _is_accurate(k: int, noise_tolerance: float, mean_value: float, found: Progress) -> bool:
     """The stopping rule. An eigenvalue is off by at most residual^2 / gap, an axis by residual / gap.
 
     Near-ties that run past the block are noise, or families: any mixture of them serves as well as another.
@@ -174,10 +179,13 @@ def _is_accurate(k: int, noise_tolerance: float, found: Progress) -> bool:
     is_null = found.values + found.residuals < NULL_SHARE * found.values[0]
     steps, height = -np.diff(values, prepend=np.inf, append=values[-1]), 1 - values[-1] / values
     precedes_step = np.maximum.accumulate((steps[1:] / values)[::-1])[::-1] > DISTINCT_STEP
+    is_settled = (
+        found.rises < SETTLED_RISE * values if found.n_passes > 1 else values > BROAD_NOISE * mean_value
+    )
     tolerance = np.where(
         precedes_step | (height > DISTINCT_HEIGHT),
         np.clip(np.sqrt(5e-5 * height), 1e-4, DISTINCT_TOLERANCE),
-        noise_tolerance,
+        np.where(is_settled, noise_tolerance, COUNTING_TOLERANCE),
     )
     gaps = np.minimum(steps[:-1], steps[1:]) / values
     tolerance = np.where(gaps > DISTINCT_STEP, np.minimum(tolerance, 3e-3 * gaps), tolerance)

@@ -22,10 +22,11 @@ MAX_PROJECTIONS = 4
 
 
 class Progress(NamedTuple):
-    """The estimates of the leading eigenvalues so far, and the norms of ``A v - value v``."""
+    """The leading eigenvalues so far, the norms of ``A v - value v``, and what the last pass added."""
 
     values: np.ndarray
     residuals: np.ndarray
+    rises: np.ndarray
     n_passes: int
 
 
@@ -80,6 +81,7 @@ def leading_eigenpairs(
     first = np.ascontiguousarray(start.T)
     block = _next_block(first, rows.exact_squares(first), basis[:0], random, rows)
     size = coupled = n_passes = 0
+    earlier = np.zeros(width)
     while True:
         basis[size : size + width] = block
         size, n_passes = size + width, n_passes + 1
@@ -93,7 +95,8 @@ def leading_eigenpairs(
         values, rotation = values[::-1], rotation[:, ::-1]
         newest = rotation[size - width :]
         residuals = np.sqrt(np.maximum(np.sum(newest * (squares @ newest), axis=0), 0))
-        converged = is_accurate(Progress(values[:width], residuals[:width], n_passes))
+        rises, earlier = values[:width] - earlier, values[:width]
+        converged = is_accurate(Progress(values[:width], residuals[:width], rises, n_passes))
         if converged or n_passes >= max_passes:
             wanted = slice(width + n_further)
             vectors = rows.mix(rotation[:, wanted].T, basis[:size]).T

@@ -122,15 +122,36 @@ def test_axes_past_the_block_replace_those_that_go_with_their_outliers():
     assert_accurate(warm, matrix, *naive.eigenpairs(dosages[:, stays].astype(float)))
 
 
+def solve_diagonal(values, start, **options):
+    """The spectrum is all that the solver can see of a matrix."""
+    is_accurate = functools.partial(_is_accurate, 10, NOISE_TOLERANCE, values.mean())
+    return eigen.leading_eigenpairs(lambda v: values[:, None] * v, start, is_accurate, **options)
+
+
+@pytest.mark.parametrize("earlier_passes", [1, 3, 5])
+@pytest.mark.parametrize("variants_per_sample", [100, 500, 3000])
+def test_narrow_noise_is_accurate_from_any_start(variants_per_sample, earlier_passes):
+    random = np.random.default_rng(0)
+    values = np.sort(1 + (4 * random.beta(1.5, 1.5, 3000) - 2) / variants_per_sample**0.5)[::-1]
+    start = random.standard_normal((len(values), 16), np.float32)
+    pairs = solve_diagonal(values, solve_diagonal(values, start, max_passes=earlier_passes).vectors)
+    assert_allclose(pairs.values[:10], values[:10], rtol=1e-2)
+
+
+def test_a_good_start_in_broad_noise_takes_one_pass():
+    random = np.random.default_rng(0)
+    values = 4 * random.beta(0.5, 1.5, 20_000)
+    cold = solve_diagonal(values, random.standard_normal((len(values), 16), np.float32))
+    assert solve_diagonal(values, cold.vectors).n_passes == 1
+
+
 @pytest.mark.parametrize("excess", [0.02, 0.05, 0.2])
 def test_a_weak_axis_is_found_above_a_large_cohorts_noise(excess):
     """On a diagonal matrix with the spectrum of 20,000 samples, which is all that the solver can see."""
     random = np.random.default_rng(0)
     values = np.sort(4 * random.beta(0.5, 1.5, 20_000))[::-1]
     values[0] *= 1 + excess
-    start = random.standard_normal((len(values), 16), np.float32)
-    is_accurate = functools.partial(_is_accurate, 10, NOISE_TOLERANCE)
-    pairs = eigen.leading_eigenpairs(lambda v: values[:, None] * v, start, is_accurate)
+    pairs = solve_diagonal(values, random.standard_normal((len(values), 16), np.float32))
     assert abs(pairs.vectors[0, 0]) > (0.95 if excess < 0.03 else 0.9999)
     assert_allclose(pairs.values[:10], values[:10], rtol=1e-2)
 
