@@ -77,7 +77,7 @@ def transposed_times(
     scratch: Array,
     out: Array,
 ) -> None:
-    calls = packed, rows, blank, False
+    calls = packed, rows, blank, 0  # Of the type that `times` gives, so that `_sweep` is compiled once.
     for group in range(len(integers)):
         scale = load_floats(unit, (group, 0))
         for sweep in range(0, out.shape[1], ROWS_PER_SWEEP):

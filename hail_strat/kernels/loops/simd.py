@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -18,7 +18,8 @@ I32, I64 = ir.IntType(32), ir.IntType(64)
 
 def loop(function: Function) -> Function:
     """Let compiled code call ``function``, inlined. It stays a Python function, which a handle compiles."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+    register = register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)
+    return cast(Function, register(function))
 
 
 class Vector(types.Type):
@@ -219,21 +220,20 @@ def add_as_doubles(vector: Any, out: Any, row: int, column: int) -> None:
 def _define_operator(name: str, on_integers: str, on_floats: str = "") -> None:
     """Give vectors ``operator.name``; a number on the right stands for itself in every lane."""
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            operands = values[0], _as_vector(context, builder, values[1], right, left)
-            if left.is_float:
-                return getattr(builder, on_floats)(*operands, flags=("contract",))
-            return getattr(builder, on_integers)(*operands)
+    def result_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Vector) else None
 
-        return left(left, right), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = signature.args
+        operands = values[0], _as_vector(context, builder, values[1], right, left)
+        if left.is_float:
+            return getattr(builder, on_floats)(*operands, flags=("contract",))
+        return getattr(builder, on_integers)(*operands)
 
-    def select(left, right):  # type: ignore[no-untyped-def]  # Numba compares annotations with the lambda's.
-        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
-
-    for variant in (name, "i" + name.rstrip("_")):
-        overload(getattr(operator, variant), jit_options={"forceinline": True})(select)
+    # An ``overload`` would be compiled as a function of its own for each pair of types.
+    for variant in (getattr(operator, name), getattr(operator, "i" + name.rstrip("_"))):
+        type_callable(variant)(lambda _: result_type)
+        lower_builtin(variant, Vector, types.Any)(generate)
 
 
 _define_operator("add", "add", "fadd")
