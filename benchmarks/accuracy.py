@@ -1,6 +1,7 @@
 """How far a run's files are from the exact float64 answer. Shares no code with the product."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -78,7 +79,12 @@ def axis_errors(fileset: Fileset, out: Path) -> dict[str, float]:
 
 
 def beta_errors(fileset: Fileset, out: Path, n_phenotypes: int) -> dict[str, float]:
-    """The worst error of BETA, in standard errors, against one regression a variant on the run's axes."""
+    """The worst error of BETA, in standard errors, against one regression a variant on the run's axes.
+
+    A mixed model's BETA is not that regression's: ``benchmarks.mixed_model`` compares it with the peers'.
+    """
+    if json.loads(Path(f"{out}.summary.json").read_text()).get("test") == "linear mixed":
+        return {}
     phenotype = pd.read_csv(fileset.phenotypes(n_phenotypes), sep="\t").Y1.to_numpy()
     assoc = _table(out, ".assoc" if n_phenotypes == 1 else ".Y1.assoc")
     covariates = _table(out, ".covar").to_numpy()[:, 2:].astype(float)
