@@ -4,7 +4,8 @@
 
 Unless --unrelated, half of the samples are in nuclear families. Heritability is 0.5, from variants on the odd
 chromosomes; with --case-control, the highest 30% are cases. Our time is the whole job with its report. The
-peers (bolt, ldak and PCAone, from PATH) are given our axes, and are charged PCAone's time for finding some.
+peers (bolt and ldak, from PATH) are given our axes, and are charged the time that the faster of plink2 and
+PCAone takes to find some.
 """
 
 import argparse
@@ -68,6 +69,15 @@ def ours(prefix: Path, given: argparse.Namespace) -> tuple[Timing, pd.Series]:
     return runs[1], column(f"{prefix}.ours.assoc", "SNP", "CHISQ")
 
 
+def fastest_axes(prefix: Path, threads: int) -> Timing:
+    out = f"{prefix}.axes"
+    commands = [
+        ("plink2", "--bfile", prefix, "--pca", K, "approx", "--threads", threads, "--out", out),
+        ("PCAone", "-b", prefix, "-k", K, "-n", threads, "-o", out),
+    ]
+    return min((timed(prefix, str(words[0]), *words) for words in commands), key=lambda run: run.seconds)
+
+
 def bolt(prefix: Path, given: argparse.Namespace) -> tuple[Timing, pd.Series]:
     command = [
         *("bolt", f"--bfile={prefix}", f"--phenoFile={prefix}.y", "--phenoCol=y", "--lmmInfOnly"),
@@ -105,10 +115,8 @@ def main() -> None:
     variants = make_cohort(prefix, given)
 
     own_timing, own_tests = ours(prefix, given)
-    axes = timed(
-        prefix, "PCAone", "PCAone", "-b", prefix, "-k", K, "-n", given.threads, "-o", f"{prefix}.axes"
-    )
-    print(f"PCAone takes {axes.seconds:.1f} s, which the peers' seconds include.\n")
+    axes = fastest_axes(prefix, given.threads)
+    print(f"{axes.name} takes {axes.seconds:.1f} s, which the peers' seconds include.\n")
     print(
         "| | Seconds | Times ours | MB | r with our CHISQ | Mean CHISQ, null | Mean, causal | Causal at 5e-8 "
         "|"
