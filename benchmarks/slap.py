@@ -20,6 +20,7 @@ from hail_strat.methods.laplacian import eigenfunctions
 from hail_strat.methods.panels.lasso import elastic_net
 from hail_strat.pipeline.gram import screened_matrix
 from hail_strat.pipeline.opening import open_study
+from hail_strat.pipeline.screening import screen
 
 LAMBDA1, LAMBDA2 = 1.0, 1e-6
 
@@ -44,7 +45,7 @@ def main() -> None:
 
     settings = settings_of("laplacian", {"preset": "paper"})
     with open_study(arguments.bfile, settings) as (study, _):
-        x = screened_matrix(study, settings.screening)
+        x = screened_matrix(study, screen(study, settings.screening))
         axes = eigenfunctions(x, study.threads, k=arguments.k, epsilon=1.1).vectors[x.samples]
         times = []
         for _ in range(3):
