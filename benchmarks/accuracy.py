@@ -81,7 +81,7 @@ def axis_errors(fileset: Fileset, out: Path) -> dict[str, float]:
 def beta_errors(fileset: Fileset, out: Path, n_phenotypes: int) -> dict[str, float]:
     """The worst error of BETA, in standard errors, against one regression a variant on the run's axes.
 
-    A mixed model's BETA is not that regression's: ``benchmarks.mixed_model`` compares it with the peers'.
+    A mixed model's BETA is not that regression's: ``benchmarks.mixed_model`` checks its test instead.
     """
     if json.loads(Path(f"{out}.summary.json").read_text()).get("test") == "linear mixed":
         return {}

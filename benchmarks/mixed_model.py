@@ -18,12 +18,15 @@ import pandas as pd
 from bed_reader import open_bed
 
 import hail_strat
-from benchmarks.inputs import K
+from benchmarks.bench import Bench
+from benchmarks.inputs import Fileset, K
+from benchmarks.rivals import fastest_pca
 from benchmarks.timing import Timing, in_sequence, time_process
 
 N_CAUSAL, HERITABILITY, FAMILY_SIZE, PREVALENCE = 500, 0.5, 6, 0.3
 #: Chi-square at P = 5e-8.
 SIGNIFICANT = 29.72
+TIMEOUT = 7200
 
 
 def make_cohort(prefix: Path, given: argparse.Namespace) -> pd.DataFrame:
@@ -52,7 +55,7 @@ def make_cohort(prefix: Path, given: argparse.Namespace) -> pd.DataFrame:
 
 
 def timed(prefix: Path, name: str, *command: object) -> Timing:
-    return time_process(name, command, log=Path(f"{prefix}.{name}.txt"), timeout=7200, env={})
+    return time_process(name, command, log=Path(f"{prefix}.{name}.txt"), timeout=TIMEOUT, env={})
 
 
 def column(path: str, ids: str, name: str) -> pd.Series:
@@ -67,15 +70,6 @@ def ours(prefix: Path, given: argparse.Namespace) -> tuple[Timing, pd.Series]:
         for _ in range(2)
     ]
     return runs[1], column(f"{prefix}.ours.assoc", "SNP", "CHISQ")
-
-
-def fastest_axes(prefix: Path, threads: int) -> Timing:
-    out = f"{prefix}.axes"
-    commands = [
-        ("plink2", "--bfile", prefix, "--pca", K, "approx", "--threads", threads, "--out", out),
-        ("PCAone", "-b", prefix, "-k", K, "-n", threads, "-o", out),
-    ]
-    return min((timed(prefix, str(words[0]), *words) for words in commands), key=lambda run: run.seconds)
 
 
 def bolt(prefix: Path, given: argparse.Namespace) -> tuple[Timing, pd.Series]:
@@ -115,7 +109,8 @@ def main() -> None:
     variants = make_cohort(prefix, given)
 
     own_timing, own_tests = ours(prefix, given)
-    axes = fastest_axes(prefix, given.threads)
+    settings = {"timeout": TIMEOUT, "scale": 1, "without": (), "prepare_only": False, "reuse_peers": False}
+    axes = fastest_pca(Bench(given.data, given.data / "results", given.threads, **settings), Fileset(prefix))
     print(f"{axes.name} takes {axes.seconds:.1f} s, which the peers' seconds include.\n")
     print(
         "| | Seconds | Times ours | MB | r with our CHISQ | Mean CHISQ, null | Mean, causal | Causal at 5e-8 "
